@@ -1,0 +1,103 @@
+"""The front door: LLVM reads text or bitcode of any age, verifies it and prints it for our parser.
+
+LLVM aborts on some bad input, so it runs in a child process.
+"""
+
+from __future__ import annotations
+
+import codecs
+import faulthandler
+import os
+import re
+import signal
+import tempfile
+from types import ModuleType
+from typing import IO, NoReturn
+
+from iselwatch_engine.ir.module import Module
+from iselwatch_engine.ir.parser import parse_module
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_DATA_LAYOUT = re.compile(r'^[ \t]*target\s+datalayout\s*=\s*"[^"]*"', re.MULTILINE)
+_LOCATION = re.compile(r"<string>:(\d+):(\d+): (.*)", re.DOTALL)
+_UNREADABLE, _INVALID = 1, 2
+
+
+class InputError(Exception):
+    """A module that cannot be read. `details` is the verifier's report, if there is one."""
+
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.details = details
+
+
+def warm() -> ModuleType:
+    """Load LLVM now, so that no child has to."""
+    import llvmlite.binding
+
+    binding: ModuleType = llvmlite.binding
+    return binding
+
+
+def llvm_version() -> str:
+    return ".".join(map(str, warm().llvm_version_info))
+
+
+def read_module(data: bytes, filename: str, data_layout: str) -> Module:
+    """Read text or bitcode as a module with the given data layout, whatever layout it names itself."""
+    return parse_module(normalize(data, filename, data_layout))
+
+
+def normalize(data: bytes, filename: str, data_layout: str) -> str:
+    source = data if data.startswith(_BITCODE_MAGIC) else _assembly(data, filename, data_layout)
+    with tempfile.TemporaryFile() as output:
+        child = os.fork()
+        if child == 0:
+            _print_module(source, data_layout, output)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        output.seek(0)
+        text = output.read().decode(errors="replace")
+    if status == 0:
+        return text
+    text = text.strip()
+    if status == _INVALID or "Broken module found" in text:
+        report = text.partition("LLVM ERROR: ")[0].strip()
+        raise InputError(f"'{filename}': input module cannot be verified", report)
+    if location := _LOCATION.search(text):
+        raise InputError(f"{filename}:{max(int(location[1]) - 1, 1)}:{location[2]}: {location[3]}")
+    if status < 0:
+        text = f"LLVM's reader stopped with {signal.Signals(-status).name}; the file may be damaged\n{text}"
+    raise InputError(f"{filename}: error: {text.removeprefix('LLVM bitcode parsing error').strip()}")
+
+
+def _assembly(data: bytes, filename: str, data_layout: str) -> str:
+    """The text with our data layout as an added first line: default alignments are fixed while parsing."""
+    if b"\0" in data:
+        raise InputError(f"{filename}: error: neither bitcode nor UTF-8 text: it holds a NUL byte")
+    data = re.sub(rb"[\x80-\xff]", lambda byte: b"\\%02X" % byte[0][0], data.removeprefix(codecs.BOM_UTF8))
+    return f'target datalayout = "{data_layout}"\n' + _DATA_LAYOUT.sub("", data.decode(), count=1)
+
+
+def _print_module(source: bytes | str, data_layout: str, output: IO[bytes]) -> NoReturn:
+    """In the child: leave the module in `output`, or else whatever LLVM had to say."""
+    status = _UNREADABLE
+    try:
+        faulthandler.disable()
+        os.dup2(output.fileno(), 2)
+        llvm = warm()
+        module = llvm.parse_bitcode(source) if isinstance(source, bytes) else llvm.parse_assembly(source)
+        module.name, module.data_layout = "", data_layout
+        status = _INVALID
+        module.verify()
+        text = str(module)
+        output.seek(0)
+        output.truncate()  # warnings
+        output.write(text.encode())
+        status = 0
+    except Exception as error:
+        output.write(str(error).encode())
+    finally:
+        try:
+            output.flush()
+        finally:
+            os._exit(status)
