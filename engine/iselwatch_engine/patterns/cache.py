@@ -1,0 +1,49 @@
+"""Compiled descriptions are kept in the user's cache folder, since compiling one takes seconds."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from iselwatch_engine.patterns.description import Description
+
+_PACKAGE = Path(__file__).parent.parent
+# Whatever decides what a description compiles to.
+_COMPILER = ("patterns/*.py", "tablegen/*.py", "tablegen/*.lark", "mir/description.py", "dag/isd.py")
+
+
+def load_description(file: Path) -> Description:
+    """Raises TargetError, with file and line, for a mistake in the description."""
+    file = file.resolve()
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "iselwatch/targets"
+    key = hashlib.sha256(f"{file} {_PACKAGE} {sys.version}".encode()).hexdigest()[:16]
+    entry = folder / f"{file.stem}-{key}.pickle"
+    # An entry that is missing or damaged is only a miss.
+    with suppress(Exception), entry.open("rb") as stream:
+        files, digest = pickle.load(stream)
+        if digest == _digest(files):
+            description: Description = pickle.load(stream)
+            return description
+
+    from iselwatch_engine.patterns.compiler import compile_description  # slow to import, and rarely needed
+
+    description = compile_description(file)
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = entry.with_suffix(f".{os.getpid()}")
+        header = (description.files, _digest(description.files))
+        draft.write_bytes(pickle.dumps(header) + pickle.dumps(description))
+        draft.replace(entry)
+    return description
+
+
+def _digest(files: Iterable[Path]) -> bytes:
+    digest = hashlib.sha256()
+    for file in (*files, *(file for pattern in _COMPILER for file in sorted(_PACKAGE.glob(pattern)))):
+        digest.update(hashlib.sha256(file.read_bytes()).digest())
+    return digest.digest()

@@ -1,0 +1,1 @@
+"""A reader for the TableGen language: files in, records out."""
