@@ -1,0 +1,3 @@
+from iselwatch.main import main
+
+main()

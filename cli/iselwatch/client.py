@@ -1,0 +1,157 @@
+"""The Python client."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from iselwatch.remote import Remote
+from iselwatch.waiting import wait_for_comparison, wait_for_run
+from iselwatch_services.comparisons.models import Pair, Report
+from iselwatch_services.comparisons.pairs import PairQuery
+from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.errors import InputError
+from iselwatch_services.paging import every_item
+from iselwatch_services.results.queries import Result, ResultQuery
+from iselwatch_services.runs.catalog import RunQuery
+from iselwatch_services.runs.models import Progress, Run
+from iselwatch_services.runs.summary import FailureGroup, FailureQuery, RunSummary
+from iselwatch_services.settings import load_settings
+from iselwatch_services.submissions import ComparisonRequest, RunRequest
+from iselwatch_services.text import describe_problem
+
+M = TypeVar("M", bound=BaseModel)
+_PAGE = {"limit": 2000}
+
+
+class Client:
+    """Talks to an iselwatch server; by default, the one in ISELWATCH_SERVER with ISELWATCH_TOKEN.
+
+    Wrong input raises `InputError`. A server that stays away raises `UnavailableError`.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        settings = load_settings()
+        url = url or settings.server
+        if url is None:
+            raise InputError("give the server's URL, or set ISELWATCH_SERVER")
+        self._remote = Remote(url, token or settings.token, settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._remote.close()
+
+    def upload(self, *paths: str | os.PathLike[str], name: str | None = None) -> Corpus:
+        """Store files, folders and archives as a corpus. Only modules that the server lacks are sent."""
+        return self._remote.add_corpus(paths, name)
+
+    def run(
+        self,
+        corpus: Corpus | str,
+        *,
+        engine: str,
+        targets: Sequence[str],
+        options: dict[str, Any] | None = None,
+        labels: dict[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> RunSummary:
+        """Select a corpus, given as `upload` returns it or by name, and wait for the end."""
+        request = _checked(RunRequest, **_submission(corpus, targets, options, labels), engine=engine)
+        return wait_for_run(self._remote, self._remote.submit_run(request, idempotency_key), on_progress)
+
+    def compare(
+        self,
+        corpus: Corpus | str | None = None,
+        *,
+        base: str | int,
+        head: str | int,
+        targets: Sequence[str] = (),
+        options: dict[str, Any] | None = None,
+        labels: dict[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> Report:
+        """Compare, and wait for the verdict. Each side is an engine's name or a stored run's id."""
+        sides = {
+            name if isinstance(side, str) else f"{name}_run": side
+            for name, side in (("base", base), ("head", head))
+        }
+        request = _checked(ComparisonRequest, **_submission(corpus, targets, options, labels), **sides)
+        return wait_for_comparison(
+            self._remote, self._remote.submit_comparison(request, idempotency_key), on_progress
+        )
+
+    def summary(self, run: int) -> RunSummary:
+        return self._remote.run_summary(run)
+
+    def report(self, comparison: int) -> Report:
+        return self._remote.get_report(comparison)
+
+    def cancel(self, run: int) -> Run:
+        return self._remote.cancel_run(run)
+
+    def retry(self, run: int) -> RunSummary:
+        """Select the run's lost shards again, and wait for the end."""
+        return wait_for_run(self._remote, self._remote.retry_run(run), lambda progress: None)
+
+    def case(self, digest: str) -> bytes:
+        """The input that reproduces a failure."""
+        return self._remote.get_case(digest)
+
+    def runs(self, **filters: str) -> pd.DataFrame:
+        """A row per run. Filters: state, engine, corpus, branch, commit, pull_request."""
+        return _frame(Run, every_item(self._remote.list_runs, _checked(RunQuery, **filters)), flatten=True)
+
+    def results(self, run: int, **filters: str | bool) -> pd.DataFrame:
+        """A row per result. Filters: target, module, function, outcome, signature, failed, full."""
+        query = _checked(ResultQuery, **_PAGE, **filters)
+        return _frame(Result, every_item(lambda page: self._remote.list_results(run, page), query))
+
+    def failures(self, run: int, **filters: str) -> pd.DataFrame:
+        """A row per signature. Filters: target, outcome."""
+        query = _checked(FailureQuery, **_PAGE, **filters)
+        return _frame(
+            FailureGroup, every_item(lambda page: self._remote.list_failures(run, page), query), flatten=True
+        )
+
+    def changes(self, comparison: int, **filters: str | bool) -> pd.DataFrame:
+        """A row per function that differs. Filters: change, target, module, function, signature, diff."""
+        query = _checked(PairQuery, **_PAGE, **filters)
+        return _frame(Pair, every_item(lambda page: self._remote.list_changes(comparison, page), query))
+
+
+def _submission(
+    corpus: Corpus | str | None,
+    targets: Sequence[str],
+    options: dict[str, Any] | None,
+    labels: dict[str, Any] | None,
+) -> dict[str, Any]:
+    named = (
+        {"corpus": corpus.name, "corpus_version": corpus.version}
+        if isinstance(corpus, Corpus)
+        else {"corpus": corpus}
+    )
+    return {**named, "targets": targets, "options": options or {}, "labels": labels or {}}
+
+
+def _checked(model: type[M], **fields: Any) -> M:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(describe_problem(error.errors()[0])) from None
+
+
+def _frame(model: type[M], items: Iterable[M], *, flatten: bool = False) -> pd.DataFrame:
+    rows = [item.model_dump(mode="json") for item in items]
+    frame = (
+        pd.json_normalize(rows) if flatten and rows else pd.DataFrame(rows, columns=list(model.model_fields))
+    )
+    return frame.convert_dtypes()  # or a column of integers with a gap becomes floats

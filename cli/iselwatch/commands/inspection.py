@@ -1,0 +1,252 @@
+"""The commands that read what is stored."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from iselwatch.backend import open_backend
+from iselwatch.commands.options import (
+    ComparisonId,
+    Format,
+    Limit,
+    OnlyFunction,
+    OnlyModule,
+    OnlySignature,
+    OnlyTarget,
+    OutputFormat,
+    RowFormat,
+    RowsFormat,
+    RunId,
+)
+from iselwatch.commands.selecting import show_report
+from iselwatch_services.results.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+M = TypeVar("M", bound="BaseModel")
+app = typer.Typer()
+
+
+@app.command()
+def results(
+    run: RunId,
+    target: OnlyTarget = None,
+    module: OnlyModule = None,
+    function: OnlyFunction = None,
+    signature: OnlySignature = None,
+    outcome: Annotated[Outcome | None, typer.Option(metavar="NAME", help="Only this outcome.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only outcomes other than ok.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add the IR, the MIR listing and stderr.")] = False,
+    output_format: RowsFormat = RowFormat.TEXT,
+) -> None:
+    """Print a run's result for each function and target."""
+    from iselwatch.views.runs import result_lines
+    from iselwatch_services.paging import every_item
+    from iselwatch_services.results.queries import ResultQuery
+
+    backend = open_backend()
+    if (state := backend.get_run(run).state) != "finished":
+        print(f"iselwatch: run {run} is {state}, so its results are not complete", file=sys.stderr)
+    query = ResultQuery(
+        target=target,
+        module=module,
+        function=function,
+        signature=signature,
+        outcome=outcome,
+        failed=failed,
+        full=full,
+        limit=200 if full else 2000,
+    )
+    found = every_item(lambda page: backend.list_results(run, page), query)
+    _stream(found, output_format, lambda result: result_lines(result, full=full))
+
+
+@app.command()
+def changes(
+    comparison: ComparisonId,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            help="new_failure, fixed, still_failing, changed, unchanged or not_compared.",
+        ),
+    ] = None,
+    target: OnlyTarget = None,
+    module: OnlyModule = None,
+    function: OnlyFunction = None,
+    signature: OnlySignature = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Add the diff of each changed function.")] = False,
+    output_format: RowsFormat = RowFormat.TEXT,
+) -> None:
+    """Print each function that differs in a comparison."""
+    from iselwatch.views.comparisons import pair_lines
+    from iselwatch_services.comparisons.pairs import PairQuery
+    from iselwatch_services.paging import every_item
+
+    backend = open_backend()
+    filters = {
+        "change": kind,
+        "target": target,
+        "module": module,
+        "function": function,
+        "signature": signature,
+    }
+    query = PairQuery.model_validate({**filters, "diff": diff, "limit": 200 if diff else 2000})
+    _stream(every_item(lambda page: backend.list_changes(comparison, page), query), output_format, pair_lines)
+
+
+@app.command()
+def case(digest: Annotated[str, typer.Argument(help="From a failure's `reproduce` command.")]) -> None:
+    """Print the input that reproduces a failure."""
+    sys.stdout.buffer.write(open_backend().get_case(digest))
+
+
+@app.command()
+def summary(run: RunId, output_format: OutputFormat = Format.TEXT) -> None:
+    """Print a stored run's state, totals and failures."""
+    from iselwatch.views.layout import show, show_json
+    from iselwatch.views.runs import summary_lines
+
+    found = open_backend().run_summary(run)
+    if output_format == Format.JSON:
+        show_json(found)
+    else:
+        show(summary_lines(found))
+
+
+@app.command()
+def report(comparison: ComparisonId, output_format: OutputFormat = Format.TEXT) -> None:
+    """Print a stored comparison's report."""
+    show_report(open_backend().get_report(comparison), output_format)
+
+
+@app.command()
+def runs(
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs of this engine.")] = None,
+    corpus: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this corpus.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only runs labelled with this branch.")
+    ] = None,
+    limit: Limit = 50,
+    output_format: OutputFormat = Format.TEXT,
+) -> None:
+    """List runs, the newest first."""
+    from iselwatch_services.runs.catalog import RunQuery
+
+    list_as(
+        open_backend().list_runs(RunQuery(engine=engine, corpus=corpus, branch=branch, limit=limit)).items,
+        output_format,
+        ["run", "started", "state", "engine", "corpus", "targets", "results", "failed", "labels"],
+        lambda run: [
+            str(run.id),
+            run.created_at,
+            run.state,
+            run.engine.name,
+            f"{run.corpus.name}@{run.corpus.version}",
+            " ".join(target.name for target in run.targets),
+            sum(target.functions or 0 for target in run.targets),
+            sum(
+                count
+                for target in run.targets
+                for outcome, count in (target.outcomes or {}).items()
+                if outcome != Outcome.OK
+            ),
+            " ".join(f"{name}={value}" for name, value in run.labels if value),
+        ],
+    )
+
+
+@app.command()
+def comparisons(limit: Limit = 50, output_format: OutputFormat = Format.TEXT) -> None:
+    """List comparisons, the newest first."""
+    from iselwatch_services.paging import Paging
+
+    list_as(
+        open_backend().list_comparisons(Paging(limit=limit)).items,
+        output_format,
+        ["comparison", "started", "verdict", "base", "head", "new failures", "fixed", "changed"],
+        lambda c: [
+            str(c.id),
+            c.created_at,
+            c.verdict or c.state,
+            *(f"{run.engine.name} (run {run.id})" for run in (c.base, c.head)),
+            *(c.counts and getattr(c.counts, name) for name in ("new_failure", "fixed", "changed")),
+        ],
+    )
+
+
+@app.command()
+def engines(output_format: OutputFormat = Format.TEXT) -> None:
+    """List the engines that can be run, and those that stored runs used."""
+    from iselwatch_services.engines.catalog import SHORT_DIGEST
+
+    list_as(
+        open_backend().list_engines(),
+        output_format,
+        ["name", "digest", "kind", "version", "flags", "workers", "runs"],
+        lambda e: [e.name, e.digest[:SHORT_DIGEST], e.kind, e.version, e.flags, e.workers, e.runs],
+    )
+
+
+@app.command()
+def targets(output_format: OutputFormat = Format.TEXT) -> None:
+    """List the target presets."""
+    from iselwatch_services.targets import list_presets
+
+    list_as(
+        list_presets(),
+        output_format,
+        ["preset", "llc flags"],
+        lambda preset: [preset.name, " ".join(preset.flags)],
+    )
+
+
+@app.command()
+def corpora(output_format: OutputFormat = Format.TEXT) -> None:
+    """List the stored corpora."""
+    list_as(
+        open_backend().list_corpora(),
+        output_format,
+        ["name", "version", "modules", "stored", "digest"],
+        lambda corpus: [
+            corpus.name,
+            corpus.version,
+            corpus.module_count,
+            corpus.created_at,
+            corpus.digest[:12],
+        ],
+    )
+
+
+def list_as(
+    items: Sequence[M], output_format: StrEnum, header: Sequence[str], row: Callable[[M], Sequence[object]]
+) -> None:
+    from iselwatch.views.layout import show, show_json, table
+
+    if output_format == Format.JSON:
+        show_json(items)
+    else:
+        show(table(header, map(row, items)))
+
+
+def _stream(items: Iterable[M], output_format: RowFormat, lines: Callable[[M], Iterable[str]]) -> None:
+    import json
+
+    from iselwatch.views.layout import show
+
+    opening = "["
+    for item in items:
+        if output_format == RowFormat.TEXT:
+            show(lines(item))
+        elif output_format == RowFormat.JSONL:
+            print(json.dumps(item.model_dump(mode="json")))
+        else:
+            print(opening, json.dumps(item.model_dump(mode="json")), sep="\n", end="")
+            opening = ","
+    if output_format == RowFormat.JSON:
+        print("[]" if opening == "[" else "\n]")

@@ -1,0 +1,44 @@
+"""Arguments and options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class RowFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    JSONL = "jsonl"
+
+
+_LARGEST_ID = 2**31 - 1
+
+OutputFormat = Annotated[Format, typer.Option("--format")]
+RowsFormat = Annotated[RowFormat, typer.Option("--format")]
+RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, max=_LARGEST_ID, help="A run's id.")]
+ComparisonId = Annotated[
+    int, typer.Argument(metavar="COMPARISON", min=1, max=_LARGEST_ID, help="A comparison's id.")
+]
+Processes = Annotated[
+    int | None,
+    typer.Option(
+        "-j", "--jobs", min=1, max=1024, metavar="N", help="Worker processes. [default: one per core]"
+    ),
+]
+Limit = Annotated[int, typer.Option(min=1, max=2000, metavar="N", help="Show the newest N.")]
+OnlyTarget = Annotated[str | None, typer.Option("--target", metavar="TARGET", help="Only this target.")]
+OnlyModule = Annotated[str | None, typer.Option("--module", metavar="PATH", help="Only this module.")]
+OnlyFunction = Annotated[
+    str | None, typer.Option("--function", metavar="NAME", help="Only functions of this name.")
+]
+OnlySignature = Annotated[
+    str | None, typer.Option("--signature", metavar="KEY", help="Only failures with this signature.")
+]
+
+ENGINE_HELP = "[NAME=]COMMAND: `builtin`, `bundled`, or an llc with optional flags. On a server, a name."

@@ -1,0 +1,277 @@
+"""The commands that select: run, compare and demo."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from iselwatch.backend import Backend, open_backend
+from iselwatch.commands.options import ENGINE_HELP, Format, OutputFormat, Processes
+from iselwatch.exits import OF_VERDICT, Status
+from iselwatch_services.errors import InputError
+
+if TYPE_CHECKING:
+    from iselwatch_services.comparisons.models import Comparison, Report
+    from iselwatch_services.runs.models import Run
+
+app = typer.Typer()
+
+Paths = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="PATH...", show_default=False, help=".ll and .bc files, folders, tar and zip archives."
+    ),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        metavar="TARGET",
+        help="A preset, or TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]. Repeat for more.",
+    ),
+]
+CorpusName = Annotated[
+    str | None,
+    typer.Option(
+        "--corpus",
+        metavar="NAME[@VERSION]",
+        help="The name to store PATH under; without PATH, a stored corpus.",
+    ),
+]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one function.")]
+Memory = Annotated[
+    int, typer.Option(metavar="MIB", help="The address space of one engine process; 0 for no limit.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Select again what is stored already.")]
+AllowUnknown = Annotated[
+    bool,
+    typer.Option(
+        "--allow-unknown-features", help="Let the engine ignore a target feature that it does not know."
+    ),
+]
+Commit = Annotated[str | None, typer.Option("--commit", metavar="SHA", help="Label: the engine's commit.")]
+CommitTime = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Label: its time, as `git show -s --format=%cI` prints it.")
+]
+Release = Annotated[str | None, typer.Option(metavar="NUMBER", help="Label: the engine's release.")]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Label: its branch.")]
+PullRequest = Annotated[str | None, typer.Option(metavar="ID", help="Label: its pull request.")]
+IdempotencyKey = Annotated[
+    str | None, typer.Option(metavar="KEY", help="A second submission with this key joins the first.")
+]
+WaitForWorker = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS", min=0, help="On a server: how long to wait for a worker to offer the engine."
+    ),
+]
+
+
+@app.command()
+def run(
+    paths: Paths = None,
+    *,
+    engine: Annotated[str, typer.Option("--engine", metavar="ENGINE", help=ENGINE_HELP)],
+    targets: Targets = None,
+    processes: Processes = None,
+    timeout: Timeout = 30,
+    memory: Memory = 4096,
+    no_cache: NoCache = False,
+    allow_unknown_features: AllowUnknown = False,
+    corpus: CorpusName = None,
+    commit: Commit = None,
+    commit_time: CommitTime = None,
+    release: Release = None,
+    branch: Branch = None,
+    pull_request: PullRequest = None,
+    idempotency_key: IdempotencyKey = None,
+    wait_for_worker: WaitForWorker = 0,
+    output_format: OutputFormat = Format.TEXT,
+) -> None:
+    """Select every function of a corpus with one engine."""
+    from iselwatch_services.runs.models import Labels, RunOptions
+    from iselwatch_services.submissions import RunRequest
+
+    options = RunOptions(
+        timeout=timeout,
+        memory_mib=memory,
+        use_cache=not no_cache,
+        allow_unknown_features=allow_unknown_features,
+    )
+    labels = Labels.model_validate(
+        {
+            "commit": commit,
+            "commit_time": commit_time,
+            "release": release,
+            "branch": branch,
+            "pull_request": pull_request,
+        }
+    )
+    _check_targets(targets)
+    backend = open_backend(processes)
+    backend.prepare_engines([engine], wait_for_worker)
+    name, version = _corpus(backend, paths, corpus)
+    request = RunRequest(
+        corpus=name,
+        corpus_version=version,
+        engine=engine,
+        targets=targets or [],
+        options=options,
+        labels=labels,
+    )
+    finish_run(backend, backend.submit_run(request, idempotency_key), output_format)
+
+
+@app.command()
+def compare(
+    paths: Paths = None,
+    *,
+    base: Annotated[str | None, typer.Option(metavar="ENGINE", help=ENGINE_HELP)] = None,
+    head: Annotated[
+        str | None, typer.Option(metavar="ENGINE", help="The engine under test. The labels are its.")
+    ] = None,
+    base_run: Annotated[
+        int | None, typer.Option(metavar="RUN", help="A stored run, in place of --base.")
+    ] = None,
+    head_run: Annotated[
+        int | None, typer.Option(metavar="RUN", help="A stored run, in place of --head.")
+    ] = None,
+    targets: Targets = None,
+    processes: Processes = None,
+    timeout: Timeout = 30,
+    memory: Memory = 4096,
+    no_cache: NoCache = False,
+    allow_unknown_features: AllowUnknown = False,
+    corpus: CorpusName = None,
+    commit: Commit = None,
+    commit_time: CommitTime = None,
+    release: Release = None,
+    branch: Branch = None,
+    pull_request: PullRequest = None,
+    idempotency_key: IdempotencyKey = None,
+    wait_for_worker: WaitForWorker = 0,
+    output_format: OutputFormat = Format.TEXT,
+) -> None:
+    """Compare two engines on a corpus, or two stored runs.
+
+    Exits with 0 if the gate passes, 1 on a new failure, and 3 if there is no verdict.
+    """
+    from iselwatch_services.runs.models import Labels, RunOptions
+    from iselwatch_services.submissions import ComparisonRequest
+
+    options = RunOptions(
+        timeout=timeout,
+        memory_mib=memory,
+        use_cache=not no_cache,
+        allow_unknown_features=allow_unknown_features,
+    )
+    labels = Labels.model_validate(
+        {
+            "commit": commit,
+            "commit_time": commit_time,
+            "release": release,
+            "branch": branch,
+            "pull_request": pull_request,
+        }
+    )
+    for side, engine, stored in (("base", base, base_run), ("head", head, head_run)):
+        if (engine is None) == (stored is None):
+            raise InputError(f"give either --{side} ENGINE or --{side}-run RUN")
+    engines = [engine for engine in (base, head) if engine is not None]
+    if not engines and (paths or corpus or targets):
+        raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
+    if targets or len(engines) == 2:
+        _check_targets(targets)
+    backend = open_backend(processes)
+    backend.prepare_engines(engines, wait_for_worker)
+    name, version = _corpus(backend, paths, corpus) if paths or corpus or len(engines) == 2 else (None, None)
+    request = ComparisonRequest(
+        corpus=name,
+        corpus_version=version,
+        base=base,
+        head=head,
+        base_run=base_run,
+        head_run=head_run,
+        targets=targets or [],
+        options=options,
+        labels=labels,
+    )
+    report = finish_comparison(backend, backend.submit_comparison(request, idempotency_key), output_format)
+    raise typer.Exit(OF_VERDICT[report.verdict])
+
+
+@app.command()
+def demo(processes: Processes = None, output_format: OutputFormat = Format.TEXT) -> None:
+    """Compare SelectionDAG with GlobalISel on a small built-in corpus. Needs no LLVM."""
+    from importlib.resources import files
+
+    from iselwatch.local import Local
+    from iselwatch_services.settings import load_settings
+    from iselwatch_services.submissions import ComparisonRequest
+
+    base, head = "SelectionDAG=bundled", "GlobalISel=bundled -global-isel"
+    backend = Local(load_settings(), processes)
+    backend.prepare_engines([base, head])
+    corpus = backend.add_corpus([str(files("iselwatch") / "demo_corpus")], "demo")
+    request = ComparisonRequest(
+        corpus=corpus.name,
+        corpus_version=corpus.version,
+        base=base,
+        head=head,
+        targets=["aarch64", "riscv64"],
+    )
+    finish_comparison(backend, backend.submit_comparison(request), output_format)
+
+
+def finish_run(backend: Backend, started: "Run", output_format: Format) -> None:
+    from iselwatch.views.layout import show, show_json
+    from iselwatch.views.progress import ProgressDisplay
+    from iselwatch.views.runs import summary_lines
+    from iselwatch.waiting import wait_for_run
+
+    with ProgressDisplay(on_server=bool(backend.settings.server)) as display:
+        summary = wait_for_run(backend, started, display)
+    if output_format == Format.JSON:
+        show_json(summary)
+    else:
+        show(summary_lines(summary))
+    if any(target.lost for target in summary.targets):
+        raise typer.Exit(Status.NO_VERDICT)
+
+
+def finish_comparison(backend: Backend, started: "Comparison", output_format: Format) -> "Report":
+    from iselwatch.views.progress import ProgressDisplay
+    from iselwatch.waiting import wait_for_comparison
+
+    with ProgressDisplay(on_server=bool(backend.settings.server)) as display:
+        report = wait_for_comparison(backend, started, display)
+    show_report(report, output_format)
+    return report
+
+
+def show_report(report: "Report", output_format: Format) -> None:
+    from iselwatch.views.comparisons import report_lines
+    from iselwatch.views.layout import show, show_json
+
+    if output_format == Format.JSON:
+        show_json(report)
+    else:
+        show(report_lines(report))
+
+
+def _check_targets(targets: list[str] | None) -> None:
+    from iselwatch_services.targets import PRESETS, parse_target
+
+    if not targets:
+        raise InputError(f"give at least one --target: {', '.join(PRESETS)}, or a triple")
+    for target in targets:
+        parse_target(target)
+
+
+def _corpus(backend: Backend, paths: list[str] | None, reference: str | None) -> tuple[str, int | None]:
+    if paths:
+        corpus = backend.add_corpus(paths, reference)
+        return corpus.name, corpus.version
+    if not reference:
+        raise InputError("give a PATH with IR, or --corpus with the name of a stored corpus")
+    name, _, version = reference.rpartition("@")
+    return (name, int(version)) if name and version.isdecimal() else (reference, None)

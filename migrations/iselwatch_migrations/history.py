@@ -1,0 +1,3 @@
+"""The revisions, oldest first, for checking a database without importing Alembic."""
+
+REVISIONS = ("0001",)

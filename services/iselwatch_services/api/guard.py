@@ -1,0 +1,107 @@
+"""What every request goes through first: its token, and a limit on its body."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request, Response, Security
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from starlette.types import Message
+
+from iselwatch_services.access.tokens import Scope, scope_of
+from iselwatch_services.service import Service
+from iselwatch_services.settings import MIB, Settings
+
+JSON_LIMIT = 64 * MIB
+_bearer = HTTPBearer(auto_error=False, description="From `iselwatch token create`.")
+
+
+@dataclass(frozen=True)
+class Context:
+    service: Service
+    settings: Settings
+
+
+def context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+async def _context(request: Request) -> Context:
+    return context_of(request)
+
+
+async def _service(request: Request) -> Service:
+    return context_of(request).service
+
+
+TheContext = Annotated[Context, Depends(_context)]
+TheService = Annotated[Service, Depends(_service)]
+
+
+def granted_scope(context: Context, secret: str | None) -> Scope | None:
+    """What a caller may do. A wrong token grants nothing, even where no token would allow reading."""
+    if secret is None:
+        return Scope.READ if context.settings.anonymous_read else None
+    with context.service.db.read() as conn:
+        return scope_of(conn, secret)
+
+
+def unauthorized(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+class GuardedRoute(APIRoute):
+    """FastAPI parses the body before it solves dependencies, so the token is checked here, ahead of both."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        needed = Scope((self.openapi_extra or {}).get("x-scope", Scope.READ))
+
+        async def guarded(request: Request) -> Response:
+            credentials = await _bearer(request)
+            scope = await run_in_threadpool(
+                granted_scope, context_of(request), credentials.credentials if credentials else None
+            )
+            if credentials is None and (scope is None or not scope.allows(needed)):
+                raise unauthorized(
+                    "this needs a token: send `Authorization: Bearer TOKEN`, or set ISELWATCH_TOKEN"
+                )
+            if scope is None:
+                raise unauthorized("the token is unknown or revoked")
+            if not scope.allows(needed):
+                raise HTTPException(
+                    403, f"this needs a token with the scope `{needed}`; this one has `{scope}`"
+                )
+            return await handle(limited(request, JSON_LIMIT, "a JSON body") if self.body_field else request)
+
+        return guarded
+
+
+def needs(scope: Scope, **more: Any) -> dict[str, Any]:
+    """For a route's `openapi_extra`, where both `GuardedRoute` and readers of the description find it."""
+    return {"x-scope": scope.value, **more}
+
+
+DESCRIBE_TOKEN = Security(_bearer)
+
+
+def limited(request: Request, limit: int, what: str) -> Request:
+    """The same request, which answers 413 as soon as its body passes the limit."""
+    too_large = HTTPException(413, f"{what} may have at most {limit // MIB} MiB")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise too_large
+        return message
+
+    return Request(request.scope, receive)

@@ -1,0 +1,80 @@
+"""Reading comparisons and their reports."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from iselwatch_services.comparisons.models import Comparison, ComparisonState, Report
+from iselwatch_services.errors import ConflictError, NotFoundError
+from iselwatch_services.paging import Page, Paging, decode_cursor, page_of
+from iselwatch_services.queue.jobs import IS_OPEN, JobKind, of_run
+from iselwatch_services.runs.catalog import find_runs
+from iselwatch_services.runs.models import OPEN_STATES, Progress, RunState
+from iselwatch_services.runs.progress import run_progress
+from iselwatch_services.store import blobs
+from iselwatch_services.store.schema import comparisons, jobs, runs
+
+
+def get_comparison(conn: Connection, comparison_id: int) -> Comparison:
+    found = find_comparisons(conn, [comparisons.c.id == comparison_id], 1)
+    if not found:
+        raise NotFoundError(f"no comparison {comparison_id}")
+    return found[0]
+
+
+def get_finished(conn: Connection, comparison_id: int) -> Comparison:
+    comparison = get_comparison(conn, comparison_id)
+    if comparison.state != ComparisonState.FINISHED:
+        raise ConflictError(comparison.error or f"comparison {comparison_id} is {comparison.state}")
+    return comparison
+
+
+def page_comparisons(conn: Connection, query: Paging) -> Page[Comparison]:
+    older = [comparisons.c.id < decode_cursor(query.cursor, 1)[0]] if query.cursor else []
+    return page_of(find_comparisons(conn, older, query.limit + 1), query.limit, lambda c: c, lambda c: [c.id])
+
+
+def find_comparisons(
+    conn: Connection, conditions: Sequence[ColumnElement[bool]], limit: int
+) -> list[Comparison]:
+    columns = [column for column in comparisons.c if column.name != "report"]
+    rows = conn.execute(
+        select(*columns).where(*conditions).order_by(comparisons.c.id.desc()).limit(limit)
+    ).all()
+    ids = {run_id for row in rows for run_id in (row.base_run_id, row.head_run_id)}
+    found = {run.id: run for run in find_runs(conn, [runs.c.id.in_(ids)], len(ids))}
+    return [
+        Comparison(**row._asdict(), base=found[row.base_run_id], head=found[row.head_run_id])
+        for row in rows
+        if row.base_run_id in found and row.head_run_id in found  # else deleted between the two queries
+    ]
+
+
+def get_report(conn: Connection, comparison_id: int) -> Report:
+    get_finished(conn, comparison_id)
+    blob = conn.scalar(select(comparisons.c.report).where(comparisons.c.id == comparison_id))
+    if blob is None:
+        raise ConflictError(f"comparison {comparison_id} has just been deleted or reopened")
+    return Report.model_validate_json(blobs.unpack(blob))
+
+
+def comparison_progress(conn: Connection, comparison: Comparison) -> Progress:
+    if comparison.state == ComparisonState.CONFIRMING:
+        total, done = conn.execute(
+            select(func.count(), func.count().filter(~IS_OPEN)).where(
+                of_run(comparison.head.id), jobs.c.kind == JobKind.CONFIRM
+            )
+        ).one()
+        return Progress(stage=comparison.state, done=done, total=total, reused=0)
+    sides = [run_progress(conn, run) for run in (comparison.base, comparison.head)]
+    stage = next(
+        (stage for stage in OPEN_STATES if any(side.stage == stage for side in sides)), RunState.SELECTING
+    )
+    counted = sides if stage == RunState.SELECTING else [side for side in sides if side.stage == stage][:1]
+    return Progress(
+        stage=stage if comparison.is_open else comparison.state,
+        done=sum(side.done for side in counted),
+        total=sum(side.total for side in counted),
+        reused=sum(side.reused for side in counted),
+        waiting_for=sorted({name for side in sides for name in side.waiting_for}),
+    )

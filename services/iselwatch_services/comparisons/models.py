@@ -1,0 +1,120 @@
+"""A comparison and its report."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
+
+from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.summary import FailureGroup, FunctionRef, SignatureInfo
+
+
+class ComparisonState(StrEnum):
+    RUNNING = "running"
+    CONFIRMING = "confirming"  # new failures are being run again
+    FINISHED = "finished"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+
+
+OPEN_STATES = (ComparisonState.RUNNING, ComparisonState.CONFIRMING)
+
+
+class Comparison(BaseModel):
+    id: int
+    state: ComparisonState
+    error: str | None
+    verdict: Verdict | None
+    counts: Counts | None
+    base: Run
+    head: Run
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN_STATES
+
+
+class PairGroup(FailureGroup):
+    functions: list[FunctionRef] = Field(description="The first 100 at most.")
+    suspect: int = Field(description="How many were `ok` on the other side only by calling an intrinsic.")
+
+
+class KindChange(BaseModel):
+    base: SignatureInfo
+    head: SignatureInfo
+    count: int
+    unstable: int = Field(description="How many gave yet another result when run again.")
+    smallest: FunctionRef
+
+
+class Shift(BaseModel):
+    functions: int = 0
+    instructions: int = 0
+
+
+class InstructionChange(FunctionRef):
+    base_instructions: int
+    head_instructions: int
+
+
+class TargetComparison(BaseModel):
+    target: str
+    counts: Counts
+    base_instructions: int = Field(description="Over the functions that both sides selected.")
+    head_instructions: int
+    helped: Shift
+    hurt: Shift
+    most_helped: list[InstructionChange]
+    most_hurt: list[InstructionChange]
+    new_libcalls: dict[str, int] = Field(description="How many functions make each call only in head.")
+
+
+class ChangeGroup(BaseModel):
+    target: str
+    removed: list[str]
+    added: list[str]
+    count: int
+    instructions: int = Field(description="The net change over the group.")
+    smallest: InstructionChange
+    diff: str
+
+
+class Suspect(FunctionRef):
+    in_base: bool
+    in_head: bool
+
+
+class Report(BaseModel):
+    comparison: int
+    verdict: Verdict
+    counts: Counts
+    not_compared: dict[Gap, int]
+    base: Run
+    head: Run
+    warnings: list[str]
+    new_failures: list[PairGroup]
+    flaky: list[PairGroup]
+    unreadable: list[PairGroup]
+    fixes: list[PairGroup]
+    kind_changes: list[KindChange]
+    targets: list[TargetComparison]
+    changes: list[ChangeGroup] = Field(description="The 50 largest groups of each target.")
+    change_groups: int = Field(description="How many groups there are in all.")
+    suspects: list[Suspect] = Field(description="The first 100 at most.")
+    suspect_count: int
+
+
+class Pair(FunctionRef):
+    change: Change
+    gap: Gap | None
+    base_outcome: Outcome
+    head_outcome: Outcome
+    base_signature: str | None
+    head_signature: str | None
+    base_instructions: int | None
+    head_instructions: int | None
+    diff: str | None = Field(None, description="Only with `diff`.")

@@ -1,0 +1,161 @@
+"""The join of two runs: each function of one beside the same function of the other."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, FromClause, Join, func, select, tuple_
+
+from iselwatch_services.comparisons.diffs import diff_of
+from iselwatch_services.comparisons.models import Pair
+from iselwatch_services.comparisons.verdict import Change, Gap, classify
+from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
+from iselwatch_services.results.queries import target_spec
+from iselwatch_services.runs.models import Run
+from iselwatch_services.store.database import AnyRow, AnySelect
+from iselwatch_services.store.schema import (
+    corpus_modules,
+    failures,
+    functions,
+    listings,
+    results,
+    run_jobs,
+    shards,
+)
+
+base = results.alias("base")
+head = results.alias("head")
+base_failure = failures.alias("base_failure")
+head_failure = failures.alias("head_failure")
+base_listing = listings.alias("base_listing")
+head_listing = listings.alias("head_listing")
+
+SAME_CODE = func.coalesce(base.c.code == head.c.code, False)
+
+
+class PairQuery(Paging):
+    change: Change | None = Field(None, description="By default, everything but `unchanged`.")
+    target: Phrase | None = None
+    module: Phrase | None = None
+    function: Phrase | None = None
+    signature: Phrase | None = Field(None, description="On either side.")
+    diff: bool = Field(False, description="Add the diff of each changed function.")
+
+
+class Pairs:
+    """Results are a pair when path, module content, function and target all agree."""
+
+    def __init__(self, base_run: Run, head_run: Run) -> None:
+        self.base_run = base_run
+        self.head_run = head_run
+        ours, theirs = _shards_of(head_run), _shards_of(base_run)
+        # Shards are paired first: there are few of them, and the planner then cannot pick a quadratic join.
+        self.shards = (
+            select(ours, theirs.c.id.label("base_id"))
+            .join(
+                theirs,
+                tuple_(*ours.c["module_id", "target", "first", "path"])
+                == tuple_(*theirs.c["module_id", "target", "first", "path"]),
+            )
+            .cte("paired")
+            .prefix_with("MATERIALIZED")
+        )
+        self.joined: Join = self.shards.join(head, head.c.shard_id == self.shards.c.id).join(
+            base, (base.c.shard_id == self.shards.c.base_id) & (base.c.ordinal == head.c.ordinal)
+        )
+        self.order = (self.shards.c.position, self.shards.c.target, head.c.ordinal)
+
+    def select(self) -> AnySelect:
+        """Every pair, with what `change_of` needs."""
+        joined = self.joined.outerjoin(
+            functions,
+            (functions.c.module_id == self.shards.c.module_id) & (functions.c.ordinal == head.c.ordinal),
+        ).outerjoin(head_failure, of_result(head_failure, head))
+        sides = [
+            side.c[name].label(f"{side.name}_{name}")
+            for side in (base, head)
+            for name in ("shard_id", "outcome", "signature", "instructions", "listing", "suspect")
+        ]
+        return select(
+            *self.shards.c["position", "path", "target"],
+            head.c.ordinal,
+            *functions.c["name", "ir_instructions"],
+            *sides,
+            SAME_CODE.label("same_code"),
+            head_failure.c.flaky,
+        ).select_from(joined)
+
+    def page(self, conn: Connection, query: PairQuery) -> Page[Pair]:
+        targets = [target.target for target in self.head_run.targets]
+        conditions = self._conditions(query)
+        if query.cursor:
+            position, index, ordinal = decode_cursor(query.cursor, 3)
+            conditions.append(tuple_(*self.order) > (position, targets[index % len(targets)], ordinal))
+        wanted = self.select().where(*conditions).order_by(*self.order).execution_options(yield_per=500)
+        with closing(conn.execute(wanted)) as found:
+            matching: Iterator[AnyRow] = (
+                row for row in found if query.change in (None, counted_as(change_of(row)))
+            )
+            rows = list(islice(matching, query.limit + 1))
+        return page_of(
+            rows,
+            query.limit,
+            lambda row: self._pair(conn, row, query.diff),
+            lambda row: (row.position, targets.index(row.target), row.ordinal),
+        )
+
+    def _conditions(self, query: PairQuery) -> list[ColumnElement[bool]]:
+        equal = [
+            (self.shards.c.target, query.target and target_spec(self.head_run, query.target)),
+            (self.shards.c.path, query.module),
+            (functions.c.name, query.function),
+        ]
+        conditions = [column == value for column, value in equal if value is not None]
+        conditions.append(SAME_CODE if query.change == Change.UNCHANGED else ~SAME_CODE)
+        if query.change not in (None, Change.CHANGED, Change.UNCHANGED):
+            conditions.append(base.c.code.is_(None) | head.c.code.is_(None))
+        if query.signature is not None:
+            conditions.append((base.c.signature == query.signature) | (head.c.signature == query.signature))
+        return conditions
+
+    def _pair(self, conn: Connection, row: AnyRow, with_diff: bool) -> Pair:
+        change = change_of(row)
+        sides = {
+            f"{side}_{name}": getattr(row, f"{side}_{name}")
+            for side in ("base", "head")
+            for name in ("outcome", "signature", "instructions")
+        }
+        return Pair(
+            module=row.path,
+            function=row.name,
+            target=self.head_run.target_name(row.target),
+            change=counted_as(change),
+            gap=change if isinstance(change, Gap) else None,
+            diff=diff_of(conn, row) if with_diff and change == Change.CHANGED else None,
+            **sides,
+        )
+
+
+def of_result(table: FromClause, result: FromClause) -> ColumnElement[bool]:
+    return (table.c.shard_id == result.c.shard_id) & (table.c.ordinal == result.c.ordinal)
+
+
+def change_of(row: Any) -> Change | Gap:
+    return classify(row.base_outcome, row.head_outcome, same_code=bool(row.same_code), flaky=bool(row.flaky))
+
+
+def counted_as(change: Change | Gap) -> Change:
+    return Change.NOT_COMPARED if isinstance(change, Gap) else change
+
+
+def _shards_of(run: Run) -> Any:
+    return (
+        select(*shards.c["id", "module_id", "target", "first"], *corpus_modules.c["position", "path"])
+        .select_from(run_jobs)
+        .join(shards, shards.c.id == run_jobs.c.job_id)
+        .join(corpus_modules, corpus_modules.c.module_id == shards.c.module_id)
+        .where(run_jobs.c.run_id == run.id, corpus_modules.c.corpus_id == run.corpus.id)
+        .subquery()
+    )

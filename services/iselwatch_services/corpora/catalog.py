@@ -1,0 +1,104 @@
+"""Stored modules, and the corpora that name them."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, func, insert, select, update
+
+from iselwatch_services.corpora.content import digest_of
+from iselwatch_services.errors import InputError, NotFoundError
+from iselwatch_services.store import blobs
+from iselwatch_services.store.bulk import batches, copy_rows, insert_or_ignore
+from iselwatch_services.store.database import Database, Lock, now
+from iselwatch_services.store.schema import corpora, corpus_modules, modules
+
+
+class Corpus(BaseModel):
+    id: int
+    name: str
+    version: int
+    digest: str
+    module_count: int
+    created_at: datetime
+
+
+def missing_modules(conn: Connection, digests: Sequence[str]) -> list[str]:
+    stored = _module_ids(conn, digests)
+    return [digest for digest in dict.fromkeys(digests) if digest not in stored]
+
+
+def store_module(db: Database, content: bytes) -> str:
+    digest = digest_of(content)
+    with db.write() as conn:
+        # Pruning spares young modules, so this keeps one that is on its way into a corpus.
+        if not conn.execute(
+            update(modules).where(modules.c.digest == digest).values(created_at=now())
+        ).rowcount:
+            row = {
+                "digest": digest,
+                "size": len(content),
+                "created_at": now(),
+                "content": blobs.pack(content),
+            }
+            conn.execute(insert_or_ignore(conn, modules), row)
+    return digest
+
+
+def load_module(conn: Connection, module_id: int) -> bytes:
+    return blobs.unpack(conn.execute(select(modules.c.content).where(modules.c.id == module_id)).scalar_one())
+
+
+def store_corpus(db: Database, name: str, contents: Iterable[tuple[str, bytes]]) -> Corpus:
+    return create_corpus(db, name, {path: store_module(db, content) for path, content in contents})
+
+
+def create_corpus(db: Database, name: str, manifest: Mapping[str, str]) -> Corpus:
+    """Name a set of stored modules (path to digest). The same set under the same name is the same version."""
+    if not manifest:
+        raise InputError("a corpus needs at least one .ll or .bc file")
+    entries = sorted(manifest.items())
+    digest = digest_of(json.dumps(entries).encode())
+    with db.write(Lock.PLANNING) as conn:
+        same = conn.execute(select(corpora).where(corpora.c.name == name, corpora.c.digest == digest)).first()
+        if same:
+            return Corpus(**same._asdict())
+        ids = _module_ids(conn, list(manifest.values()))
+        for path, module in entries:
+            if module not in ids:
+                raise NotFoundError(f"module {path!r} ({module}) has not been uploaded")
+        version = (conn.scalar(select(func.max(corpora.c.version)).where(corpora.c.name == name)) or 0) + 1
+        row = conn.execute(
+            insert(corpora)
+            .values(name=name, version=version, digest=digest, module_count=len(entries), created_at=now())
+            .returning(corpora)
+        ).one()
+        copy_rows(
+            conn,
+            corpus_modules,
+            [(row.id, position, path, ids[module]) for position, (path, module) in enumerate(entries)],
+        )
+    return Corpus(**row._asdict())
+
+
+def find_corpus(conn: Connection, name: str, version: int | None = None) -> Corpus:
+    """The named corpus, in its newest version unless one is given."""
+    query = select(corpora).where(corpora.c.name == name).order_by(corpora.c.version.desc()).limit(1)
+    row = conn.execute(query if version is None else query.where(corpora.c.version == version)).first()
+    if row is None:
+        raise NotFoundError(f"no corpus {name!r}" + ("" if version is None else f" in version {version}"))
+    return Corpus(**row._asdict())
+
+
+def list_corpora(conn: Connection) -> list[Corpus]:
+    rows = conn.execute(select(corpora).order_by(corpora.c.name, corpora.c.version))
+    return [Corpus(**row._asdict()) for row in rows]
+
+
+def _module_ids(conn: Connection, digests: Sequence[str]) -> dict[str, int]:
+    return {
+        row.digest: row.id
+        for batch in batches(digests)
+        for row in conn.execute(select(modules.c.digest, modules.c.id).where(modules.c.digest.in_(batch)))
+    }

@@ -1,0 +1,97 @@
+"""The workers that are alive, and the engines that they offer."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from iselwatch_services.engines.catalog import EngineIdentity, register_engine
+from iselwatch_services.store.database import Database, clock, now
+from iselwatch_services.store.schema import comparisons, engines, jobs, runs, worker_engines, workers
+
+
+class OfferedEngine(BaseModel):
+    name: str
+    digest: str
+
+
+class WorkerInfo(BaseModel):
+    name: str
+    slots: int
+    busy: int
+    started_at: datetime
+    engines: list[OfferedEngine]
+
+
+def announce(db: Database, name: str, slots: int, offered: Sequence[EngineIdentity], seconds: float) -> None:
+    """Say that this worker lives for so many more seconds, and has these engines."""
+    with db.write() as conn:
+        alive_until = clock(conn) + seconds
+        if not conn.execute(
+            update(workers).where(workers.c.name == name).values(alive_until=alive_until)
+        ).rowcount:
+            conn.execute(
+                insert(workers).values(name=name, slots=slots, started_at=now(), alive_until=alive_until)
+            )
+        conn.execute(delete(worker_engines).where(worker_engines.c.worker == name))
+        for engine in sorted(offered, key=lambda engine: engine.digest):
+            conn.execute(
+                insert(worker_engines).values(
+                    worker=name,
+                    name=engine.name,
+                    engine_id=register_engine(conn, engine),
+                    command=engine.command,
+                )
+            )
+
+
+def withdraw(db: Database, name: str) -> None:
+    with db.write() as conn:
+        conn.execute(delete(workers).where(workers.c.name == name))
+
+
+def forget_dead_workers(conn: Connection) -> None:
+    conn.execute(delete(workers).where(workers.c.alive_until < clock(conn) - 3600))
+
+
+def offered_engine_ids(conn: Connection) -> set[int]:
+    query = select(worker_engines.c.engine_id).join(workers).where(workers.c.alive_until > clock(conn))
+    return set(conn.scalars(query))
+
+
+def list_workers(conn: Connection) -> list[WorkerInfo]:
+    running = (
+        select(jobs.c.worker, func.count().label("jobs"))
+        .where(jobs.c.state == "running")
+        .group_by(jobs.c.worker)
+    )
+    busy = {row.worker: row.jobs for row in conn.execute(running)}
+    alive = {
+        row.name: WorkerInfo(
+            name=row.name, slots=row.slots, busy=busy.get(row.name, 0), started_at=row.started_at, engines=[]
+        )
+        for row in conn.execute(
+            select(workers).where(workers.c.alive_until > clock(conn)).order_by(workers.c.name)
+        )
+    }
+    offers = select(worker_engines.c.worker, worker_engines.c.name, engines.c.digest).join(engines)
+    for worker, name, digest in conn.execute(offers.order_by(worker_engines.c.name)):
+        if worker in alive:
+            alive[worker].engines.append(OfferedEngine(name=name, digest=digest))
+    return list(alive.values())
+
+
+def engine_demand(conn: Connection, digests: Collection[str], after_run: int) -> tuple[bool, bool]:
+    """Whether a run later than this one has used these engines, and whether anything still needs them."""
+    theirs = select(runs.c.id).join(engines).where(engines.c.digest.in_(digests))
+    open_comparison = select(comparisons.c.id).where(
+        comparisons.c.finished_at.is_(None), comparisons.c.head_run_id.in_(theirs)
+    )
+    needed = theirs.where(runs.c.finished_at.is_(None)).exists() | open_comparison.exists()
+    used, is_needed = conn.execute(select(theirs.where(runs.c.id > after_run).exists(), needed)).one()
+    return bool(used), bool(is_needed)
+
+
+def newest_run_id(conn: Connection) -> int:
+    return conn.scalar(select(func.max(runs.c.id))) or 0

@@ -1,0 +1,64 @@
+"""What a worker hands to the store."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from iselwatch_services.results.outcomes import Outcome
+
+UNLISTED = -1
+"""The ordinal of the one result of a module whose functions are unknown."""
+
+INPUT_NAME = "<module>"
+"""Stands for the module's path in stored messages: one module may have many paths."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    outcome: Outcome
+    architecture: str
+    pass_name: str
+    summary: str
+    vague: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        # Releases change the case and the closing punctuation of one and the same message.
+        wording = self.summary.lower().rstrip(".! ")
+        described = json.dumps([self.outcome, self.architecture, self.pass_name, wording])
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Failure:
+    signature: Signature
+    message: str
+    stderr: str = ""
+    case: bytes | None = None  # the input on which the engine fails so
+    flaky: bool = False
+    varies: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    mir: str
+    canonical: str  # without register numbers, IR names, metadata and flags
+    opcodes: list[str]
+    instructions: int  # real ones: no copies, PHIs or other pseudos
+    libcalls: list[str]
+    suspect: bool  # calls an llvm.* intrinsic as if it were a function
+
+
+@dataclass(frozen=True)
+class Selected:
+    listing: Listing
+    select_us: int | None
+    profile: dict[str, Any] | None = None
+
+
+@dataclass
+class ShardOutput:
+    results: dict[int, Selected | Failure] = field(default_factory=dict)  # by ordinal
+    warnings: list[str] = field(default_factory=list)

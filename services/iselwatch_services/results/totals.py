@@ -1,0 +1,50 @@
+"""Sums over results. They are kept per shard and per run and target, so that no report reads every row."""
+
+from bisect import bisect_left
+
+from pydantic import BaseModel
+
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import Failure, Selected
+
+TIME_BUCKETS_US = tuple(step * 10**power for power in range(1, 8) for step in (1, 2, 3, 5, 7))
+"""Upper bounds of the selection-time histogram. One more bucket takes what is above the last."""
+
+
+class Totals(BaseModel):
+    functions: int = 0
+    outcomes: dict[str, int] = {}
+    signatures: dict[str, int] = {}
+    suspects: int = 0
+    instructions: int = 0
+    ir_instructions: int = 0  # of the selected functions
+    select_us: int = 0
+    time_buckets: dict[int, int] = {}  # by index into TIME_BUCKETS_US
+    opcodes: dict[str, int] = {}
+    libcalls: dict[str, int] = {}  # functions that make each call
+    warnings: dict[str, int] = {}  # shards that gave each
+
+    @property
+    def lost(self) -> int:
+        return self.outcomes.get(Outcome.LOST, 0)
+
+    @property
+    def selected(self) -> int:
+        return self.outcomes.get(Outcome.OK, 0)
+
+    def add(self, other: "Totals") -> None:
+        for name, theirs in other:
+            ours = getattr(self, name)
+            if isinstance(ours, dict):
+                for key, count in theirs.items():
+                    ours[key] = ours.get(key, 0) + count
+            else:
+                setattr(self, name, ours + theirs)
+
+
+def time_bucket(select_us: int) -> int:
+    return bisect_left(TIME_BUCKETS_US, select_us)
+
+
+def outcome_of(result: Selected | Failure) -> Outcome:
+    return Outcome.OK if isinstance(result, Selected) else result.signature.outcome

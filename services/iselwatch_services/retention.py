@@ -1,0 +1,89 @@
+"""Deleting runs, and then whatever no remaining run needs."""
+
+from datetime import timedelta
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Connection, delete, exists, select
+
+from iselwatch_services.queue.jobs import IS_OPEN, release_jobs
+from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.models import OPEN_STATES
+from iselwatch_services.store import schema
+from iselwatch_services.store.bulk import batches
+from iselwatch_services.store.database import Database, Lock, now
+from iselwatch_services.store.schema import corpora, corpus_modules, jobs, modules, run_jobs, runs, shards
+
+UPLOAD_GRACE = timedelta(days=1)
+"""How long a module or corpus that no run uses is kept: its run may be on the way."""
+
+
+class PruneRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    older_than_days: float = Field(ge=0, le=36_500)
+
+
+class Pruned(BaseModel):
+    runs: int
+    shards: int
+    corpora: int
+    modules: int
+
+
+def delete_run(db: Database, run_id: int) -> None:
+    """Delete a run and its comparisons. Its shards stay, to be reused, until the next pruning."""
+    with db.write(Lock.PLANNING) as conn:
+        get_run(conn, run_id)
+        _delete_run(conn, run_id)
+
+
+def prune(db: Database, older_than: timedelta) -> Pruned:
+    with db.write(Lock.PLANNING) as conn:
+        old = conn.scalars(
+            select(runs.c.id).where(runs.c.state.not_in(OPEN_STATES), runs.c.finished_at < now() - older_than)
+        ).all()
+        for run_id in old:
+            _delete_run(conn, run_id)
+        shard_count = _delete_unused_jobs(conn)
+        stale = now() - max(older_than, UPLOAD_GRACE)
+        unused_corpora = delete(corpora).where(
+            corpora.c.created_at < stale, ~exists().where(runs.c.corpus_id == corpora.c.id)
+        )
+        corpus_count = conn.execute(unused_corpora).rowcount
+        unused_modules = delete(modules).where(
+            modules.c.created_at < now() - UPLOAD_GRACE,
+            ~exists().where(corpus_modules.c.module_id == modules.c.id),
+            ~exists().where(shards.c.module_id == modules.c.id),
+        )
+        module_count = conn.execute(unused_modules).rowcount
+    with db.write(Lock.CONTENT) as conn:
+        _delete_unused_content(conn)
+    return Pruned(runs=len(old), shards=shard_count, corpora=corpus_count, modules=module_count)
+
+
+def _delete_run(conn: Connection, run_id: int) -> None:
+    release_jobs(conn, run_id)
+    conn.execute(delete(runs).where(runs.c.id == run_id))
+
+
+def _delete_unused_jobs(conn: Connection) -> int:
+    unused = conn.scalars(
+        select(jobs.c.id).where(~IS_OPEN, ~exists().where(run_jobs.c.job_id == jobs.c.id))
+    ).all()
+    count = 0
+    for batch in batches(unused):
+        for table in (schema.results, schema.failures, schema.profiles):
+            conn.execute(delete(table).where(table.c.shard_id.in_(batch)))
+        count += conn.execute(delete(shards).where(shards.c.id.in_(batch))).rowcount
+        conn.execute(delete(jobs).where(jobs.c.id.in_(batch)))
+    return count
+
+
+def _delete_unused_content(conn: Connection) -> None:
+    for key, use in (
+        (schema.listings.c.digest, schema.results.c.listing),
+        (schema.cases.c.digest, schema.failures.c.case_digest),
+        (schema.signatures.c.signature, schema.results.c.signature),
+    ):
+        # EXCEPT is one pass on both databases; NOT EXISTS would need an index that slows every insertion.
+        conn.execute(delete(key.table).where(key.in_(select(key).except_(select(use)))))

@@ -1,0 +1,80 @@
+"""Reading runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.errors import NotFoundError
+from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
+from iselwatch_services.results.totals import Totals
+from iselwatch_services.runs.models import Labels, Run, RunEngine, RunOptions, RunState, RunTarget
+from iselwatch_services.store.schema import corpora, engines, run_targets, runs
+
+
+class RunQuery(Paging):
+    state: RunState | None = None
+    engine: Phrase | None = None
+    corpus: Phrase | None = None
+    branch: Phrase | None = None
+    commit: Phrase | None = None
+    pull_request: Phrase | None = None
+
+
+def get_run(conn: Connection, run_id: int) -> Run:
+    found = find_runs(conn, [runs.c.id == run_id], 1)
+    if not found:
+        raise NotFoundError(f"no run {run_id}")
+    return found[0]
+
+
+def page_runs(conn: Connection, query: RunQuery) -> Page[Run]:
+    equal = [
+        (runs.c.state, query.state),
+        (runs.c.engine_name, query.engine),
+        (corpora.c.name, query.corpus),
+        (runs.c.branch, query.branch),
+        (runs.c.commit, query.commit),
+        (runs.c.pull_request, query.pull_request),
+    ]
+    conditions = [column == value for column, value in equal if value is not None]
+    if query.cursor:
+        conditions.append(runs.c.id < decode_cursor(query.cursor, 1)[0])
+    return page_of(
+        find_runs(conn, conditions, query.limit + 1), query.limit, lambda run: run, lambda run: [run.id]
+    )
+
+
+def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit: int) -> list[Run]:
+    """The newest runs that meet conditions on `runs`, `engines` and `corpora`."""
+    query = select(runs, engines, corpora).select_from(runs.join(engines).join(corpora)).where(*conditions)
+    rows = conn.execute(query.order_by(runs.c.id.desc()).limit(limit)).mappings().all()
+    targets = defaultdict(list)
+    theirs = select(run_targets).where(run_targets.c.run_id.in_([row[runs.c.id] for row in rows]))
+    for target in conn.execute(theirs.order_by(run_targets.c.position)):
+        totals = None if target.totals is None else Totals(**target.totals)
+        targets[target.run_id].append(
+            RunTarget(
+                name=target.name,
+                target=target.target,
+                functions=totals.functions if totals else None,
+                outcomes=totals.outcomes if totals else None,
+                totals=totals,
+            )
+        )
+    return [
+        Run(
+            **{name: row[runs.c[name]] for name in ("id", "state", "error", "created_at", "finished_at")},
+            corpus=Corpus(**{column.name: row[column] for column in corpora.c}),
+            engine=RunEngine(
+                name=row[runs.c.engine_name],
+                command=row[runs.c.engine_command],
+                **{name: row[engines.c[name]] for name in ("digest", "kind", "version")},
+            ),
+            targets=targets[row[runs.c.id]],
+            options=RunOptions(**{name: row[runs.c[name]] for name in RunOptions.model_fields}),
+            labels=Labels(**{name: row[runs.c[name]] for name in Labels.model_fields}),
+        )
+        for row in rows
+    ]

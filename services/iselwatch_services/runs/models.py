@@ -1,0 +1,95 @@
+"""What a run is asked to do, and what it says of itself."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.engines.catalog import EngineKind
+from iselwatch_services.results.totals import Totals
+from iselwatch_services.text import Line
+
+Moment = Annotated[
+    AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
+]
+
+
+class RunState(StrEnum):
+    PROBING = "probing"
+    LISTING = "listing"
+    SELECTING = "selecting"
+    FINISHED = "finished"
+    REJECTED = "rejected"  # the engine does not work for one of the targets
+    CANCELLED = "cancelled"
+
+
+OPEN_STATES = (RunState.PROBING, RunState.LISTING, RunState.SELECTING)
+
+
+class RunOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    timeout: float = Field(30, gt=0, le=86_400, description="Seconds for one function.")
+    memory_mib: int = Field(
+        4096, ge=0, le=1 << 24, description="Address space of one engine process; 0 for any."
+    )
+    use_cache: bool = True
+    allow_unknown_features: bool = False
+
+
+class Labels(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    commit: Line | None = None
+    commit_time: Moment | None = None
+    release: Line | None = None
+    branch: Line | None = None
+    pull_request: Line | None = None
+
+
+class RunEngine(BaseModel):
+    name: str
+    digest: str
+    kind: EngineKind
+    version: str
+    command: str
+
+
+class RunTarget(BaseModel):
+    name: str = Field(description="As it was asked for.")
+    target: str = Field(description="TRIPLE:CPU:FEATURES:ABI:RELOCATION")
+    functions: int | None = Field(description="Null until the run is finished, like `outcomes`.")
+    outcomes: dict[str, int] | None
+    totals: Totals | None = Field(None, exclude=True)
+
+
+class Run(BaseModel):
+    id: int
+    state: RunState
+    error: str | None
+    corpus: Corpus
+    engine: RunEngine
+    targets: list[RunTarget]
+    options: RunOptions
+    labels: Labels
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN_STATES
+
+    def target_name(self, spec: str) -> str:
+        return next(target.name for target in self.targets if target.target == spec)
+
+
+class Progress(BaseModel):
+    stage: str
+    done: int = Field(
+        description="Targets while probing, modules while listing, then functions times targets."
+    )
+    total: int
+    reused: int = Field(description="How much of `done` was stored before.")
+    waiting_for: list[str] = Field([], description="Engines that the work needs and no worker offers.")

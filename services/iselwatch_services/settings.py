@@ -1,0 +1,61 @@
+"""Settings from ISELWATCH_* environment variables."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from iselwatch_services.errors import InputError
+
+MIB = 1 << 20
+
+
+def _default_database() -> str:
+    data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return f"sqlite:///{Path(data_home) / 'iselwatch' / 'iselwatch.db'}"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ISELWATCH_", env_ignore_empty=True)
+
+    db: str = Field(default_factory=_default_database, repr=False)
+    broker: str | None = Field(None, repr=False)
+    server: str | None = None
+    token: str | None = Field(None, repr=False)
+
+    anonymous_read: bool = False
+    lease_seconds: float = Field(30, ge=1, le=86_400)
+    max_attempts: int = Field(4, ge=1, le=100)
+    reconnect_seconds: float = Field(120, ge=0, le=86_400)
+
+    max_module_mib: int = Field(256, ge=1, le=900)
+    max_archive_mib: int = Field(4096, ge=1)
+    max_files: int = Field(100_000, ge=1)
+
+    log_format: Literal["json", "text"] = "json"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("broker")
+    @classmethod
+    def _redis_url(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://")):
+            raise ValueError("must be a redis:// or rediss:// URL")
+        return url
+
+    @field_validator("server")
+    @classmethod
+    def _http_url(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("http://", "https://")):
+            raise ValueError("must be an http:// or https:// URL")
+        return url
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"ISELWATCH_{str(first['loc'][0]).upper()}: {reason}") from None

@@ -1,0 +1,161 @@
+"""Connections and transactions, with the same meaning on SQLite and PostgreSQL."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    Row,
+    Select,
+    create_engine,
+    event,
+    func,
+    literal_column,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
+
+from iselwatch_services.errors import InputError, UnavailableError
+
+T = TypeVar("T")
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
+log = logging.getLogger(__name__)
+
+
+class Lock(IntEnum):
+    """PostgreSQL advisory locks. On SQLite, a write transaction already excludes every other."""
+
+    SCHEMA = 0x15E1_0001
+    PLANNING = 0x15E1_0002  # whoever creates, links or cancels jobs, runs and corpora
+    CONTENT = 0x15E1_0003  # shared by those who store listings and cases; pruning holds it alone
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse_url(url)
+        self.engine = _sqlite(self.url) if self.url.get_backend_name() == "sqlite" else _postgresql(self.url)
+
+    def __str__(self) -> str:
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._outages(), self.engine.connect() as conn:
+            yield conn
+
+    @contextmanager
+    def write(self, *locks: Lock) -> Iterator[Connection]:
+        with self._outages(), self.engine.connect() as conn, conn.begin():
+            if conn.dialect.name == "sqlite":
+                # A transaction that reads first and writes later would fail at once if another wrote between.
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                for lock in locks:
+                    conn.execute(select(func.pg_advisory_xact_lock(int(lock))))
+            yield conn
+
+    def after_fork(self) -> None:
+        """Forget the parent's connections without closing them."""
+        self.engine.dispose(close=False)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        driver: Any = self.engine.dialect.loaded_dbapi
+        try:
+            yield
+        except (DBAPIError, driver.Error) as error:  # COPY raises the driver's own errors
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            broken = isinstance(error, DBAPIError) and error.connection_invalidated
+            reason = str(cause).strip().partition("\n")[0]
+            if broken or isinstance(cause, driver.OperationalError):
+                raise UnavailableError(f"database {self}: {reason}") from error
+            if type(cause) is sqlite3.DatabaseError:
+                raise InputError(f"database {self}: {reason}") from error
+            raise
+
+
+def patiently(action: Callable[[], T], seconds: float) -> T:
+    """Repeat a whole transaction through an outage of at most this many seconds."""
+    deadline = time.monotonic() + seconds
+    pause = 0.1
+    while True:
+        try:
+            return action()
+        except UnavailableError as error:
+            if time.monotonic() + pause > deadline:
+                raise
+            log.warning("%s; trying again", error)
+            time.sleep(pause)
+            pause = min(2 * pause, 2)
+
+
+def share_lock(conn: Connection, lock: Lock) -> None:
+    if conn.dialect.name == "postgresql":
+        conn.execute(select(func.pg_advisory_xact_lock_shared(int(lock))))
+
+
+def clock(conn: Connection) -> ColumnElement[float]:
+    """Seconds by the database's clock, so that leases do not depend on the workers' clocks agreeing."""
+    if conn.dialect.name == "sqlite":
+        return literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double)
+    return literal_column("extract(epoch FROM statement_timestamp())::float8", Double)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError(
+            "ISELWATCH_DB is not a URL such as sqlite:///FILE or postgresql://HOST/NAME"
+        ) from None
+    if url.get_backend_name() == "sqlite":
+        if url.database in (None, "", ":memory:"):
+            raise InputError("ISELWATCH_DB: several processes share the database, so SQLite needs a file")
+        return url
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    raise InputError(f"ISELWATCH_DB: {url.get_backend_name()} is not supported; use sqlite or postgresql")
+
+
+def _postgresql(url: URL) -> Engine:
+    return create_engine(
+        url,
+        pool_pre_ping=True,
+        max_overflow=45,
+        connect_args={"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000},
+    )
+
+
+def _sqlite(url: URL) -> Engine:
+    try:
+        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        engine = create_engine(url, max_overflow=45, connect_args={"timeout": 120, "isolation_level": None})
+    except (OSError, NoSuchModuleError) as error:
+        raise InputError(f"ISELWATCH_DB: {error}") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA synchronous = NORMAL")
+
+    return engine

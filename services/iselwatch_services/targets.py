@@ -1,0 +1,90 @@
+"""Targets: a preset, or TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]."""
+
+import re
+from dataclasses import astuple, dataclass
+
+from pydantic import BaseModel
+
+from iselwatch_services.errors import InputError
+
+# No part may start with a dash or hold a space, so none can reach an engine as a flag of its own.
+_WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
+_PARTS = {
+    "triple": (_WORD, "such as aarch64-linux-gnu"),
+    "CPU": (f"(?:{_WORD})?", "such as cortex-a72"),
+    "features": (f"(?:[+-]{_WORD}(?:,[+-]{_WORD})*)?", "each needs + or -, as in +sse4.2,-avx"),
+    "ABI": (f"(?:{_WORD})?", "such as lp64d"),
+    "relocation model": (
+        "|static|pic|dynamic-no-pic|ropi|rwpi|ropi-rwpi",
+        "such as static or pic",
+    ),
+}
+_FLAGS = ("-mtriple", "-mcpu", "-mattr", "-target-abi", "-relocation-model")
+MAX_LENGTH = 2000
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str = ""
+    features: str = ""
+    abi: str = ""
+    relocation: str = ""
+
+    @property
+    def spec(self) -> str:
+        """The one spelling under which results are stored and compared."""
+        return ":".join(astuple(self)).rstrip(":")
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"{flag}={value}" for flag, value in zip(_FLAGS, astuple(self), strict=True) if value]
+
+    @property
+    def architecture(self) -> str:
+        return architecture_of(self.triple)
+
+
+PRESETS = {
+    "x86_64": Target("x86_64-linux-gnu", "x86-64", relocation="static"),
+    "aarch64": Target("aarch64-linux-gnu", relocation="static"),
+    "riscv64": Target("riscv64-linux-gnu", "", "+m,+a,+f,+d", "lp64d", "static"),
+    "mips64el": Target("mips64el-linux-gnuabi64", "mips64r6", "+msa,+fp64,+noabicalls", "", "static"),
+}
+
+_ARCHITECTURE_ALIASES = {
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+    "ppc64le": "powerpc64le",
+    "ppc64": "powerpc64",
+}
+
+
+class Preset(BaseModel):
+    name: str
+    target: str
+    flags: list[str]
+
+
+def list_presets() -> list[Preset]:
+    return [Preset(name=name, target=target.spec, flags=target.flags) for name, target in PRESETS.items()]
+
+
+def architecture_of(triple: str) -> str:
+    name = triple.partition("-")[0]
+    return _ARCHITECTURE_ALIASES.get(name, name)
+
+
+def parse_target(text: str) -> Target:
+    if text in PRESETS:
+        return PRESETS[text]
+    parts = text.split(":")
+    if len(parts) > len(_PARTS) or len(text) > MAX_LENGTH:
+        raise InputError(f"target {text[:80]!r} is not TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]")
+    for part, (role, (pattern, hint)) in zip(parts, _PARTS.items(), strict=False):
+        if not re.fullmatch(pattern, part):
+            raise InputError(f"target {text!r}: {part!r} is not valid as its {role} ({hint})")
+    target = Target(*parts)
+    if target.cpu == "native":
+        raise InputError(f"target {text!r}: 'native' differs from machine to machine; name the CPU")
+    return target

@@ -1,0 +1,39 @@
+"""Fixtures for the tests of every part."""
+
+import pytest
+
+from iselwatch_testing.commands import Iselwatch
+from iselwatch_testing.programs import need
+from iselwatch_testing.servers import Postgres, Redis, postgres_program
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    need(postgres_program("initdb"))
+    server = Postgres()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    need("redis-server")
+    server = Redis(tmp_path)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path}/store/iselwatch.db"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db_url(request, sqlite_url):
+    """An empty database of each kind."""
+    return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def iselwatch(sqlite_url):
+    return Iselwatch(db=sqlite_url)

@@ -1,0 +1,110 @@
+"""The Celery worker."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import time
+from functools import cache
+
+from celery import signals
+
+from iselwatch_services.engines.fleet import engine_demand, newest_run_id
+from iselwatch_services.errors import UnavailableError
+from iselwatch_services.settings import Settings
+from iselwatch_services.store.database import Database
+from iselwatch_workers.cluster.broker import WORK_TASK, create_celery, queue_of
+from iselwatch_workers.engines.shelf import Shelf
+from iselwatch_workers.pool import worker_name
+from iselwatch_workers.presence import Presence, Repeater
+from iselwatch_workers.slot import Slot
+
+log = logging.getLogger(__name__)
+LINGER_SECONDS = 5
+"""How long a short-lived worker stays after its last run, for a second command of the same CI job."""
+
+
+def run_worker(
+    db: Database, settings: Settings, broker: str, shelf: Shelf, slots: int, first_run_within: float | None
+) -> int:
+    """Work until SIGTERM. Given `first_run_within`, leave when its runs end, or if none comes."""
+    name = worker_name()
+    app = create_celery(broker)
+    presence = Presence(db, settings, name, slots, shelf)
+    draining = multiprocessing.RawValue("b", False)
+    departure = (
+        None
+        if first_run_within is None
+        else Repeater("watching runs", 0.5, _Departure(db, shelf, first_run_within))
+    )
+
+    @cache
+    def own_slot() -> Slot:
+        return Slot(db, settings, name)
+
+    def work() -> None:
+        # A service manager may send SIGTERM to every process, and that must not cost the running job.
+        when_idle = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        try:
+            while not draining.value and own_slot().work_once(shelf.by_digest()):
+                pass
+        except UnavailableError as error:  # another message will come
+            log.warning("%s", error)
+            time.sleep(1)
+        finally:
+            signal.signal(signal.SIGTERM, when_idle)
+
+    def start(**_: object) -> None:
+        log.info(
+            "worker ready",
+            extra={"worker": name, "engines": [engine.identity.name for engine in shelf.engines]},
+        )
+        presence.start()
+        if departure:
+            departure.start()
+
+    def drain(**_: object) -> None:
+        draining.value = True
+
+    app.task(name=WORK_TASK)(work)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces our handlers
+    signals.worker_process_init.connect(lambda **_: db.after_fork(), weak=False)
+    signals.worker_ready.connect(start, weak=False)
+    signals.worker_shutting_down.connect(drain, weak=False)
+    logging.getLogger("celery").setLevel(logging.WARNING)
+    worker = app.Worker(
+        hostname=f"iselwatch@{name}",
+        queues=[queue_of(name)],
+        concurrency=slots,
+        pool="prefork",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    try:
+        worker.start()
+    finally:
+        presence.stop()
+    return int(worker.exitcode or 0)
+
+
+class _Departure:
+    def __init__(self, db: Database, shelf: Shelf, first_run_within: float) -> None:
+        self._db = db
+        self._shelf = shelf
+        self._leave_at = time.monotonic() + first_run_within
+        with db.read() as conn:
+            self._seen_run = newest_run_id(conn)
+
+    def __call__(self) -> None:
+        with self._db.read() as conn:
+            newest = newest_run_id(conn)
+            used, needed = engine_demand(conn, list(self._shelf.by_digest()), self._seen_run)
+        self._seen_run = newest
+        if used or needed:
+            self._leave_at = time.monotonic() + LINGER_SECONDS
+        elif time.monotonic() > self._leave_at:
+            log.info("no run needs this worker's engines; leaving")
+            self._leave_at = float("inf")
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,200 @@
+"""One engine at work on one target: its command lines, and what each attempt gave."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from iselwatch_services.corpora.content import is_bitcode
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
+from iselwatch_services.settings import MIB
+from iselwatch_services.targets import Target
+from iselwatch_services.text import decode
+from iselwatch_workers.engines.engine import BUNDLED_MODULE, Engine
+from iselwatch_workers.engines.passes import FunctionWatchdog, PassLog, read_executions, read_trace
+from iselwatch_workers.failures.classify import Ending, classify, find_failures, is_refusal
+from iselwatch_workers.mir import read_mir
+from iselwatch_workers.processes.sandbox import Exit, Sandboxes, Watchdog
+
+_FIRST_PASS = "pre-isel-intrinsic-lowering"
+_OUTPUT_LIMIT = 256 * MIB
+_NOT_IR = re.compile(
+    rb"^(?:'.*\(ignoring [-\w]+\)|warning: .*)\n|^(?:LLVM ERROR: |PLEASE submit )(?s:.*)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float
+    memory_mib: int
+
+    def to_read(self, content: bytes) -> float:
+        """Seconds for starting up, reading and printing a module: nobody's function is to blame for those."""
+        return self.timeout + 2 + 4 * len(content) / MIB
+
+
+@dataclass(frozen=True)
+class Attempt:
+    content: bytes
+    watched: bool
+    stderr: str
+    selected: dict[str, Selected] = field(default_factory=dict)  # empty after any failure
+    failures: dict[str | None, Failure] = field(default_factory=dict)  # by function; None where none is named
+    finished: bool = True  # the engine saw every function, though it may have complained of some
+    expired: bool = False
+
+    @property
+    def refusal(self) -> Failure | None:
+        failure = self.failures.get(None)
+        return failure if failure and failure.signature.outcome == Outcome.PARSE_ERROR else None
+
+
+class RefusedError(Exception):
+    """The engine cannot read the module."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+@dataclass(frozen=True)
+class Driver:
+    engine: Engine
+    target: Target
+    limits: Limits
+    sandboxes: Sandboxes = field(compare=False)
+
+    def select(self, content: bytes, *, watched: bool) -> Attempt:
+        """Run the pipeline through instruction selection.
+
+        Watching names the running function at all times, but doubles llc's time. Unwatched, the whole
+        module gets the time of one function, and running out of it proves nothing.
+        """
+        watched |= self.engine.kind != "llc"  # the others write no time trace
+        side_file = self.sandboxes.get(self.engine.module).scratch / "side.json"
+        side_file.unlink(missing_ok=True)
+        flags = ["-stop-after=finalize-isel", "-simplify-mir"]
+        if self.engine.kind == "builtin":
+            flags.append(f"-selection-report={side_file}")
+        if watched:
+            seconds = self.limits.to_read(content)
+            flags.append("-debug-pass=Executions")
+            ended = self._run_engine(flags, content, seconds, FunctionWatchdog(self.limits.timeout, seconds))
+        else:
+            flags += ["-time-trace", "-time-trace-granularity=5", f"-time-trace-file={side_file}"]
+            ended = self._run_engine(flags, content, self.limits.timeout)
+        log = read_executions(decode(ended.stderr))
+        stderr = "".join(utterance.text for utterance in log.utterances)
+        if failures := find_failures(log, self._ending(ended)):
+            finished = all(failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values())
+            cased = {name: replace(failure, case=content) for name, failure in failures.items()}
+            return Attempt(
+                content,
+                watched,
+                stderr,
+                failures=cased,
+                finished=finished and self.engine.kind == "llc",
+                expired=ended.expired,
+            )
+        return Attempt(content, watched, stderr, self._read_selected(ended.stdout, log, side_file, watched))
+
+    def check(self, content: bytes) -> None:
+        """Have the engine parse and verify a module without selecting it."""
+        if self.engine.kind != "llc":
+            self.print_ir(content)
+            return
+        ended = self._run_engine(
+            ["-filetype=null", f"-stop-before={_FIRST_PASS}"], content, self.limits.to_read(content)
+        )
+        if ended.status and is_refusal(decode(ended.stderr)):
+            raise RefusedError(self._refusal(ended, content))
+
+    def print_ir(self, bitcode: bytes) -> bytes:
+        """The module as text, printed by the engine's own LLVM so that the engine can read it back."""
+        seconds = 10 * self.limits.to_read(bitcode)
+        if self.engine.kind != "llc":
+            ended = self._run(
+                BUNDLED_MODULE, ["-print-module", f"-mtriple={self.target.triple}"], bitcode, seconds
+            )
+        elif self.engine.disassembler:
+            pointer_mode = [
+                flag for flag in self.engine.argv if flag.lstrip("-").startswith("opaque-pointers")
+            ]
+            ended = self._run(None, [self.engine.disassembler, *pointer_mode], bitcode, seconds)
+        else:
+            # Ten times slower than llvm-dis, because stderr is unbuffered.
+            flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
+            ended = self._run_engine(flags, bitcode, seconds)
+            log = (self.sandboxes.get(None).scratch / "stderr").read_bytes()
+            printed = re.search(rb"^; ModuleID = .*\n", log, re.MULTILINE)
+            if printed and not ended.expired and not ended.overflowed:
+                return _NOT_IR.sub(b"", log[printed.end() :])
+        if not ended.stdout:
+            raise RefusedError(self._refusal(ended, bitcode))
+        return re.sub(rb"\A; ModuleID = .*\n", b"", ended.stdout)
+
+    def _read_selected(self, mir: bytes, log: PassLog, side_file: Path, watched: bool) -> dict[str, Selected]:
+        side = side_file.read_bytes() if side_file.exists() else b""
+        times = log.select_us if watched else read_trace(side)
+        profiles: dict[str, Any] = {}
+        if self.engine.kind == "builtin":
+            profiles = {profile.pop("function"): profile for profile in map(json.loads, side.splitlines())}
+        return {
+            name: Selected(listing, times.get(name), profiles.get(name))
+            for name, listing in read_mir(mir).items()
+        }
+
+    def _refusal(self, ended: Exit, content: bytes) -> Failure:
+        """Whatever stops the reader is a parse error, a crash on damaged bitcode too."""
+        failure = classify(decode(ended.stderr), "", self._ending(ended))
+        return replace(
+            failure, signature=replace(failure.signature, outcome=Outcome.PARSE_ERROR), case=content
+        )
+
+    def _ending(self, ended: Exit) -> Ending:
+        return Ending(
+            self.target.architecture,
+            ended.status,
+            self.limits.timeout if ended.expired else None,
+            ended.overflowed,
+        )
+
+    def _run_engine(
+        self, flags: list[str], content: bytes, seconds: float, watchdog: Watchdog | None = None
+    ) -> Exit:
+        return self._run(
+            self.engine.module, [*self.engine.argv, *self.target.flags, *flags], content, seconds, watchdog
+        )
+
+    def _run(
+        self,
+        module: str | None,
+        argv: list[str],
+        content: bytes,
+        seconds: float,
+        watchdog: Watchdog | None = None,
+    ) -> Exit:
+        return run_on_module(self.sandboxes, module, argv, content, seconds, self.limits.memory_mib, watchdog)
+
+
+def run_on_module(
+    sandboxes: Sandboxes,
+    module: str | None,
+    argv: list[str],
+    content: bytes,
+    seconds: float,
+    memory_mib: int,
+    watchdog: Watchdog | None = None,
+) -> Exit:
+    """Run a tool that takes `FILE -o -`. Its messages come back free of this machine's scratch path."""
+    sandbox = sandboxes.get(module)
+    file = sandbox.scratch / ("module.bc" if is_bitcode(content) else "module.ll")
+    file.unlink(missing_ok=True)
+    file.write_bytes(content)
+    output = max(_OUTPUT_LIMIT, 20 * len(content))
+    ended = sandbox.run([*argv, str(file), "-o", "-"], seconds, memory_mib * MIB, output, watchdog)
+    stderr = ended.stderr.replace(bytes(file), INPUT_NAME.encode()).replace(
+        bytes(sandbox.scratch) + b"/", b""
+    )
+    return replace(ended, stderr=stderr)

@@ -1,0 +1,104 @@
+"""Which pass ran on which function and for how long, from -debug-pass=Executions or -time-trace."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import BinaryIO
+
+_EVENT = re.compile(
+    r"^\[([-\d]+ [:.\d]+)\] \S+ +(Executing Pass|Made Modification|Freeing Pass) "
+    r"'(.*?)' on ([A-Z][a-zA-Z ]*) '(.*)'\.\.\.$\n?",
+    re.MULTILINE,
+)
+_STARTED = re.compile(rb"Executing Pass '[^\n]*?' on (?:Function '([^\n]*)'|Module)")
+_STRUCTURE = re.compile(r"^Pass Arguments:.*\n(?:(?!LLVM ERROR|PLEASE|.*error:|')[A-Z ].*\n)*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """What an engine printed while one pass ran."""
+
+    function: str | None
+    pass_name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class PassLog:
+    utterances: list[Utterance]  # the last one, even if empty, tells where the engine was when it ended
+    select_us: dict[str, int]
+
+
+def is_selection(pass_name: str) -> bool:
+    return "Instruction Selection" in pass_name
+
+
+def read_executions(stderr: str) -> PassLog:
+    utterances = []
+    passes: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+    function, pass_name, started, position = None, "", None, 0
+    for event in _EVENT.finditer(stderr):
+        if event.start() > position:
+            utterances.append(Utterance(function, pass_name, stderr[position : event.start()]))
+        position = event.end()
+        time, action, name, unit, subject = event.groups()
+        if started is not None and function is not None:
+            elapsed = datetime.fromisoformat(time) - datetime.fromisoformat(started)
+            passes[function].append((pass_name, max(0, round(elapsed.total_seconds() * 1e6))))
+        started = None
+        if action == "Executing Pass":
+            pass_name, started = name, time
+            function = subject if unit == "Function" else None if unit == "Module" else function
+    utterances.append(Utterance(function, pass_name, stderr[position:]))
+    if position:
+        first = utterances[0]
+        utterances[0] = Utterance(first.function, first.pass_name, _STRUCTURE.sub("", first.text))
+    return PassLog(utterances, {name: _selection_time(ran) for name, ran in passes.items()})
+
+
+def read_trace(trace: bytes) -> dict[str, int]:
+    """Selection time by function. Events come in order of their end, so a function follows its passes."""
+    times: defaultdict[str, int] = defaultdict(int)
+    passes = []
+    try:
+        for event in json.loads(trace)["traceEvents"]:
+            if event["name"] == "RunPass":
+                passes.append((event["args"]["detail"], event["dur"]))
+            elif event["name"] == "OptFunction":
+                times[event["args"]["detail"]] += _selection_time(passes)
+                passes = []
+    except (ValueError, LookupError, TypeError):
+        return {}
+    return times
+
+
+def _selection_time(passes: Iterable[tuple[str, int]]) -> int:
+    """SelectionDAG's pass (MIPS has three), and GlobalISel's from IRTranslator through InstructionSelect."""
+    total, in_global_isel = 0, False
+    for name, microseconds in passes:
+        in_global_isel |= name == "IRTranslator"
+        if in_global_isel or is_selection(name):
+            total += microseconds
+        in_global_isel &= name != "InstructionSelect" and not is_selection(name)
+    return total
+
+
+class FunctionWatchdog:
+    """Gives each function its own time limit, and the work between functions another."""
+
+    def __init__(self, per_function: float, per_module: float) -> None:
+        self._limits = per_function, per_module
+        self._current: bytes | None = None
+        self._partial = b""
+
+    def __call__(self, log: BinaryIO) -> float | None:
+        lines, _, partial = (self._partial + log.read()).rpartition(b"\n")
+        self._partial = partial[-65536:]
+        last = _STARTED.match(lines, max(0, lines.rfind(b"Executing Pass '")))
+        if last is None or last[1] == self._current:
+            return None
+        self._current = last[1]
+        return self._limits[self._current is None]

@@ -1,0 +1,35 @@
+"""Trying an engine and a target on tiny functions, before a run depends on them."""
+
+import re
+
+from iselwatch_services.runs.probes import Probe
+from iselwatch_workers.engines.driver import Driver
+from iselwatch_workers.failures.classify import IGNORED_SETTING
+
+_INTEGER = b"define i32 @probe(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n"
+_FLOAT = b"define double @probe(double %a) {\n  %square = fmul double %a, %a\n  ret double %square\n}\n"
+TIMEOUT = 60
+
+
+def probe(driver: Driver) -> Probe:
+    attempt = driver.select(_INTEGER, watched=True)
+    ignored = {(found["what"], found["name"]) for found in IGNORED_SETTING.finditer(attempt.stderr)}
+    # Before the failure: an unknown x86 CPU also aborts, with a message that does not name it.
+    for what, name in sorted(ignored):
+        if what != "feature":
+            return Probe(error=f"unknown {'CPU' if what == 'processor' else what} {name!r}")
+    if abi := re.search(r"^(.*) \(ignoring target-abi\)", attempt.stderr, re.MULTILINE):
+        return Probe(error=abi[1])
+    if "probe" not in attempt.selected:
+        failure = next(iter(attempt.failures.values()), None)
+        reason = failure.message if failure else "it printed no MIR"
+        if re.search(r"unable to get target|No available targets", reason):
+            return Probe(
+                error="it has no such target; a target is a preset (see `iselwatch targets`) or a triple"
+            )
+        return Probe(error=f"a trivial function fails: {reason}")
+    floating = driver.select(_FLOAT, watched=False).selected.get("probe")
+    return Probe(
+        unknown_features=sorted(name for _, name in ignored),
+        soft_float=bool(floating and floating.listing.libcalls),
+    )

@@ -1,0 +1,178 @@
+"""From an engine's last words to an outcome and a message."""
+
+import re
+import signal
+from dataclasses import dataclass
+
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import INPUT_NAME, Failure, Signature
+from iselwatch_services.text import decode
+from iselwatch_workers.engines.passes import PassLog, is_selection
+from iselwatch_workers.failures import summaries
+from iselwatch_workers.ir.names import restore_numbers, unquote
+
+MESSAGE_LENGTH = 1000
+STDERR_LENGTH = 16_000
+
+
+def _line(pattern: str) -> re.Pattern[str]:
+    """Anchored, because backtrace frames and echoed source lines contain the same words."""
+    return re.compile(f"^(?:{pattern})", re.MULTILINE)
+
+
+IGNORED_SETTING = _line(r"'(?P<name>.*)' is not a recognized (?P<what>processor|feature|ABI) for this target")
+_SYNTAX = _line(rf".*?({INPUT_NAME}(?::\d+:\d+)?: error: (.*))")
+_UNVERIFIED = _line(
+    r".*(?:input module cannot be verified|input module is broken)|LLVM ERROR: Broken module found"
+)
+_FATAL = _line(r"(?:(?:rustc-)?LLVM ERROR|fatal error: error in backend): (.*)")
+_DIAGNOSTIC = _line(r"(?:[^\s:][^\n:]*(?::\d+:\d+)?: )?error: (.*)")
+_UNREACHABLE = _line(r"(?:(.*)\n)?UNREACHABLE executed(?: at (.*):\d+)?")
+_ASSERTION = _line(r".*: Assertion [`'].*' failed\.|Assertion failed: .*")
+_EXCEPTION = _line(r"terminate called.*")
+_NO_MEMORY = _line(r"LLVM ERROR: (?:out of memory|MemoryError)|terminate called.*std::bad_alloc|MemoryError")
+_RUNNING = _line(r"\d+\.\s+Running pass '(.*)' on function '@(.*)'")
+_NAMED = re.compile(r"^In function: (.*)|^LLVM ERROR: .*\(in function: (.*)\)$", re.MULTILINE)
+_LEGALIZER = re.compile(
+    r"(?:do not|don't|dont) know how to|unable to (?:widen|legalize|expand|split|scalarize|promote|soften)"
+    r"|unsupported library call|invalid size request on a scalable|cannot implicitly convert a scalable size"
+    r"|(?:scalarization|widening|splitting) of scalable|cannot (?:scalarize|widen|split|expand|unroll)"
+    r"|can't (?:scalarize|unroll)|no libcall available|unexpected illegal type",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    architecture: str
+    status: int
+    timeout: float | None  # the limit, if it ran out
+    overflowed: bool = False
+
+    @property
+    def is_violent(self) -> bool:
+        return self.status not in (0, 1) or self.timeout is not None or self.overflowed
+
+
+def is_refusal(stderr: str) -> bool:
+    return bool(_SYNTAX.search(stderr) or _UNVERIFIED.search(stderr))
+
+
+def find_failures(log: PassLog, ending: Ending) -> dict[str | None, Failure]:
+    """Each failure of one engine process, by the function that it belongs to."""
+    said: dict[str | None, str] = {}
+    complained: dict[str | None, str] = {}
+    for utterance in log.utterances:
+        said[utterance.function] = said.get(utterance.function, "") + utterance.text
+        if _DIAGNOSTIC.search(utterance.text):
+            complained.setdefault(utterance.function, utterance.pass_name)
+    mild = Ending(ending.architecture, 1, None)
+    found = {name: classify(said[name], pass_name, mild) for name, pass_name in complained.items()}
+    last = log.utterances[-1]
+    if ending.is_violent or _FATAL.search(last.text) or (ending.status and not found):
+        text = said[last.function]
+        found.pop(last.function, None)
+        found[last.function or _named_function(text)] = classify(text, last.pass_name, ending)
+    return found
+
+
+def classify(stderr: str, pass_name: str, ending: Ending) -> Failure:
+    outcome, message, summary = _read(stderr, pass_name, ending)
+    if not pass_name and (running := _RUNNING.findall(stderr)):
+        pass_name = running[-1][0]
+    signature = Signature(
+        outcome=outcome,
+        architecture=ending.architecture,
+        # The selector's name changes between releases, and the architecture already tells which it is.
+        pass_name="Instruction Selection" if is_selection(pass_name) else pass_name[:100],
+        summary=summary.text[:MESSAGE_LENGTH],
+        vague=summary.vague,
+    )
+    if len(stderr) > STDERR_LENGTH:
+        stderr = f"{stderr[: STDERR_LENGTH // 2]}\n[...]\n{stderr[-STDERR_LENGTH // 2 :]}"
+    return Failure(signature, restore_numbers(message[:MESSAGE_LENGTH]), stderr)
+
+
+def _read(stderr: str, pass_name: str, ending: Ending) -> tuple[Outcome, str, summaries.Summary]:
+    if ending.overflowed:
+        return (
+            Outcome.OUT_OF_MEMORY,
+            "the engine passed the limit on its output",
+            summaries.Summary("output limit", True),
+        )
+    if found := _NO_MEMORY.search(stderr):
+        return Outcome.OUT_OF_MEMORY, found[0], summaries.Summary("memory limit", True)
+    # An older llc can hang in its own crash handler; what it said before counts.
+    if not pass_name and (refusal := _read_refusal(stderr)):
+        return refusal
+    if found := _FATAL.search(stderr):
+        outcome, summary = _read_fatal(found[1], stderr)
+        return outcome, found[0], summary
+    if found := _UNREACHABLE.search(stderr):
+        text = found[1] or ""
+        outcome, summary = _read_fatal(text, stderr)
+        return (
+            outcome,
+            text or found[0].strip(),
+            summary if outcome != Outcome.CRASH else summaries.unreachable(text, found[2]),
+        )
+    if found := _ASSERTION.search(stderr):
+        return Outcome.CRASH, found[0], summaries.assertion(found[0], stderr)
+    if found := _EXCEPTION.search(stderr):
+        return Outcome.CRASH, found[0], summaries.exception(found[0], stderr)
+    if ending.timeout is not None:
+        return (
+            Outcome.TIMEOUT,
+            f"not selected within {ending.timeout:g} s",
+            summaries.Summary("time limit", True),
+        )
+    if not ending.is_violent and (found := _DIAGNOSTIC.search(stderr)):
+        return Outcome.DIAGNOSTIC, found[0], summaries.diagnostic(found[1])
+    how = _how_it_ended(ending.status)
+    first_words = _first_line(stderr) if ending.status > 0 else ""
+    return Outcome.CRASH, f"{how}: {first_words}" if first_words else how, summaries.Summary(how, True)
+
+
+def _read_refusal(stderr: str) -> tuple[Outcome, str, summaries.Summary] | None:
+    if found := _SYNTAX.search(stderr):
+        message = found[1]
+        if "opaque-pointers" in stderr:
+            message += ' (LLVM 14 reads `ptr` only as the engine "llc-14 -opaque-pointers")'
+        return Outcome.PARSE_ERROR, message, summaries.refusal(found[2])
+    if _UNVERIFIED.search(stderr):
+        reason = re.sub(r"^\S+: error: ", "", _first_line(stderr))
+        return (
+            Outcome.PARSE_ERROR,
+            f"{INPUT_NAME}: input module cannot be verified: {reason}",
+            summaries.refusal(reason),
+        )
+    return None
+
+
+def _read_fatal(text: str, stderr: str) -> tuple[Outcome, summaries.Summary]:
+    if text.lower().startswith("cannot select:"):
+        return Outcome.CANNOT_SELECT, summaries.cannot_select(text, stderr)
+    if text.startswith("Not implemented: "):
+        return Outcome.UNSUPPORTED, summaries.Summary(summaries.scrub(text))
+    return Outcome.LEGALIZE_ERROR if _LEGALIZER.match(text) else Outcome.CRASH, summaries.fatal(text, stderr)
+
+
+def _how_it_ended(status: int) -> str:
+    number = -status if status < 0 else status - 128  # a shell script reports its child's signal so
+    try:
+        return f"signal {number} ({signal.Signals(number).name})"
+    except ValueError:
+        return f"exit status {status}"
+
+
+def _first_line(stderr: str) -> str:
+    return next(
+        (line for line in stderr.splitlines() if line.strip() and not IGNORED_SETTING.match(line)), ""
+    )
+
+
+def _named_function(stderr: str) -> str | None:
+    if running := _RUNNING.findall(stderr):
+        return decode(unquote(running[-1][1].encode().decode("latin-1")))
+    named = _NAMED.search(stderr)
+    return named[1] or named[2] if named else None

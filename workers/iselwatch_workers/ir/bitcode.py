@@ -1,0 +1,205 @@
+"""The little of LLVM bitcode that is needed without an LLVM: the triple, function names, string attributes.
+
+Editing attributes in place lets an engine read the user's own bitcode, whichever LLVM wrote it.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from iselwatch_services.corpora.content import WRAPPER_MAGIC
+
+_END_BLOCK, _ENTER_BLOCK, _DEFINE_ABBREVIATION, _UNABBREVIATED = range(4)
+_LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
+_MODULE_BLOCK, _ATTRIBUTE_GROUP_BLOCK, _STRING_TABLE_BLOCK = 8, 10, 23
+_TRIPLE_RECORD, _FUNCTION_RECORD = 2, 8
+_STRING_ATTRIBUTE = 4
+_AVAILABLE_EXTERNALLY = 12
+_CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
+
+
+class DamagedBitcodeError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Block:
+    id: int
+    start: int  # in bits
+    width: int  # of its abbreviation ids
+
+
+@dataclass(frozen=True)
+class _Record:
+    code: int
+    values: list[int]
+    positions: list[int]  # of each value, in bits; only for unabbreviated records
+    blob: bytes = b""
+
+
+class Bitcode:
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        self._offset = int.from_bytes(content[8:12], "little") if content.startswith(WRAPPER_MAGIC) else 0
+
+    @property
+    def triple(self) -> str:
+        return self._head[0]
+
+    def attribute_values(self, key: str) -> set[str]:
+        return {value for _, value in self._find_attribute(key)}
+
+    def without_attributes(self, keys: Collection[str]) -> bytes:
+        """Spoil the first letter of these attributes' keys; nothing moves, and LLVM ignores unknown keys."""
+        edited = bytearray(self._content)
+        for key in keys:
+            for position, _ in self._find_attribute(key):
+                bit = position + 3
+                edited[bit >> 3] ^= 1 << (bit & 7)
+        return bytes(edited)
+
+    def function_names(self) -> list[bytes]:
+        """Of the functions that get code, in order. An unnamed one gives b''."""
+        table = next(
+            (r.blob for r in self._entries(self._top(_STRING_TABLE_BLOCK)) if isinstance(r, _Record)), b""
+        )
+        names = []
+        for record in self._entries(self._top(_MODULE_BLOCK)):
+            if isinstance(record, _Record) and record.code == _FUNCTION_RECORD and len(record.values) > 5:
+                offset, size, _type, _convention, is_declaration, linkage, *_ = record.values
+                if not is_declaration and linkage != _AVAILABLE_EXTERNALLY:
+                    names.append(table[offset : offset + size])
+        return names
+
+    @cached_property
+    def _head(self) -> tuple[str, list[_Record]]:
+        """The triple and the attribute groups, which come before any global."""
+        groups: list[_Record] = []
+        for entry in self._entries(self._top(_MODULE_BLOCK)):
+            if isinstance(entry, _Block):
+                if entry.id == _ATTRIBUTE_GROUP_BLOCK:
+                    groups = [record for record in self._entries(entry) if isinstance(record, _Record)]
+            elif entry.code == _TRIPLE_RECORD:
+                return _characters(entry.values), groups
+            elif entry.code == _FUNCTION_RECORD:
+                break
+        return "", groups
+
+    def _find_attribute(self, key: str) -> Iterator[tuple[int, str]]:
+        """Where each such key starts, and its value."""
+        marker = f"{chr(_STRING_ATTRIBUTE)}{key}\0"
+        for group in self._head[1]:
+            characters = _characters(group.values)
+            if (index := characters.find(marker)) >= 0 and group.positions:
+                yield group.positions[index + 1], characters[index + len(marker) :].partition("\0")[0]
+
+    def _top(self, block_id: int) -> _Block:
+        for entry in self._entries(_Block(-1, 8 * self._offset + 32, 2)):
+            if isinstance(entry, _Block) and entry.id == block_id:
+                return entry
+        raise DamagedBitcodeError
+
+    def _entries(self, block: _Block) -> Iterator[_Block | _Record]:
+        """The block's records, and its sub-blocks unread."""
+        cursor = _Cursor(self._content, block.start)
+        abbreviations = []
+        while (kind := cursor.fixed(block.width)) != _END_BLOCK:
+            if kind == _ENTER_BLOCK:
+                block_id, width = cursor.vbr(8), cursor.vbr(4)
+                cursor.align()
+                words = cursor.fixed(32)
+                yield _Block(block_id, cursor.position, width)
+                cursor.position += 32 * words
+            elif kind == _DEFINE_ABBREVIATION:
+                abbreviations.append(cursor.abbreviation())
+            elif kind == _UNABBREVIATED:
+                yield cursor.plain_record()
+            elif kind - 4 < len(abbreviations):
+                yield cursor.abbreviated_record(abbreviations[kind - 4])
+            else:
+                raise DamagedBitcodeError
+
+
+def _characters(values: list[int]) -> str:
+    return "".join([chr(min(value, 255)) for value in values])
+
+
+class _Cursor:
+    def __init__(self, content: bytes, position: int) -> None:
+        self._content = content
+        self._end = 8 * len(content)
+        self.position = position
+
+    def fixed(self, width: int) -> int:
+        start = self.position
+        self.position += width
+        if self.position > self._end or width > 64:
+            raise DamagedBitcodeError
+        return int.from_bytes(self._content[start >> 3 : (self.position + 7) >> 3], "little") >> (
+            start & 7
+        ) & ~(-1 << width)
+
+    def vbr(self, width: int) -> int:
+        more = 1 << width >> 1
+        value = shift = 0
+        while (chunk := self.fixed(width)) & more:
+            value |= (chunk ^ more) << shift
+            shift += width - 1
+            if shift > 64:
+                raise DamagedBitcodeError
+        return value | chunk << shift
+
+    def align(self) -> None:
+        self.position += -self.position % 32
+
+    def length(self, width: int) -> range:
+        count = self.vbr(width)
+        if count > self._end - self.position:
+            raise DamagedBitcodeError
+        return range(count)
+
+    def abbreviation(self) -> list[tuple[int, int]]:
+        fields = []
+        for _ in self.length(5):
+            if self.fixed(1):
+                fields.append((_LITERAL, self.vbr(8)))
+            else:
+                encoding = self.fixed(3)
+                fields.append((encoding, self.vbr(5) if encoding in (_FIXED, _VBR) else 0))
+        return fields
+
+    def plain_record(self) -> _Record:
+        record = _Record(self.vbr(6), [], [])
+        for _ in self.length(6):
+            record.positions.append(self.position)
+            record.values.append(self.vbr(6))
+        return record
+
+    def abbreviated_record(self, fields: list[tuple[int, int]]) -> _Record:
+        values, blob = [], b""
+        for index, (encoding, argument) in enumerate(fields):
+            if encoding == _ARRAY:
+                values += (
+                    [self._scalar(*fields[-1]) for _ in self.length(6)] if index == len(fields) - 2 else []
+                )
+                break
+            if encoding == _BLOB:
+                size = len(self.length(6))
+                self.align()
+                blob = self._content[self.position >> 3 :][:size]
+                self.position += 8 * size
+                self.align()
+            else:
+                values.append(self._scalar(encoding, argument))
+        if not values:
+            raise DamagedBitcodeError
+        return _Record(values[0], values[1:], [], blob)
+
+    def _scalar(self, encoding: int, argument: int) -> int:
+        if encoding == _LITERAL:
+            return argument
+        if encoding == _CHAR6:
+            return _CHAR6_ALPHABET[self.fixed(6)]
+        if encoding not in (_FIXED, _VBR):
+            raise DamagedBitcodeError
+        return self.fixed(argument) if encoding == _FIXED else self.vbr(argument)

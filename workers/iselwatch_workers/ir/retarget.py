@@ -1,0 +1,92 @@
+"""Fitting a module to a target. llc replaces the triple and the layout, but a function's attributes win."""
+
+import re
+from collections.abc import Set
+
+from iselwatch_services.targets import Target, architecture_of
+from iselwatch_workers.ir.bitcode import Bitcode
+
+_CPU = ("target-cpu", "tune-cpu")
+_FEATURES = ("target-features", "use-soft-float")
+_BACK_ENDS = {
+    "x86": r"i[3-9]86|x86_64h?|x86",
+    "aarch64": r"aarch64.*|arm64.*",
+    "arm": r"arm.*|thumb.*|xscale.*",
+    "riscv": r"riscv.*",
+    "mips": r"mips.*",
+    "powerpc": r"powerpc.*|ppc.*",
+    "loongarch": r"loongarch.*",
+    "sparc": r"sparc.*",
+    "wasm": r"wasm.*",
+    "nvptx": r"nvptx.*",
+    "systemz": r"s390x|systemz",
+    "bpf": r"bpf.*",
+}
+_TRIPLE = re.compile(r'^[^;"\n]*\btarget\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
+_ABI_FLAG = re.compile(r'!"target-abi"(?=\s*,\s*!"([^"]*)")')
+
+
+def triple_of(text: str) -> str:
+    found = _TRIPLE.search(text) if "triple" in text else None
+    return found[1] if found else ""
+
+
+def retarget_text(text: str, origin: str, target: Target) -> str:
+    """Keys are renamed and not deleted: an empty attribute group does not parse."""
+    cpus = set(re.findall(r'"target-cpu"\s*=\s*"([^"]*)"', text))
+    for key in _attributes_to_drop(origin, cpus, target):
+        text = re.sub(rf'"{key}"(?=\s*=\s*")', f'"ignored-{key}"', text)
+    moved = _is_foreign(origin, target) or _changes_width(origin, target)
+    if _changes_riscv_width(origin, target):
+        text = re.sub(r'("target-features"\s*=\s*"[^"]*?)\+(?:32|64)bit\b,?', r"\1", text)
+    return _ABI_FLAG.sub(
+        lambda flag: '!"ignored-target-abi"' if moved or target.abi not in ("", flag[1]) else flag[0], text
+    )
+
+
+def retarget_bitcode(content: bytes, target: Target) -> bytes | None:
+    """None if more than attribute keys may have to change, which takes the module as text."""
+    bitcode = Bitcode(content)
+    if b"target-abi" in content or _changes_riscv_width(bitcode.triple, target):
+        return None
+    return bitcode.without_attributes(
+        _attributes_to_drop(bitcode.triple, bitcode.attribute_values("target-cpu"), target)
+    )
+
+
+def _attributes_to_drop(origin: str, cpus: Set[str], target: Target) -> tuple[str, ...]:
+    if _is_foreign(origin, target):
+        return _CPU + _FEATURES
+    overridden = bool(target.cpu) and bool(cpus - {target.cpu})
+    # A 32-bit CPU cannot run 64-bit code, and RISC-V refuses the reverse as well.
+    unfit = _changes_riscv_width(origin, target) or (
+        _changes_width(origin, target) and _is_64_bit(target.triple)
+    )
+    return _CPU if overridden or unfit else ()
+
+
+def _back_end(triple: str) -> str:
+    architecture = architecture_of(triple)
+    return next(
+        (name for name, pattern in _BACK_ENDS.items() if re.fullmatch(pattern, architecture)), architecture
+    )
+
+
+def _names_one(triple: str) -> bool:
+    return architecture_of(triple) not in ("", "unknown")
+
+
+def _is_foreign(origin: str, target: Target) -> bool:
+    return _names_one(origin) and _back_end(origin) != _back_end(target.triple)
+
+
+def _is_64_bit(triple: str) -> bool:
+    return re.search(r"64|sparcv9", architecture_of(triple)) is not None
+
+
+def _changes_width(origin: str, target: Target) -> bool:
+    return _names_one(origin) and _is_64_bit(origin) != _is_64_bit(target.triple)
+
+
+def _changes_riscv_width(origin: str, target: Target) -> bool:
+    return _back_end(origin) == _back_end(target.triple) == "riscv" and _changes_width(origin, target)

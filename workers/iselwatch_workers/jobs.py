@@ -1,0 +1,92 @@
+"""What a worker does for each kind of job. Each returns the step that stores its answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any
+
+from sqlalchemy import Connection
+
+from iselwatch_services.comparisons.planner import record_confirmation
+from iselwatch_services.corpora.catalog import load_module
+from iselwatch_services.corpora.outlines import count_functions, load_outline, store_outline
+from iselwatch_services.queue.jobs import JobKind
+from iselwatch_services.queue.leases import Claim
+from iselwatch_services.results.reproducers import load_case, shard_cases
+from iselwatch_services.results.writer import ShardRows
+from iselwatch_services.store.database import Database
+from iselwatch_services.targets import parse_target
+from iselwatch_workers.engines import probe
+from iselwatch_workers.engines.driver import Driver, Limits
+from iselwatch_workers.engines.engine import Engine
+from iselwatch_workers.ir.names import is_traceable
+from iselwatch_workers.ir.outline import cut_into_shards, outline_module
+from iselwatch_workers.processes.sandbox import Sandboxes
+from iselwatch_workers.selection import select_shard
+from iselwatch_workers.source import Source
+
+
+@dataclass(frozen=True)
+class Answer:
+    output: dict[str, Any] | None = None  # kept on the job
+    store: Callable[[Connection], None] = field(default=lambda conn: None)
+
+
+class Workbench:
+    """One process's means of doing jobs."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.sandboxes = Sandboxes()
+        # The shards of a large module come in a row, those of base and head in turn.
+        self._source = lru_cache(maxsize=2)(self._load_source)
+
+    def do(self, job: Claim, engine: Engine | None) -> Answer:
+        if engine is None:
+            return self._list(job)
+        limits = Limits(job.payload.get("timeout", probe.TIMEOUT), job.payload["memory_mib"])
+        driver = Driver(engine, parse_target(job.payload["target"]), limits, self.sandboxes)
+        handlers = {JobKind.PROBE: self._probe, JobKind.SELECT: self._select, JobKind.CONFIRM: self._confirm}
+        return handlers[job.kind](job, driver)
+
+    def _list(self, job: Claim) -> Answer:
+        module_id = job.payload["module"]
+        with self.db.read() as conn:
+            content = load_module(conn, module_id)
+        outline = outline_module(content, self.sandboxes)
+        return Answer(store=lambda conn: store_outline(conn, module_id, outline, cut_into_shards(outline)))
+
+    def _probe(self, job: Claim, driver: Driver) -> Answer:
+        return Answer(probe.probe(driver).model_dump())
+
+    def _select(self, job: Claim, driver: Driver) -> Answer:
+        module_id, count = job.payload["module"], job.payload["count"]
+        with self.db.read() as conn:
+            outline = load_outline(conn, module_id, job.payload["first"], count)
+            is_whole = count == count_functions(conn, module_id)
+        source = (self._load_source if is_whole else self._source)(module_id, driver)
+        names = {ordinal: function.name for ordinal, function in outline.items()}
+        output = select_shard(driver, source, names, is_whole_module=is_whole)
+        return Answer(store=ShardRows(job.id, output, outline).store)
+
+    def _confirm(self, job: Claim, driver: Driver) -> Answer:
+        @cache
+        def selected_in(case: str) -> set[str] | None:
+            with self.db.read() as conn:
+                content = load_case(conn, case)
+            attempt = driver.select(content, watched=True)
+            return None if attempt.failures else set(attempt.selected)
+
+        def fails(name: str, case: str) -> bool:
+            selected = selected_in(case)
+            return selected is None or (is_traceable(name) and name not in selected)
+
+        shard_id = job.payload["shard"]
+        with self.db.read() as conn:
+            cases = shard_cases(conn, shard_id, job.payload["ordinals"])
+        repeated = {ordinal: fails(name, case) for ordinal, name, case in cases}
+        return Answer(store=lambda conn: record_confirmation(conn, shard_id, repeated))
+
+    def _load_source(self, module_id: int, driver: Driver) -> Source:
+        with self.db.read() as conn:
+            return Source(load_module(conn, module_id), driver)

@@ -1,0 +1,64 @@
+"""Telling the service, again and again, that a worker lives and what it offers."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from iselwatch_services.engines import fleet
+from iselwatch_services.errors import UnavailableError
+from iselwatch_services.settings import Settings
+from iselwatch_services.store.database import Database
+from iselwatch_workers.engines.shelf import Shelf
+
+log = logging.getLogger(__name__)
+_REFRESH_SECONDS = 1
+
+
+class Repeater(threading.Thread):
+    """Calls an action until stopped. No error ends it: a server's background work must outlast outages."""
+
+    def __init__(self, name: str, seconds: float, action: Callable[[], object]) -> None:
+        super().__init__(name=name, daemon=True)
+        self._seconds = seconds
+        self._action = action
+        self._stopped = threading.Event()
+
+    def run(self) -> None:
+        while not self._stopped.is_set():
+            pause = self._seconds
+            try:
+                self._action()
+            except Exception as error:
+                log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, UnavailableError))
+                pause = max(pause, 1)
+            self._stopped.wait(pause)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self.is_alive():
+            self.join(10)
+
+
+class Presence:
+    def __init__(self, db: Database, settings: Settings, name: str, slots: int, shelf: Shelf) -> None:
+        self._db = db
+        self._name = name
+        self.announce: Callable[[], None] = lambda: fleet.announce(
+            db, name, slots, [e.identity for e in shelf.engines], settings.lease_seconds
+        )
+        # Apart, because hashing a new build can take longer than an announcement lasts.
+        self._repeaters = [
+            Repeater("announcing", min(settings.lease_seconds / 4, 2), self.announce),
+            Repeater("watching engines", _REFRESH_SECONDS, shelf.refresh),
+        ]
+
+    def start(self) -> None:
+        for repeater in self._repeaters:
+            repeater.start()
+
+    def stop(self) -> None:
+        for repeater in self._repeaters:
+            repeater.stop()
+        with suppress(UnavailableError):
+            fleet.withdraw(self._db, self._name)

@@ -1,0 +1,142 @@
+"""Running one engine process under limits of time, memory and output."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import BinaryIO
+
+from iselwatch_services.settings import MIB
+
+# Everything else stays behind: the database's password and the API token among it.
+_INHERITED = (
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "XDG_CACHE_HOME",
+    "LD_LIBRARY_PATH",
+    "PYTHONPATH",
+    "ASAN_OPTIONS",
+    "UBSAN_OPTIONS",
+)
+_POLL_SECONDS = 0.1
+_STACK_DUMP_SECONDS = 0.5
+_STDERR_HEAD = 48 * MIB
+_STDERR_TAIL = MIB
+
+Watchdog = Callable[[BinaryIO], float | None]
+"""Reads what is new on stderr, and returns a fresh allowance in seconds if the engine has moved on."""
+
+
+class AbandonedError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int  # negative for a signal
+    stdout: bytes  # empty unless the status is 0
+    stderr: bytes
+    expired: bool
+    overflowed: bool
+
+
+def engine_environment() -> dict[str, str]:
+    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # Symbolizing a backtrace costs five times as much as the crash itself.
+    return {**kept, "LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C", "PYTHONUTF8": "1"}
+
+
+class Sandbox:
+    """A launcher process and its scratch folder."""
+
+    def __init__(self, module: str | None, abandon: threading.Event) -> None:
+        self._abandon = abandon
+        self._launcher, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "iselwatch_workers.processes.launcher",
+                    str(theirs.fileno()),
+                    module or "",
+                ],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=engine_environment(),
+                start_new_session=True,
+            )
+        self.scratch = Path(self._launcher.recv())
+
+    def close(self) -> None:
+        self._launcher.close()
+        self._process.wait()
+
+    def run(
+        self, argv: list[str], seconds: float, memory: int, output: int, watchdog: Watchdog | None = None
+    ) -> Exit:
+        stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
+        for file in (stdout, stderr):
+            file.unlink(missing_ok=True)
+            file.touch()
+        self._launcher.send((argv, memory, output))
+        with stderr.open("rb") as log:
+            expired = not self._wait(seconds, lambda: watchdog and watchdog(log))
+        if expired:
+            self._launcher.send(signal.SIGABRT.value)  # LLVM answers by naming the running function
+            self._launcher.poll(_STACK_DUMP_SECONDS)
+            self._launcher.send(signal.SIGKILL.value)
+        status = self._launcher.recv()
+        if self._abandon.is_set():
+            raise AbandonedError
+        if status and not os.statvfs(self.scratch).f_bavail:  # our fault and not the engine's
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.scratch))
+        overflowed = max(stdout.stat().st_size, stderr.stat().st_size) >= output
+        good = status == 0 and not overflowed and not expired
+        return Exit(status, stdout.read_bytes() if good else b"", _read_ends(stderr), expired, overflowed)
+
+    def _wait(self, seconds: float, progress: Callable[[], float | None]) -> bool:
+        """Whether the engine ended in time."""
+        while True:
+            before = time.monotonic()
+            if self._launcher.poll(min(_POLL_SECONDS, seconds)):
+                return True
+            # A longer gap means that we were suspended, and the engine probably with us.
+            seconds = progress() or seconds - min(time.monotonic() - before, 5 * _POLL_SECONDS)
+            if seconds <= 0 or self._abandon.is_set():
+                return False
+
+
+class Sandboxes:
+    """One sandbox for programs and one for each Python engine, started when first needed."""
+
+    def __init__(self) -> None:
+        self.abandon = threading.Event()
+        self._open: dict[str | None, Sandbox] = {}
+
+    def get(self, module: str | None) -> Sandbox:
+        if module not in self._open:
+            self._open[module] = Sandbox(module, self.abandon)
+        return self._open[module]
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+
+def _read_ends(path: Path) -> bytes:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        head = file.read(min(size, _STDERR_HEAD))
+        file.seek(max(len(head), size - _STDERR_TAIL))
+        return head + file.read()

@@ -1,0 +1,74 @@
+"""A module as one engine gets it for one target."""
+
+import codecs
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+from iselwatch_services.corpora.content import is_bitcode
+from iselwatch_services.results.records import Failure
+from iselwatch_workers.engines.driver import Driver, RefusedError
+from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
+from iselwatch_workers.ir.names import is_traceable, name_all_globals
+from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
+from iselwatch_workers.ir.slices import TextModule
+
+
+class Source:
+    """Bitcode becomes text only when it has to be cut, and then by the engine's own LLVM."""
+
+    def __init__(self, content: bytes, driver: Driver) -> None:
+        self._content = content
+        self._driver = driver
+
+    def whole(self, names: Collection[str]) -> bytes:
+        """The whole module, given the names of its functions."""
+        if self._bitcode is not None and all(map(is_traceable, names)):
+            return self._bitcode
+        return self._text.encode("latin-1")
+
+    def symbol(self, ordinal: int, name: str) -> str:
+        """What the engine will call a function."""
+        return (
+            name
+            if is_traceable(name) or ordinal >= len(self.module.functions)
+            else self.module.functions[ordinal]
+        )
+
+    @cached_property
+    def module(self) -> TextModule:
+        return TextModule(self._text)
+
+    @cached_property
+    def refusal(self) -> Failure | None:
+        """Why the engine will not read the module, if so. A slice alone might hide the reason."""
+        try:
+            self._driver.check(self.whole(()))
+        except RefusedError as error:
+            return error.failure
+        return None
+
+    def explain(self, refusal: Failure) -> Failure:
+        if self._content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return replace(refusal, message=f"{refusal.message} (the file is UTF-16; save it as UTF-8)")
+        return refusal
+
+    @cached_property
+    def _bitcode(self) -> bytes | None:
+        try:
+            return retarget_bitcode(self._content, self._driver.target) if is_bitcode(self._content) else None
+        except DamagedBitcodeError:
+            return self._content  # the engine will say what is wrong with it
+
+    @cached_property
+    def _text(self) -> str:
+        if is_bitcode(self._content):
+            text = self._driver.print_ir(self._content).decode("latin-1")
+            try:
+                origin = Bitcode(self._content).triple  # printing may have replaced it
+            except DamagedBitcodeError:
+                origin = ""
+        else:
+            text = self._content.decode("latin-1")
+            origin = triple_of(text)
+        return name_all_globals(retarget_text(text, origin, self._driver.target))
