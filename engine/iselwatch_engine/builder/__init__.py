@@ -1,0 +1,1 @@
+"""From IR to a DAG for each block."""

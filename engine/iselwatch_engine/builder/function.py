@@ -1,0 +1,231 @@
+"""Building a function: its arguments, the DAG of each block, and the PHIs that join them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from iselwatch_engine.builder import calls, instructions, memory, signatures
+from iselwatch_engine.builder.block import BlockBuilder
+from iselwatch_engine.builder.prepare import called_intrinsic, prepare
+from iselwatch_engine.builder.switches import lower_switch
+from iselwatch_engine.builder.types import ValueTypes
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.calls import lower_return, receive_argument, result_memory
+from iselwatch_engine.dag.node import Node, Symbol
+from iselwatch_engine.dag.types import CHAIN, VT
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.ir import values as ir
+from iselwatch_engine.ir.module import Function, GlobalValue, GlobalVariable
+from iselwatch_engine.ir.stubs import block_label
+from iselwatch_engine.mir.description import COPY, PHI
+from iselwatch_engine.mir.function import (
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    StackObject,
+    VirtualRegister,
+)
+from iselwatch_engine.target import Slot, Target
+
+
+class ModuleContext:
+    """What the functions of one module share."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.types = ValueTypes(target.layout)
+        self._symbols: dict[GlobalValue, Symbol] = {}
+
+    def symbol(self, value: GlobalValue) -> Symbol:
+        if value not in self._symbols:
+            layout = self.target.layout
+            is_data = isinstance(value, GlobalVariable)
+            self._symbols[value] = Symbol(
+                value.reference,
+                is_local=value.dso_local
+                or not (self.target.is_pic or (value.thread_local and value.is_declaration)),
+                is_weak=value.linkage == "extern_weak",
+                align=layout.global_align(value) if is_data else 1,
+                size=layout.alloc_size(value.value_type) if is_data else 0,
+            )
+        return self._symbols[value]
+
+
+class FunctionBuilder:
+    handlers = instructions.HANDLERS | memory.HANDLERS | calls.HANDLERS
+
+    def __init__(self, module: ModuleContext, function: Function) -> None:
+        assert function.parse_body is not None
+        body = function.parse_body()
+        self.module = module
+        self.target = module.target
+        self.types = module.types
+        self.ir = function
+        self.arguments = body.arguments
+        self.machine = MachineFunction(function.name or function.reference[1:])
+        self.plan = prepare(list(body.blocks), self.target, self.types)
+        self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}
+        self.allocas: dict[ir.Instruction, StackObject] = {}
+        self._registers: dict[ir.Value, list[VirtualRegister]] = {}
+        self._phis = {
+            block: [each for each in block.instructions if each.opcode == "phi" and each in self.plan.live]
+            for block in self.plan.blocks
+        }
+        self._sources: dict[ir.Instruction, dict[ir.Block, ir.Value]] = {}
+        self._incoming: dict[tuple[ir.Value, object], list[VirtualRegister]] = {}  # by value and IR block
+        self._result_address: list[VirtualRegister] = []
+        self._results: tuple[Slot, ...] = ()
+
+    def is_in_registers(self, value: ir.Value) -> bool:
+        return value in self.plan.exported or (type(value) is ir.Instruction and value.opcode == "phi")
+
+    def new_registers(self, vts: Sequence[VT]) -> list[VirtualRegister]:
+        target = self.target
+        return [
+            self.machine.new_register(target.register_classes[part])
+            for part, count in map(target.types.registers, vts)
+            for _ in range(count)
+        ]
+
+    def registers(self, value: ir.Value) -> list[VirtualRegister]:
+        """The virtual registers in which `value` crosses from block to block."""
+        if value not in self._registers:
+            self._registers[value] = self.new_registers([vt for vt, _ in self.types.leaves(value.type)])
+        return self._registers[value]
+
+    def dags(self) -> Iterator[BlockBuilder]:
+        """Each finished DAG, in layout order. It must be emitted before the next is asked for."""
+        blocks, live, exported = self.plan.blocks, self.plan.live, self.plan.exported
+        for position, block in enumerate(blocks):
+            builder = BlockBuilder(self, self.blocks[block])
+            if block.name in self.ir.address_taken_blocks:
+                builder.block.address_label = block_label(block.name)
+            if position == 0 and "naked" not in self.ir.attributes:
+                self._receive_arguments(builder)
+            for instruction in block.instructions[:-1]:
+                if instruction in live and instruction.opcode != "phi":
+                    builder.build(instruction)
+                    if instruction in exported:
+                        builder.dag.source = instruction
+                        builder.write(self.registers(instruction), builder.leaves(instruction))
+            following = self.blocks[blocks[position + 1]] if position + 1 < len(blocks) else None
+            yield from self._terminate(builder, block, following)
+
+    def _receive_arguments(self, builder: BlockBuilder) -> None:
+        function, dag, convention = self.ir, builder.dag, self.target.convention
+        signatures.check_convention(self.target, function.convention)
+        dag.source = function
+        self._results = signatures.result_slots(
+            self.types, function.function_type.result, function.result_attributes
+        )
+        hidden = [Slot(dag.pointer, is_sret=True)] if convention.results(self._results) is None else []
+        slots = [
+            signatures.argument_slots(self.types, each.type, each.attributes, False)
+            for each in self.arguments
+        ]
+        flat = (*hidden, *(slot for each in slots for slot in each))
+        layout = convention.arguments(flat)
+        values = [receive_argument(dag, *pair) for pair in zip(flat, layout.assignments, strict=True)]
+        for slot, value in zip(flat, values, strict=True):
+            if slot.is_sret and (hidden or convention.returns_sret):
+                self._result_address = self.new_registers([dag.pointer])
+                self._entry_result_address = value
+                builder.write(self._result_address, [value])
+        remaining = iter(values[len(hidden) :])
+        for argument, own in zip(self.arguments, slots, strict=True):
+            leaves = [next(remaining) for _ in own]
+            builder.define(argument, leaves)
+            if argument in self.plan.exported:
+                builder.write(self.registers(argument), leaves)
+        if function.function_type.vararg and self._calls_va_start():
+            self.machine.frame_flags.add("hasVAStart")
+            builder.chain = convention.save_varargs(dag, builder.chain, layout)
+
+    def _calls_va_start(self) -> bool:
+        everything = (each for block in self.plan.blocks for each in block.instructions)
+        return any(called_intrinsic(each) == "llvm.va_start" for each in everything)
+
+    def _terminate(
+        self, builder: BlockBuilder, block: ir.Block, following: MachineBlock | None
+    ) -> Iterator[BlockBuilder]:
+        terminator, dag = block.instructions[-1], builder.dag
+        dag.source = terminator
+        opcode = terminator.opcode
+        if opcode not in ("br", "switch", "ret", "unreachable", "indirectbr"):
+            raise Unsupported("asm goto" if opcode == "callbr" else "exception handling")
+        targets = [self.blocks[target] for target in terminator.targets]
+        for successor in dict.fromkeys(terminator.targets):
+            for phi in self._phis[successor]:
+                self._feed(builder, phi, block)
+        if opcode == "switch":
+            yield from lower_switch(builder, terminator, targets, following)
+            return
+        if opcode == "br" and terminator.operands:
+            builder.branch(builder.value(terminator.operands[0]), targets[0], targets[1], following)
+        elif opcode == "br":
+            builder.jump(targets[0], following)
+        elif opcode == "ret":
+            dag.root = self._return(builder, terminator)
+        elif opcode == "indirectbr":
+            builder.block.successors += dict.fromkeys(targets)
+            address = builder.value(terminator.operands[0])
+            dag.root = dag.node(isd.BRIND, CHAIN, builder.control_chain(), address)
+        else:
+            dag.root = builder.control_chain()
+        yield builder
+
+    def _return(self, builder: BlockBuilder, instruction: ir.Instruction) -> Node:
+        dag, convention, slots = builder.dag, self.target.convention, self._results
+        values = builder.leaves(instruction.operands[0]) if instruction.operands else []
+        if "naked" in self.ir.attributes:
+            values = []
+        if self._result_address:
+            in_entry = instruction.block is self.plan.blocks[0]
+            address = (
+                self._entry_result_address if in_entry else builder.read(self._result_address, dag.pointer)
+            )
+            chain = builder.flush()
+            stores = [
+                dag.store(chain, value, dag.offset(address, offset), mem)
+                for value, (offset, mem) in zip(values, result_memory(dag, slots)[0], strict=True)
+            ]
+            builder.chain = dag.join([chain, *stores])
+            values, slots = ([address], (Slot(dag.pointer),)) if convention.returns_sret else ([], ())
+        return lower_return(dag, builder.control_chain(), values, slots)
+
+    def _feed(self, builder: BlockBuilder, phi: ir.Instruction, block: ir.Block) -> None:
+        """Leave the value that `phi` takes from `block` in registers."""
+        if phi not in self._sources:
+            self._sources[phi] = dict(zip(phi.targets, phi.operands, strict=True))
+        value = self._sources[phi][block]
+        if self.is_in_registers(value):
+            self._incoming[value, block] = self.registers(value)
+        elif (value, block) not in self._incoming:
+            leaves = builder.leaves(value)
+            self._incoming[value, block] = self.new_registers([leaf.vt for leaf in leaves])
+            builder.write(self._incoming[value, block], leaves)
+
+    def finish(self) -> MachineFunction:
+        """Add the PHIs and the copies of incoming registers, now that all blocks and edges exist."""
+        machine = self.machine
+        predecessors: dict[MachineBlock, list[MachineBlock]] = {block: [] for block in machine.blocks}
+        for source in machine.blocks:
+            for successor in source.successors:
+                predecessors[successor].append(source)
+        for block, phis in self._phis.items():
+            head = self.blocks[block]
+            head.instructions[:0] = [
+                each for phi in phis for each in self._machine_phis(phi, predecessors[head])
+            ]
+        entry = machine.blocks[0]
+        entry.live_ins = list(machine.live_ins)
+        entry.instructions[:0] = [MachineInstr(COPY, [copy], [of]) for of, copy in machine.live_ins.items()]
+        return machine
+
+    def _machine_phis(self, phi: ir.Instruction, predecessors: list[MachineBlock]) -> Iterator[MachineInstr]:
+        sources: dict[object, ir.Value] = dict(self._sources[phi].items())
+        for index, register in enumerate(self.registers(phi)):
+            operands: list[object] = []
+            for source in predecessors:
+                operands += (self._incoming[sources[source.origin], source.origin][index], source)
+            yield MachineInstr(PHI, [register], operands)

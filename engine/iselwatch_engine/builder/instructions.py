@@ -1,0 +1,143 @@
+"""The IR instructions that only compute."""
+
+from __future__ import annotations
+
+from iselwatch_engine.builder.block import BlockBuilder, Handler
+from iselwatch_engine.dag import condcodes as cc
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.node import Node, splat_value
+from iselwatch_engine.dag.types import is_power_of_two
+from iselwatch_engine.ir import types as ty
+from iselwatch_engine.ir.values import ConstantInt, Instruction
+
+# fmt: off
+_OPERATIONS = {
+    "add": isd.ADD, "sub": isd.SUB, "mul": isd.MUL, "udiv": isd.UDIV, "urem": isd.UREM, "srem": isd.SREM,
+    "and": isd.AND, "or": isd.OR, "xor": isd.XOR, "shl": isd.SHL, "lshr": isd.SRL, "ashr": isd.SRA,
+    "fneg": isd.FNEG, "fadd": isd.FADD, "fsub": isd.FSUB, "fmul": isd.FMUL, "fdiv": isd.FDIV,
+    "frem": isd.FREM, "trunc": isd.TRUNCATE, "zext": isd.ZERO_EXTEND, "sext": isd.SIGN_EXTEND,
+    "fptrunc": isd.FP_ROUND, "fpext": isd.FP_EXTEND, "fptoui": isd.FP_TO_UINT, "fptosi": isd.FP_TO_SINT,
+    "uitofp": isd.UINT_TO_FP, "sitofp": isd.SINT_TO_FP, "bitcast": isd.BITCAST,
+}
+_CONDITIONS = {"slt": cc.LT, "sle": cc.LE, "sgt": cc.GT, "sge": cc.GE, "ord": cc.ORDERED, "uno": cc.UNORDERED}
+# fmt: on
+
+
+def _operation(b: BlockBuilder, inst: Instruction) -> Node:
+    return b.dag.node(_OPERATIONS[inst.opcode], b.types[inst.type], *map(b.value, inst.operands))
+
+
+def _sdiv(b: BlockBuilder, inst: Instruction) -> Node:
+    dag = b.dag
+    dividend, divisor = map(b.value, inst.operands)
+    value = splat_value(divisor)
+    if "exact" not in inst.flags or not value or value > dividend.vt.mask >> 1:
+        return dag.binary(isd.SDIV, dividend, divisor)
+    # With no remainder, dividing by an odd number is multiplying by its inverse.
+    shift = (value & -value).bit_length() - 1
+    shifted = dag.binary(isd.SRA, dividend, shift)
+    return dag.binary(
+        isd.MUL, shifted, 1 if is_power_of_two(value) else pow(value >> shift, -1, dividend.vt.mask + 1)
+    )
+
+
+def _pointer_cast(b: BlockBuilder, inst: Instruction) -> Node:
+    return b.dag.resize(b.value(inst.operands[0]), b.types[inst.type], isd.ZERO_EXTEND)
+
+
+def _compare(b: BlockBuilder, inst: Instruction) -> Node:
+    vt, predicate = b.types[inst.type], inst.predicate
+    if predicate in ("true", "false"):
+        return b.dag.constant(predicate == "true", vt)
+    code = _CONDITIONS.get(predicate) or f"set{predicate}"
+    return b.dag.setcc(b.value(inst.operands[0]), b.value(inst.operands[1]), code, vt)
+
+
+def _select(b: BlockBuilder, inst: Instruction) -> list[Node]:
+    condition = b.value(inst.operands[0])
+    pairs = zip(b.leaves(inst.operands[1]), b.leaves(inst.operands[2]), strict=True)
+    return [b.dag.select(condition, yes, no) for yes, no in pairs]
+
+
+def _freeze(b: BlockBuilder, inst: Instruction) -> list[Node]:
+    leaves = b.leaves(inst.operands[0])
+    return [b.zero(x.vt) if x.op == isd.UNDEF else b.dag.node(isd.FREEZE, x.vt, x) for x in leaves]
+
+
+def _getelementptr(b: BlockBuilder, inst: Instruction) -> Node:
+    dag, layout, vt = b.dag, b.target.layout, b.types[inst.type]
+
+    def spread(value: Node) -> Node:
+        return dag.splat(vt, value) if vt.is_vector and not value.vt.is_vector else value
+
+    address, offset = spread(b.value(inst.operands[0])), 0
+    current: ty.Type | None = None
+    for index in inst.operands[1:]:
+        if isinstance(current, ty.StructType):
+            field = index.value if isinstance(index, ConstantInt) else splat_value(b.value(index)) or 0
+            offset += layout.field_offsets(current)[field]
+            current = current.elements[field]
+            continue
+        current = inst.element_type if current is None else ty.member_type(current, 0)
+        stride = b.types.size_of(current)
+        if isinstance(index, ConstantInt):
+            offset += index.signed * stride
+            continue
+        steps = b.value(index)
+        steps = spread(dag.resize(steps, steps.vt.with_element(vt.element), isd.SIGN_EXTEND))
+        if is_power_of_two(stride):
+            address = dag.binary(isd.ADD, address, dag.binary(isd.SHL, steps, stride.bit_length() - 1))
+        else:
+            address = dag.binary(isd.ADD, address, dag.binary(isd.MUL, steps, stride))
+    return dag.offset(address, offset)
+
+
+def _extractvalue(b: BlockBuilder, inst: Instruction) -> list[Node]:
+    aggregate = inst.operands[0]
+    return b.leaves(aggregate)[b.types.member_leaves(aggregate.type, list(inst.indices))]
+
+
+def _insertvalue(b: BlockBuilder, inst: Instruction) -> list[Node]:
+    leaves = list(b.leaves(inst.operands[0]))
+    leaves[b.types.member_leaves(inst.type, list(inst.indices))] = b.leaves(inst.operands[1])
+    return leaves
+
+
+def _lane_access(b: BlockBuilder, inst: Instruction) -> Node:
+    *values, index = map(b.value, inst.operands)
+    op = isd.EXTRACT_VECTOR_ELT if inst.opcode == "extractelement" else isd.INSERT_VECTOR_ELT
+    return b.dag.node(op, b.types[inst.type], *values, b.dag.resize(index, b.dag.pointer, isd.ZERO_EXTEND))
+
+
+def _shufflevector(b: BlockBuilder, inst: Instruction) -> Node:
+    """A VECTOR_SHUFFLE has as many lanes as its operands, so the shorter side is padded."""
+    dag, vt, mask = b.dag, b.types[inst.type], list(inst.indices)
+    left, right = map(b.value, inst.operands)
+    lanes = left.vt.lanes
+    if vt.lanes == 2 * lanes and all(index in (-1, position) for position, index in enumerate(mask)):
+        return dag.node(isd.CONCAT_VECTORS, vt, left, right)
+    start = mask[0] % lanes
+    if vt.lanes < lanes and mask[0] >= 0 and start % vt.lanes == 0 and start + vt.lanes <= lanes:  # noqa: SIM102
+        if mask == list(range(mask[0], mask[0] + vt.lanes)):
+            return dag.subvector(left if mask[0] < lanes else right, start, vt.lanes)
+    width = max(lanes, vt.lanes)
+    mask = [index + width - lanes if index >= lanes else index for index in mask] + [-1] * (width - vt.lanes)
+    shuffled = dag.shuffle(dag.with_lane_count(left, width), dag.with_lane_count(right, width), mask)
+    return dag.with_lane_count(shuffled, vt.lanes)
+
+
+HANDLERS: dict[str, Handler] = dict.fromkeys(_OPERATIONS, _operation)
+HANDLERS |= dict.fromkeys(("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"), _pointer_cast)
+HANDLERS |= {
+    "sdiv": _sdiv,
+    "icmp": _compare,
+    "fcmp": _compare,
+    "select": _select,
+    "freeze": _freeze,
+    "getelementptr": _getelementptr,
+    "extractvalue": _extractvalue,
+    "insertvalue": _insertvalue,
+    "extractelement": _lane_access,
+    "insertelement": _lane_access,
+    "shufflevector": _shufflevector,
+}

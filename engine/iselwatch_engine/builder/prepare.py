@@ -1,0 +1,179 @@
+"""What must be known of a whole function before its blocks are built one by one.
+
+A DAG sees one block, so an address or a comparison that is computed elsewhere could not be folded into the
+load or branch that uses it. Such an instruction is *sunk*: built again in each block that needs it.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from iselwatch_engine.builder.atomic_loops import expand_atomics
+from iselwatch_engine.builder.types import ValueTypes
+from iselwatch_engine.ir.module import Function
+from iselwatch_engine.ir.types import VectorType
+from iselwatch_engine.ir.values import Argument, Block, Constant, ConstantInt, Instruction, Value
+from iselwatch_engine.target import Target
+
+# fmt: off
+#: Intrinsics that only inform the optimizer.
+HINTS = frozenset({
+    "llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.experimental.noalias.scope.decl",
+    "llvm.donothing", "llvm.sideeffect", "llvm.invariant.end", "llvm.var.annotation", "llvm.prefetch",
+    "llvm.dbg.declare", "llvm.dbg.value", "llvm.dbg.label", "llvm.dbg.assign", "llvm.pseudoprobe",
+    "llvm.va_end", "llvm.fake.use", "llvm.codeview.annotation",
+})
+_PURE = frozenset({
+    "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "and", "or", "xor", "shl", "lshr", "ashr", "fneg",
+    "fadd", "fsub", "fmul", "fdiv", "frem", "icmp", "fcmp", "select", "phi", "freeze", "alloca",
+    "getelementptr", "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
+    "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast", "extractelement", "insertelement",
+    "shufflevector", "extractvalue", "insertvalue",
+})
+# fmt: on
+_POINTER_CASTS = frozenset({"bitcast", "inttoptr", "ptrtoint"})
+_TYPE_SUFFIXES = re.compile(r"(\.([ifp]\d+|bf16|ppcf128|(nx)?v\d+[a-z]\w*|a\d+[a-z]\w*|sl?_.*))+$")
+_DEEPEST_SINK = 4
+
+
+@lru_cache(maxsize=4096)
+def intrinsic_name(name: str) -> str:
+    """`name` without the types that it is overloaded on."""
+    return _TYPE_SUFFIXES.sub("", name)
+
+
+def called_intrinsic(instruction: Instruction) -> str:
+    """The name of the intrinsic that `instruction` calls, or "" if it calls none."""
+    callee = instruction.call.callee if instruction.call else None
+    return intrinsic_name(callee.name) if type(callee) is Function and callee.name.startswith("llvm.") else ""
+
+
+def is_static_alloca(value: Instruction, entry: Block) -> bool:
+    return value.opcode == "alloca" and value.block is entry and type(value.operands[0]) is ConstantInt
+
+
+@dataclass
+class Plan:
+    blocks: list[Block]  # those that can be reached, in layout order
+    live: set[Value]  # what its own block must compute
+    exported: set[Value]  # what other blocks read from virtual registers
+
+
+def prepare(blocks: list[Block], target: Target, types: ValueTypes) -> Plan:
+    blocks = expand_atomics(_reachable(blocks), target, types)
+    plan = Plan(blocks, set(), set())
+    _Liveness(plan, types).run()
+    return plan
+
+
+def _reachable(blocks: list[Block]) -> list[Block]:
+    reached = {blocks[0]}
+    found = [blocks[0]]
+    for block in found:
+        terminator = block.instructions[-1]
+        if terminator.opcode == "br" and terminator.operands:
+            _fold_branch(terminator)
+        for successor in terminator.targets:
+            if successor not in reached:
+                reached.add(successor)
+                found.append(successor)
+    return [block for block in blocks if block in reached]
+
+
+def _fold_branch(branch: Instruction) -> None:
+    condition = branch.operands[0]
+    if type(condition) is ConstantInt:
+        taken = bool(condition.value)
+    elif type(condition) is Instruction and called_intrinsic(condition) == "llvm.is.constant":
+        taken = is_manifest(condition.operands[0])
+    elif branch.targets[0] is branch.targets[1]:
+        taken = True
+    else:
+        return
+    branch.operands, branch.targets = [], [branch.targets[not taken]]
+
+
+def is_manifest(value: Value) -> bool:
+    """What `llvm.is.constant` answers."""
+    return isinstance(value, Constant) and not hasattr(value, "reference")
+
+
+def _has_effect(instruction: Instruction) -> bool:
+    if instruction.opcode == "load":
+        return bool(instruction.ordering) or "volatile" in instruction.flags
+    if (
+        instruction.call is not None
+        and instruction.opcode == "call"
+        and (name := called_intrinsic(instruction))
+    ):
+        callee = instruction.call.callee
+        assert isinstance(callee, Function)
+        is_pure = callee.attributes.get("memory") == "none" and "willreturn" in callee.attributes
+        return name not in HINTS and not is_pure
+    return True
+
+
+class _Liveness:
+    def __init__(self, plan: Plan, types: ValueTypes) -> None:
+        self.plan = plan
+        self.types = types
+        self.entry = plan.blocks[0]
+        self.worklist: list[Instruction] = []
+
+    def run(self) -> None:
+        reached = set(self.plan.blocks)
+        worklist = self.worklist
+        for block in self.plan.blocks:
+            worklist += [
+                each for each in block.instructions if each.opcode not in _PURE and _has_effect(each)
+            ]
+        self.plan.live.update(worklist)
+        while worklist:
+            user = worklist.pop()
+            if user.opcode == "phi":
+                edges = [(v, b) for v, b in zip(user.operands, user.targets, strict=True) if b in reached]
+                user.operands = [self._use(value, user, block, 0) for value, block in edges]
+                user.targets = [block for _, block in edges]
+                continue
+            user.operands = [self._use(value, user, user.block, 0) for value in user.operands]
+            if user.call is not None:
+                user.call.callee = self._use(user.call.callee, user, user.block, 0)
+
+    def _use(self, value: Value, user: Instruction, block: Block | None, depth: int) -> Value:
+        """Note that `user` reads `value` in `block`. Returns what to read instead, looking through casts."""
+        plan = self.plan
+        while type(value) is Instruction and value.opcode in _POINTER_CASTS and self._changes_nothing(value):
+            value = value.operands[0]
+        if type(value) is Argument:
+            plan.live.add(value)
+            if block is not self.entry:
+                plan.exported.add(value)
+        elif type(value) is Instruction and value.block is not None:
+            if value.opcode == "alloca" and is_static_alloca(value, self.entry):
+                return value
+            if value.block is not block:
+                if depth < _DEEPEST_SINK and self._sinks(value, user):
+                    value.operands = [self._use(each, value, block, depth + 1) for each in value.operands]
+                    return value
+                plan.exported.add(value)
+            if value not in plan.live:
+                plan.live.add(value)
+                self.worklist.append(value)
+        return value
+
+    def _changes_nothing(self, cast: Instruction) -> bool:
+        source = cast.operands[0].type
+        return source is cast.type or (
+            cast.opcode != "bitcast" and self.types[source] is self.types[cast.type]
+        )
+
+    def _sinks(self, value: Instruction, user: Instruction) -> bool:
+        if type(value.type) is VectorType:
+            return False
+        if value.opcode == "icmp":
+            return user.opcode in ("br", "select")
+        if value.opcode != "getelementptr" or any(type(i) is not ConstantInt for i in value.operands[1:]):
+            return False
+        return user.opcode in ("load", "store", "getelementptr")

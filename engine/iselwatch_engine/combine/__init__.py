@@ -1,0 +1,48 @@
+"""The combiner: local rewrites that keep the value and make the DAG cheaper.
+
+Rules need not ask what is legal. The driver drops any result that the current level does not allow.
+"""
+
+from __future__ import annotations
+
+from iselwatch_engine.combine import arithmetic, conditions, division, extensions, vectors
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.rewrite import Rewriter
+from iselwatch_engine.legalize.operations import is_legal
+
+RULES = arithmetic.RULES | division.RULES | conditions.RULES | extensions.RULES | vectors.RULES
+
+
+def combine(dag: DAG) -> None:
+    own = dag.target.combines
+
+    def visit(node: Node) -> Node | None:
+        op = node.op
+        if op in RULES and (new := RULES[op](dag, node)) is not None and accept(node, new):
+            return new
+        if op in own and (new := own[op](dag, node)) is not None and accept(node, new):
+            return new
+        return None
+
+    def accept(node: Node, new: Node) -> bool:
+        return new is not node and (not dag.types_are_legal or _is_allowed(dag, new, rewriter.settled))
+
+    rewriter = Rewriter(dag, visit)
+    rewriter.run()
+
+
+def _is_allowed(dag: DAG, value: Node, settled: dict[Node, Node]) -> bool:
+    """Whether every node that a rule has added under `value` is as legal as the DAG already is."""
+    legal = dag.target.types.legal
+    added = [value]
+    seen = {value}
+    for node in added:
+        if settled.get(node) is node or node.op in isd.OPERAND_LEAVES:
+            continue
+        if not legal.issuperset(node.vts) or (dag.operations_are_legal and not is_legal(dag, node)):
+            return False
+        added += [operand for operand in node.ops if operand not in seen]
+        seen.update(node.ops)
+    return True

@@ -1,0 +1,221 @@
+"""Calls, returns and incoming arguments, as the target's convention places them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.memory import copy_inline
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
+from iselwatch_engine.dag.types import CHAIN, VT, i1, next_power_of_two
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.mir.description import Register
+from iselwatch_engine.target.convention import Assignment, CallInfo, Location, Passing, Slot
+
+#: Given the registers that hold the arguments, the operands that name the callee.
+Callee = Callable[[tuple[Register, ...]], Sequence[Node]]
+
+
+def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) -> list[Node]:
+    if value.vt is locations[0].vt:
+        return [value]
+    # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
+    extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
+    parts = split_value(dag, value, extension)
+    return [carry_in(dag, part, at.vt, extension) for part, at in zip(parts, locations, strict=True)]
+
+
+def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
+    if pieces[0].vt is slot.vt:
+        return pieces[0]
+    part = dag.target.types.register_type(slot.vt)
+    if len(pieces) == 1 and pieces[0].vt.is_integer:
+        pieces = [assert_extended(dag, pieces[0], slot.vt, slot.extension)]
+    return join_value(dag, [carry_in(dag, piece, part) for piece in pieces], slot.vt)
+
+
+def spill(dag: DAG, chain: Node, value: Node) -> tuple[Node, Node]:
+    """Store `value` in a new stack object. Returns its address and the store."""
+    align = min(next_power_of_two(value.vt.bytes), dag.target.stack_align)
+    address = dag.stack_temporary(next_power_of_two(value.vt.bytes), align)
+    return address, dag.store(chain, value, address, Mem(value.vt, align))
+
+
+def copy_memory(dag: DAG, chain: Node, destination: Node, source: Node, size: int, align: int) -> Node:
+    """A memcpy of known size: inline if that is short, and otherwise a call."""
+    inline = copy_inline(dag, chain, destination, source, size, align, dag.target.inline_memory_stores)
+    arguments = [destination, source, dag.constant(size, dag.pointer)]
+    return inline or call_library(dag, "memcpy", arguments, (), chain=chain)[1]
+
+
+def lower_call(
+    dag: DAG,
+    chain: Node,
+    callee: Node | Callee,
+    arguments: Sequence[Node],
+    slots: tuple[Slot, ...],
+    results: tuple[Slot, ...],
+    is_variadic: bool = False,
+    op: str = isd.CALL,
+) -> tuple[list[Node], Node]:
+    """The results of a call, and the chain after it. The results must fit in registers."""
+    convention = dag.target.convention
+    layout, returned = convention.arguments(slots), convention.results(results)
+    if returned is None:
+        raise Unsupported("a library call whose result does not fit in registers")
+    in_registers: list[tuple[Register, Node]] = []
+    on_stack: list[tuple[int, Node, Slot | None]] = []
+    for value, slot, (locations, passing) in zip(arguments, slots, layout.assignments, strict=True):
+        if passing is Passing.ON_STACK:
+            on_stack.append((locations[0].offset, value, slot))
+            continue
+        if passing is Passing.INDIRECT:
+            value, chain = _copy_for_callee(dag, chain, value, slot)
+        for piece, location in zip(_outgoing(dag, value, slot, locations), locations, strict=True):
+            if location.register is None:
+                on_stack.append((location.offset, piece, None))
+            else:
+                in_registers.append((location.register, piece))
+    in_registers += convention.call_extras(dag, layout, is_variadic)
+    values = [value for _, value in in_registers]
+    stack_bytes = None
+    if layout.allocator.stack_bytes:
+        stack_bytes = -(-layout.allocator.stack_bytes // dag.target.stack_align) * dag.target.stack_align
+        # Computing an operand may take a call of its own, and calls cannot nest.
+        first = [
+            *values,
+            *(value for _, value, _ in on_stack),
+            *([callee] if isinstance(callee, Node) else []),
+        ]
+        ready = dag.join([chain, *filter(_is_computed, first)])
+        chain = dag.node(isd.CALLSEQ_START, CHAIN, ready, attr=stack_bytes)
+        chain = _store_arguments(dag, chain, on_stack)
+
+    places = [location for assignment in returned.assignments for location in assignment.locations]
+    registers = tuple([register for register, _ in in_registers])
+    info = CallInfo(registers, tuple([at.register for at in places if at.register]), stack_bytes)
+    head = [callee] if isinstance(callee, Node) else callee(registers)
+    call = dag.multi(op, (*[at.vt for at in places], CHAIN), chain, *head, *values, attr=info)
+    pieces = iter(dag.results(call))
+    return [
+        _incoming(dag, [next(pieces) for _ in assignment.locations], slot)
+        for slot, assignment in zip(results, returned.assignments, strict=True)
+    ], next(pieces)
+
+
+def _is_computed(value: Node) -> bool:
+    return bool(value.ops) or value.op == isd.GLOBAL_TLS_ADDRESS
+
+
+def _copy_for_callee(dag: DAG, chain: Node, value: Node, slot: Slot) -> tuple[Node, Node]:
+    if slot.byval_size is None:
+        return spill(dag, chain, value)
+    copy = dag.stack_temporary(slot.byval_size, slot.byval_align)
+    return copy, copy_memory(dag, chain, copy, value, slot.byval_size, slot.byval_align)
+
+
+def _store_arguments(dag: DAG, chain: Node, arguments: list[tuple[int, Node, Slot | None]]) -> Node:
+    stack = dag.multi(isd.COPY_FROM_REG, (dag.pointer, CHAIN), chain, attr=dag.target.stack_pointer)
+    stores = [chain := dag.result(stack, 1)]
+    for offset, value, byval in arguments:
+        address = dag.offset(stack, offset)
+        align = min(offset & -offset or dag.target.stack_align, dag.target.stack_align)
+        if byval is None:
+            stores.append(dag.store(chain, value, address, Mem(value.vt, align)))
+        else:
+            size = byval.byval_size or 0
+            stores.append(
+                copy_inline(dag, chain, address, value, size, min(align, byval.byval_align)) or chain
+            )
+    return dag.join(stores)
+
+
+def call_library(
+    dag: DAG,
+    name: str,
+    arguments: Sequence[Node],
+    results: Sequence[VT],
+    is_signed: bool = False,
+    chain: Node | None = None,
+) -> tuple[list[Node], Node]:
+    """A call into the run-time library. Without a chain it is a pure function, to be scheduled anywhere."""
+    extension = dag.target.libcall_extension
+    slots = tuple(
+        Slot(x.vt, extension(x.vt, is_signed)) if x.vt.is_integer else Slot(x.vt) for x in arguments
+    )
+    return call_any(
+        dag, chain or dag.entry, dag.external_symbol(name), arguments, slots, tuple(map(Slot, results))
+    )
+
+
+def call_any(
+    dag: DAG,
+    chain: Node,
+    callee: Node,
+    arguments: Sequence[Node],
+    slots: tuple[Slot, ...],
+    results: tuple[Slot, ...],
+    is_variadic: bool = False,
+) -> tuple[list[Node], Node]:
+    """As `lower_call`, but results that do not fit in registers come back through memory."""
+    if dag.target.convention.results(results) is not None:
+        return lower_call(dag, chain, callee, arguments, slots, results, is_variadic)
+    places, size = result_memory(dag, results)
+    buffer = dag.stack_temporary(size, max(mem.align for _, mem in places))
+    slots = (Slot(dag.pointer, is_sret=True), *slots)
+    _, chain = lower_call(dag, chain, callee, [buffer, *arguments], slots, (), is_variadic)
+    loads = [dag.load(mem.vt, chain, dag.offset(buffer, offset), mem) for offset, mem in places]
+    return loads, dag.join([dag.result(load, 1) for load in loads])
+
+
+def result_memory(dag: DAG, results: Sequence[Slot]) -> tuple[list[tuple[int, Mem]], int]:
+    """Where each result lies when they are returned through memory, and the size of that memory."""
+    places, size = [], 0
+    for slot in results:
+        align = min(next_power_of_two(slot.vt.bytes), dag.target.stack_align)
+        offset = -(-size // align) * align if slot.offset is None else slot.offset
+        places.append((offset, Mem(slot.vt, min(align, offset & -offset or align))))
+        size = max(size, offset + next_power_of_two(slot.vt.bytes))
+    return places, size
+
+
+def lower_return(dag: DAG, chain: Node, values: Sequence[Node], slots: tuple[Slot, ...]) -> Node:
+    layout = dag.target.convention.results(slots)
+    assert layout is not None
+    pieces, registers = [], []
+    for value, slot, (locations, _) in zip(values, slots, layout.assignments, strict=True):
+        pieces += _outgoing(dag, value, slot, locations)
+        registers += [location.register for location in locations]
+    return dag.node(isd.RETURN, CHAIN, chain, *pieces, attr=tuple(registers))
+
+
+def live_in(dag: DAG, register: Register, vt: VT) -> Node:
+    """What `register` held on entry to the function."""
+    virtual = dag.function.live_in(register, dag.target.register_classes[vt])
+    return dag.node(isd.COPY_FROM_REG, vt, attr=virtual)
+
+
+def fixed_object(dag: DAG, size: int, offset: int) -> Node:
+    """The address `offset` bytes above the stack pointer on entry."""
+    return dag.node(isd.FRAME_INDEX, dag.pointer, attr=dag.function.new_fixed_object(size, offset))
+
+
+def receive_argument(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
+    locations, passing = assignment
+    if passing is Passing.ON_STACK:
+        return fixed_object(dag, slot.byval_size or 1, locations[0].offset)
+    pieces = []
+    for vt, register, offset in locations:
+        if register is None:
+            align = min(offset & -offset or vt.bytes, vt.bytes, dag.target.stack_align)
+            pieces.append(dag.load(vt, dag.entry, fixed_object(dag, vt.bytes, offset), Mem(vt, align)))
+        else:
+            pieces.append(live_in(dag, register, vt))
+    if passing is Passing.DIRECT:
+        return _incoming(dag, pieces, slot)
+    if slot.byval_size is not None:
+        return pieces[0]
+    align = min(next_power_of_two(slot.vt.bytes), dag.target.stack_align)
+    return dag.load(slot.vt, dag.entry, pieces[0], Mem(slot.vt, align))

@@ -1,0 +1,211 @@
+"""One run of `iselwatch-llc`: read a module, select each function, and report in LLVM's words."""
+
+from __future__ import annotations
+
+import gc
+import json
+import platform
+import re
+import sys
+import time
+import traceback
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from iselwatch_engine import registry
+from iselwatch_engine.builder.function import ModuleContext
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.printer import dump
+from iselwatch_engine.errors import EngineError, TargetError
+from iselwatch_engine.ir import reader
+from iselwatch_engine.ir.module import Function, Module
+from iselwatch_engine.ir.stubs import stub_document
+from iselwatch_engine.llc import PROGRAM
+from iselwatch_engine.mir.function import MachineBlock
+from iselwatch_engine.mir.printer import block_lines, function_text, module_text
+from iselwatch_engine.pipeline import PHASE_NAMES, Phase, Selection, select_function
+from iselwatch_engine.target import Options, Target
+
+
+class UsageError(Exception):
+    pass
+
+
+def warm_up() -> None:
+    reader.warm()
+    for target in registry.built_in_targets():
+        with suppress(TargetError):  # it is reported when that target is asked for
+            target(Options(target.architectures[0]))
+    gc.freeze()
+
+
+def run_llc(arguments: Namespace) -> int:
+    try:
+        if arguments.version:
+            print(_version(arguments.load_target))
+            return 0
+        with _rare_collections():
+            return _Run(arguments).run()
+    except reader.InputError as error:
+        print(*filter(None, [error.details, f"{PROGRAM}: error: {error}"]), sep="\n", file=sys.stderr)
+    except (TargetError, UsageError) as error:
+        print(f"{PROGRAM}: error: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"{PROGRAM}: error: {error.filename or 'output'}: {error.strerror}", file=sys.stderr)
+    except Exception as error:
+        print(f"LLVM ERROR: {_message(error)}", file=sys.stderr)
+    return 1
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Selection makes millions of objects and few cycles; the collector's usual pace costs a third more."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 10, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _version(folders: list[Path]) -> str:
+    from importlib.metadata import version  # slow to import, and seldom needed
+
+    lines = [f"{PROGRAM} {version('iselwatch')}", f"LLVM version {reader.llvm_version()}"]
+    return "\n".join([*lines, f"Digest: {registry.digest(folders)}"])
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, EngineError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"Internal error in {place.name} ({Path(place.filename).name}:{place.lineno}): {error!r}"
+
+
+class _Run:
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments = arguments
+        self.dumps = {name for names in arguments.dump_after for name in names.split(",")}
+        if unknown := self.dumps - {"all", *PHASE_NAMES}:
+            raise UsageError(f"there is no phase '{min(unknown)}'; the phases are {', '.join(PHASE_NAMES)}")
+        self.contexts: dict[Options, ModuleContext] = {}
+        self.warned: set[str] = set()
+
+    def run(self) -> int:
+        arguments = self.arguments
+        data = sys.stdin.buffer.read() if arguments.file == "-" else Path(arguments.file).read_bytes()
+        filename = "<stdin>" if arguments.file == "-" else arguments.file
+        triple = arguments.mtriple or _own_triple(data, filename)
+        self.target_class = registry.find_target(triple, arguments.load_target)
+        features = tuple(each for text in arguments.mattr for each in text.split(",") if each)
+        is_pic = arguments.relocation_model == "pic"
+        self.options = Options(
+            triple, arguments.mcpu, features, arguments.target_abi, is_pic, arguments.stackmap_encoding
+        )
+        self._context(self.options)
+        module = reader.read_module(data, filename, self.target_class.data_layout)
+        texts, reports, stackmaps = [], [], []
+        for function in module.functions:
+            if function.is_declaration or function.linkage == "available_externally":
+                continue
+            try:
+                selection = self._select(function)
+            except Exception as error:
+                explanation = error.explanation if isinstance(error, EngineError) else ""
+                lines = [f"LLVM ERROR: {_message(error)}", f"In function: {function.name}", explanation]
+                print("\n".join(lines).rstrip("\n"), file=sys.stderr)
+                return 1
+            texts.append(function_text(selection.function))
+            stackmaps += [{"function": function.name, **record} for record in selection.function.stackmaps]
+            if arguments.selection_report:
+                reports.append(_report(function, selection))
+        if arguments.selection_report:
+            arguments.selection_report.write_text("".join(reports), encoding="utf-8")
+        if arguments.stackmap_layout:
+            arguments.stackmap_layout.write_text(json.dumps(stackmaps, indent=2) + "\n", encoding="utf-8")
+        self._write(module, texts)
+        return 0
+
+    def _write(self, module: Module, functions: list[str]) -> None:
+        arguments = self.arguments
+        text = module_text(
+            stub_document(module, self.options.triple, self.target_class.data_layout), functions
+        )
+        output = arguments.output or (
+            "-" if arguments.file == "-" else Path(arguments.file).with_suffix(".mir")
+        )
+        if output == "-":
+            sys.stdout.write(text)
+        else:
+            Path(output).write_text(text, encoding="utf-8", errors="surrogateescape")
+
+    def _context(self, options: Options) -> ModuleContext:
+        if options not in self.contexts:
+            for warning in _unknown(self.target_class, options):
+                if warning not in self.warned:
+                    self.warned.add(warning)
+                    print(warning, file=sys.stderr)
+            self.contexts[options] = ModuleContext(self.target_class(options))
+        return self.contexts[options]
+
+    def _select(self, function: Function) -> Selection:
+        """As in llc, the function's CPU goes before the command line's, and the features add up."""
+        # Clang lists every feature that is off, and one that we do not know is off already.
+        known = _known_features(self.target_class)
+        listed = str(function.attributes.get("target-features", "")).split(",")
+        own = tuple(each for each in listed if each.startswith("+") or each[1:] in known)
+        cpu = str(function.attributes.get("target-cpu", self.options.cpu))
+        context = self._context(replace(self.options, cpu=cpu, features=own + self.options.features))
+        dumps = self.dumps if self.arguments.dump_function in (None, function.name) else set()
+
+        def observe(phase: Phase, block: MachineBlock, dag: DAG) -> None:
+            if phase.name in dumps or "all" in dumps:
+                where = f"{block} '{function.name}:{str(block.origin)[1:]}'"
+                print(f"{phase.title}: {where}\n{dump(dag.root)}\n", file=sys.stderr)
+
+        self._trace("Executing Pass", function)
+        selection = select_function(context, function, self.arguments.verify_dag, observe if dumps else None)
+        self._trace("Made Modification", function)
+        if dumps & {"schedule", "emit", "all"}:
+            lines = [line for block in selection.function.blocks for line in block_lines(block)]
+            print(f"Machine code for function {function.name}:", *lines, "", sep="\n", file=sys.stderr)
+        return selection
+
+    def _trace(self, event: str, function: Function) -> None:
+        if self.arguments.debug_pass:
+            seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+            when = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(seconds))}.{nanoseconds:09}"
+            what = f"{event} 'SelectionDAG Instruction Selection' on Function '{function.name}'..."
+            print(f"[{when}] 0x0 {what}", file=sys.stderr, flush=True)
+
+
+def _own_triple(data: bytes, filename: str) -> str:
+    found = re.search(r'^target triple = "(.+)"', reader.normalize(data, filename, ""), re.MULTILINE)
+    return found[1] if found else f"{platform.machine()}-unknown-linux-gnu"
+
+
+def _known_features(target: type[Target]) -> frozenset[str]:
+    return target.known_features.union(*target.processors.values())
+
+
+def _unknown(target: type[Target], options: Options) -> Iterator[str]:
+    if options.cpu not in target.processors:
+        yield f"'{options.cpu}' is not a recognized processor for this target (ignoring processor)"
+    known = _known_features(target)
+    for feature in options.features:
+        if feature.lstrip("+-") not in known:
+            yield f"'{feature}' is not a recognized feature for this target (ignoring feature)"
+
+
+def _report(function: Function, selection: Selection) -> str:
+    phases = [
+        {"name": name, "us": nanoseconds // 1000, "nodes": nodes}
+        for name, nanoseconds, nodes in zip(PHASE_NAMES, selection.nanoseconds, selection.nodes, strict=True)
+    ]
+    return (
+        json.dumps({"function": function.name, "phases": phases, "patterns": selection.function.patterns})
+        + "\n"
+    )

@@ -1,0 +1,244 @@
+"""Emission: scheduled nodes become instructions on virtual registers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.node import Mem, Node, Symbol
+from iselwatch_engine.dag.types import CHAIN, GLUE, VT
+from iselwatch_engine.mir import description as generic
+from iselwatch_engine.mir.description import COPY, PHI, Instruction, MachineOp, Register, RegisterClass
+from iselwatch_engine.mir.function import (
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    SubRegister,
+    VirtualRegister,
+)
+
+if TYPE_CHECKING:
+    from iselwatch_engine.target import Target
+    from iselwatch_engine.target.convention import CallInfo
+
+# A value that lived long in a class with fewer registers than this would be hard to allocate.
+_SMALLEST_SHARED_CLASS = 4
+
+
+class Emitter:
+    """Appends to `block`. A target's custom inserters are given one."""
+
+    def __init__(self, target: Target, function: MachineFunction) -> None:
+        self.target = target
+        self.function = function
+        self._values: dict[Node, Sequence[VirtualRegister | Register]] = {}
+        self._destinations: dict[Node, VirtualRegister] = {}
+        self._common: dict[tuple[RegisterClass, RegisterClass], RegisterClass | None] = {}
+
+    # For custom inserters
+
+    def new_register(self, vt: VT) -> VirtualRegister:
+        return self.function.new_register(self.target.register_classes[vt])
+
+    def copy_of(self, value: object, vt: VT) -> VirtualRegister | Register:
+        return self._copy(self.new_register(vt), value)
+
+    def emit(self, name: str, defs: Sequence[VirtualRegister | Register], *operands: object) -> None:
+        """Append an instruction, given by its name in the description, or PHI."""
+        instruction = PHI if name == "PHI" else self.target.description.instructions[name]
+        for register, out in zip(defs, instruction.outs, strict=False):
+            if isinstance(register, VirtualRegister) and out.register_class:
+                narrowed = self._common_class(register.register_class, out.register_class)
+                register.register_class = narrowed or out.register_class
+        self.block.instructions.append(
+            MachineInstr(instruction, list(defs), self._fit(instruction, list(operands)))
+        )
+
+    def new_block(self) -> MachineBlock:
+        return self.function.new_block(self.block.origin)
+
+    def continue_in(self, block: MachineBlock, successors: Sequence[MachineBlock]) -> None:
+        """End the current block with these successors, and go on in `block`, next in the layout."""
+        block.successors, self.block.successors = self.block.successors, list(successors)
+        self._start(block)
+
+    # For the pipeline
+
+    def _start(self, block: MachineBlock) -> None:
+        self.block = block
+        self.function.blocks.append(block)
+
+    def emit_block(self, block: MachineBlock, order: list[Node]) -> None:
+        self._start(block)
+        self._values = {}
+        # A value that leaves the block is computed straight into its register.
+        self._destinations = {
+            node.ops[1]: node.attr
+            for node in order
+            if node.op == isd.COPY_TO_REG and type(node.attr) is VirtualRegister
+        }
+        for node in order:
+            if node.op == isd.MACHINE:
+                self._machine(node)
+            elif node.op == isd.COPY_TO_REG:
+                self._copy(node.attr, self._operand(node.ops[1]))
+            elif node.op == isd.COPY_FROM_REG and node.ops:
+                self._values[node] = [self._copy(self.new_register(node.vt), node.attr)]
+
+    def _copy(self, destination: VirtualRegister | Register, source: object) -> VirtualRegister | Register:
+        if destination is not source:
+            self.block.instructions.append(MachineInstr(COPY, [destination], [source]))
+        return destination
+
+    def _operand(self, node: Node) -> object:
+        if node.op == isd.RESULT:
+            return self._values[node.ops[0]][node.attr]
+        if node.ops or node.op == isd.MACHINE:
+            return self._values[node][0]
+        return symbol_text(node.attr) if type(node.attr) is Symbol else node.attr
+
+    def _define(self, node: Node, index: int, wanted: RegisterClass | None) -> VirtualRegister:
+        if wanted is None:
+            wanted = self.target.register_classes[node.vts[index]]
+        destination = self._destinations.pop(node, None) if index == 0 else None
+        if destination and (common := self._common_class(destination.register_class, wanted)):
+            destination.register_class = common
+            return destination
+        return self.function.new_register(wanted)
+
+    def _machine(self, node: Node) -> None:
+        op: MachineOp = node.attr
+        instruction = op.instruction
+        operands = [self._operand(x) for x in node.ops if x.vt is not CHAIN and x.vt is not GLUE]
+        if instruction in _VALUE_MOVES:
+            self._move(node, instruction, operands)
+            return
+        defs: list[VirtualRegister | Register] = [
+            self._define(node, index, out.register_class) for index, out in enumerate(instruction.outs)
+        ]
+        count = len(operands) - len(op.copy_in)
+        emitted = MachineInstr(instruction, defs, self._fit(instruction, operands[:count]))
+        emitted.dead_defs = node.vts[-1] is not GLUE and not op.copy_out
+        self._values[node] = defs
+        if instruction.uses_custom_inserter:
+            self.target.inserters[instruction.name](self, emitted)
+            return
+        if op.copy_in or op.copy_out or op.extra:
+            self._with_fixed_registers(node, emitted, operands[count:])
+        else:
+            self.block.instructions.append(emitted)
+        if isinstance(op.mem, Mem):
+            emitted.suffix += memory_operand(op.mem, instruction.may_load, instruction.may_store)
+
+    def _with_fixed_registers(self, node: Node, emitted: MachineInstr, values: list[object]) -> None:
+        op: MachineOp = node.attr
+        instruction, call = op.instruction, node.attr.extra
+        if call:
+            self._open_call(emitted, call)
+        for register, value in zip(op.copy_in, values, strict=True):
+            self._copy(register, value)
+        emitted.suffix += "".join(
+            [f", implicit {each}" for each in op.copy_in if each not in instruction.uses]
+        )
+        emitted.suffix += "".join(
+            [f", implicit-def {each}" for each in op.copy_out if each not in instruction.defs]
+        )
+        self.block.instructions.append(emitted)
+        if call:
+            self._adjust_stack(1, call.stack_bytes or 0)
+        first = len(emitted.defs)
+        copies = [self._copy(self._define(node, first + i, None), each) for i, each in enumerate(op.copy_out)]
+        self._values[node] = [*emitted.defs, *copies]
+
+    def _open_call(self, emitted: MachineInstr, call: CallInfo) -> None:
+        name = emitted.instruction.name
+        self.function.frame_flags.update(("adjustsStack", "hasCalls"))
+        if call.stack_bytes is None:
+            self._adjust_stack(0, 0)
+        if name != "STACKMAP":
+            emitted.operands.append(self.target.convention.preserved_mask)
+        if name in ("STACKMAP", "PATCHPOINT"):
+            scratch = self.target.stackmap_scratch or ()
+            emitted.suffix = "".join(f", implicit-def dead early-clobber {each}" for each in scratch)
+
+    def _adjust_stack(self, which: int, size: int) -> None:
+        instruction = self.target.description.instructions[self.target.call_frame_instructions[which]]
+        numbers: list[object] = [size, *[0] * (len(instruction.ins) - 1)]
+        self.block.instructions.append(MachineInstr(instruction, [], numbers, dead_defs=True))
+
+    def _move(self, node: Node, instruction: Instruction, operands: list[object]) -> None:
+        """An instruction that every target has. Its class follows from its type, if it names none."""
+        wanted = None
+        if instruction is generic.COPY_TO_REGCLASS or instruction is generic.REG_SEQUENCE:
+            name = operands.pop(0 if instruction is generic.REG_SEQUENCE else 1)
+            wanted = self.target.description.register_classes[str(name)]
+        if (
+            instruction is generic.EXTRACT_SUBREG
+            or instruction is generic.INSERT_SUBREG
+            or instruction is generic.SUBREG_TO_REG
+        ):
+            inputs = [x for x in node.ops if x.vt is not CHAIN]
+            operands = [
+                self._copy(self.new_register(x.vt), operand) if type(operand) is Register else operand
+                for x, operand in zip(inputs, operands, strict=True)
+            ]
+        if instruction is generic.EXTRACT_SUBREG:
+            assert isinstance(operands[0], VirtualRegister)
+            operands = [SubRegister(operands[0], str(operands[1]).removeprefix("%subreg."))]
+        if instruction is generic.EXTRACT_SUBREG or instruction is generic.COPY_TO_REGCLASS:
+            instruction = COPY
+        self._values[node] = defs = [self._define(node, 0, wanted)]
+        self.block.instructions.append(MachineInstr(instruction, list(defs), operands))
+
+    def _fit(self, instruction: Instruction, operands: list[object]) -> list[object]:
+        """Bring each register operand into its class: by narrowing its own, or else through a copy."""
+        for index, (operand, declared) in enumerate(zip(operands, instruction.ins, strict=False)):
+            wanted = declared.register_class
+            if wanted is None:
+                continue
+            if type(operand) is VirtualRegister:
+                if operand.register_class is wanted:
+                    continue
+                if common := self._common_class(operand.register_class, wanted):
+                    operand.register_class = common
+                    continue
+            elif type(operand) is not Register or operand in wanted.members or operand is generic.NO_REGISTER:
+                continue
+            operands[index] = self._copy(self.function.new_register(wanted), operand)
+        return operands
+
+    def _common_class(self, a: RegisterClass, b: RegisterClass) -> RegisterClass | None:
+        if (a, b) not in self._common:
+            shared, types = a.members & b.members, set(a.types) & set(b.types)
+            fitting = [
+                each
+                for each in (a, b, *self.target.description.register_classes.values())
+                if each.members <= shared and not types.isdisjoint(each.types)
+                if each is a or len(each.members) >= _SMALLEST_SHARED_CLASS
+            ]
+            self._common[a, b] = max(fitting, key=lambda each: len(each.members), default=None)
+        return self._common[a, b]
+
+
+_VALUE_MOVES = frozenset(generic.GENERIC_INSTRUCTIONS.values())
+
+
+def symbol_text(symbol: Symbol) -> str:
+    text = f"target-flags({symbol.flags}) {symbol.text}" if symbol.flags else symbol.text
+    return f"{text} {'-' if symbol.offset < 0 else '+'} {abs(symbol.offset)}" if symbol.offset else text
+
+
+@lru_cache(maxsize=1024)
+def memory_operand(mem: Mem, loads: bool, stores: bool) -> str:
+    if not loads and not stores:
+        return ""
+    flags = [
+        "volatile" * mem.volatile,
+        "dereferenceable invariant" * mem.invariant,
+        "load" * loads,
+        "store" * stores,
+    ]
+    words = " ".join(filter(None, [*flags, mem.ordering, f"(s{mem.vt.bytes * 8})"]))
+    return f" :: ({words}, align {mem.align})" if mem.align != mem.vt.bytes else f" :: ({words})"

@@ -1,0 +1,96 @@
+"""MIR text. It is minimal, which makes it readable by more versions of llc than LLVM's own."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from iselwatch_engine.mir.description import Instruction
+from iselwatch_engine.mir.function import (
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    StackObject,
+    VirtualRegister,
+)
+
+
+def module_text(ir_lines: Iterable[str], functions: Iterable[str]) -> str:
+    return "".join(["--- |\n", *(f"  {line}\n" for line in ir_lines), "...\n", *functions])
+
+
+def function_text(function: MachineFunction) -> str:
+    lines = ["---", *_header(function), "body: |"]
+    for block in function.blocks:
+        lines += block_lines(block)
+    return "\n".join([*lines, "...", ""])
+
+
+def _yaml_name(name: str) -> str:
+    if re.fullmatch(r"[A-Za-z_][\w.]*", name, re.ASCII):
+        return name
+    return "'" + name.replace("'", "''") + "'" if name.isprintable() else json.dumps(name, ensure_ascii=False)
+
+
+def _header(function: MachineFunction) -> Iterator[str]:
+    yield f"name: {_yaml_name(function.name)}"
+    if function.returns_twice:
+        yield "exposesReturnsTwice: true"
+    yield "tracksRegLiveness: true"
+    sections = {
+        "liveins": [f"reg: '{of}', virtual-reg: '{copy}'" for of, copy in function.live_ins.items()],
+        "fixedStack": [f"id: {x.number}, offset: {x.offset}, size: {x.size}" for x in function.fixed_stack],
+        "stack": [_stack_object(each) for each in function.stack],
+        "constants": [
+            f"id: {n}, value: '{text}', alignment: {align}" for (text, align), n in function.constants.items()
+        ],
+    }
+    if function.frame_flags:
+        yield f"frameInfo: {{ {', '.join(f'{flag}: true' for flag in sorted(function.frame_flags))} }}"
+    for name, entries in sections.items():
+        if entries:
+            yield f"{name}:"
+            yield from (f"  - {{ {entry} }}" for entry in entries)
+    if function.target_info:
+        yield f"machineFunctionInfo: {{ {', '.join(f'{k}: {v}' for k, v in function.target_info.items())} }}"
+    if function.jump_tables:
+        yield from ("jumpTable:", f"  kind: {function.jump_table_kind}", "  entries:")
+        for number, blocks in enumerate(function.jump_tables):
+            yield f"    - {{ id: {number}, blocks: {[str(block) for block in blocks]} }}"
+
+
+def _stack_object(each: StackObject) -> str:
+    size = "type: variable-sized" if each.size is None else f"size: {each.size}"
+    return f"id: {each.number}, {size}, alignment: {each.align}"
+
+
+def block_lines(block: MachineBlock) -> list[str]:
+    taken = f" (ir-block-address-taken %ir-block.{block.address_label})" if block.address_label else ""
+    lines = [
+        f"  bb.{block.number}{taken}:",
+        f"    successors: {', '.join(map(str, block.successors))}".rstrip(),
+    ]
+    if block.live_ins:
+        lines.append(f"    liveins: {', '.join(map(str, block.live_ins))}")
+    return lines + [f"    {instruction_text(each)}" for each in block.instructions]
+
+
+def instruction_text(each: MachineInstr) -> str:
+    instruction = each.instruction
+    operands = ", ".join(map(str, each.operands)) + _implicit(instruction, each.dead_defs) + each.suffix
+    text = f"{instruction.name} {operands.lstrip(', ')}" if operands else instruction.name
+    if not each.defs:
+        return text
+    defs = [f"{x.name}:{x.register_class.name}" if type(x) is VirtualRegister else str(x) for x in each.defs]
+    for index, out in enumerate(instruction.outs):
+        if out.early_clobber:
+            defs[index] = f"early-clobber {defs[index]}"
+    return f"{', '.join(defs)} = {text}"
+
+
+@lru_cache(maxsize=4096)
+def _implicit(instruction: Instruction, dead: bool) -> str:
+    defs = [f", implicit-def {'dead ' * dead}{register}" for register in instruction.defs]
+    return "".join(defs + [f", implicit {register}" for register in instruction.uses])

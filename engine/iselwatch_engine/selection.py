@@ -1,0 +1,170 @@
+"""Instruction selection: cover a legal DAG with machine nodes, users before their operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.printer import operand_tree, provenance
+from iselwatch_engine.dag.types import CHAIN, GLUE
+from iselwatch_engine.errors import CannotSelect
+from iselwatch_engine.mir.description import COPY, IMPLICIT_DEF, Instruction, MachineOp
+
+#: What stays in a selected DAG beside machine nodes.
+STRUCTURE = isd.OPERAND_LEAVES | {
+    isd.MACHINE, isd.ENTRY_TOKEN, isd.TOKEN_FACTOR, isd.RESULT, isd.COPY_FROM_REG, isd.COPY_TO_REG
+}  # fmt: skip
+
+_KEPT = STRUCTURE | {isd.MERGE_VALUES}
+_INLINEASM = Instruction("INLINEASM")
+_SIDE_EFFECTS_LOADS_AND_STORES = 25  # INLINEASM's flags
+_MOST_ATTEMPTS_SHOWN = 12
+
+
+def select(dag: DAG) -> None:
+    Selector(dag).run()
+
+
+class Selector:
+    def __init__(self, dag: DAG) -> None:
+        self.dag = dag
+        self.chosen: dict[Node, Node] = {}
+        self.folded_chains: dict[Node, Node] = {}
+
+    def run(self) -> None:
+        dag, chosen = self.dag, self.chosen
+        needed = {dag.root}
+        kept: dict[Node, None] = {}
+        nodes = dag.nodes()
+        original = dag.uses
+        for node in reversed(nodes):
+            if node not in needed or node in self.folded_chains:
+                continue
+            pending = [node]
+            while pending:
+                current = pending.pop()
+                if current in chosen or current in kept:
+                    continue
+                if current.op in _KEPT:
+                    kept[current] = None
+                    operands = current.ops
+                else:
+                    dag.source = current
+                    chosen[current] = new = _GENERIC.get(current.op, Selector._match)(self, current)
+                    operands = (new,)
+                for operand in operands:
+                    # A load must wait its turn, as a user further up may yet absorb it.
+                    if operand.id < node.id and operand in original:
+                        needed.add(operand)
+                    elif operand.ops or operand.op not in _KEPT:
+                        pending.append(operand)
+        # The DAG is finished with, so its nodes may now be pointed at the selected ones in place.
+        resolved = [
+            (node, tuple([self._resolve(x) for x in node.ops])) for node in kept if node.op != isd.RESULT
+        ]
+        dag.root = self._resolve(dag.root)
+        for node, operands in resolved:
+            node.ops = operands
+
+    def _resolve(self, value: Node) -> Node:
+        index = 0
+        while True:
+            if value in self.chosen:
+                value = self.chosen[value]
+            elif value.op == isd.RESULT:
+                value, index = value.ops[0], value.attr
+                if value in self.folded_chains:
+                    value, index = self.folded_chains[value], 0
+            elif value.op == isd.MERGE_VALUES:
+                value, index = value.ops[index], 0
+            else:
+                return self.dag.result(value, index) if index else value
+
+    def _match(self, node: Node) -> Node:
+        dag, target = self.dag, self.dag.target
+        hook = target.selectors.get(node.op)
+        if hook is not None and (new := hook(dag, node)) is not None:
+            return new
+        sets_flags = node.vts[-1] is GLUE
+        if sets_flags:
+            self._protect_loads(node)
+        selected = target.matcher.select(dag, node)
+        if selected is None:
+            raise CannotSelect(f"Cannot select: {operand_tree(node)}", explain_failure(dag, node))
+        dag.function.patterns[selected.location] += 1
+        new = selected.node
+        for load in selected.folded:
+            self.folded_chains[load] = load.ops[0] if sets_flags else dag.result(new, new.vts.index(CHAIN))
+        return new
+
+    def _protect_loads(self, node: Node) -> None:
+        """What sets flags is emitted before each reader, so it may absorb no load that a write follows."""
+        below = [*node.ops, *(inner for operand in node.ops for inner in operand.ops)]
+        for load in below:
+            if load.op == isd.LOAD and (load.attr.volatile or self._is_followed(load)):
+                self.dag.uses[load] = self.dag.uses.get(load, 1) + 1
+
+    def _is_followed(self, load: Node) -> bool:
+        """The builder puts a load's chain to use only if a side effect comes after it."""
+        return self.dag.result(load, 1) in self.dag.uses
+
+    def _call(self, node: Node) -> Node:
+        dag, info = self.dag, node.attr
+        chain, callee, *values = node.ops
+        if callee.op in (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL) and not callee.attr.offset:
+            callee = dag.as_operand(callee)
+        name, operands = dag.target.select_call(dag, callee)
+        op = MachineOp(dag.target.description.instructions[name], None, info.arguments, info.results, info)
+        return dag.machine(op, node.vts, *operands, *values, chain)
+
+    def _return(self, node: Node) -> Node:
+        dag = self.dag
+        name, operands = dag.target.select_return(dag)
+        op = MachineOp(dag.target.description.instructions[name], copy_in=node.attr)
+        return dag.machine(op, CHAIN, *operands, *node.ops[1:], node.ops[0])
+
+    def _call_frame(self, node: Node) -> Node:
+        setup = self.dag.target.description.instructions[self.dag.target.call_frame_instructions[0]]
+        numbers = [self.dag.target_constant(0 if index else node.attr) for index in range(len(setup.ins))]
+        return self.dag.machine(setup, CHAIN, *numbers, node.ops[0])
+
+    def _stackmap(self, node: Node) -> Node:
+        info = node.attr
+        op = MachineOp(Instruction(node.op.upper()), None, info.arguments, info.results, info)
+        return self.dag.machine(op, node.vts, *node.ops[1:], node.ops[0])
+
+    def _barrier(self, node: Node) -> Node:
+        operands = self.dag.raw_operand('&""'), self.dag.target_constant(_SIDE_EFFECTS_LOADS_AND_STORES)
+        return self.dag.machine(_INLINEASM, CHAIN, *operands, node.ops[0])
+
+
+_GENERIC: dict[str, Callable[[Selector, Node], Node]] = {
+    isd.CALL: Selector._call,
+    isd.RETURN: Selector._return,
+    isd.CALLSEQ_START: Selector._call_frame,
+    isd.STACKMAP: Selector._stackmap,
+    isd.PATCHPOINT: Selector._stackmap,
+    isd.INLINEASM: Selector._barrier,
+    isd.ASSERT_SEXT: lambda self, node: node.ops[0],
+    isd.ASSERT_ZEXT: lambda self, node: node.ops[0],
+    isd.UNDEF: lambda self, node: self.dag.machine(IMPLICIT_DEF, node.vt),
+    isd.FREEZE: lambda self, node: self.dag.machine(COPY, node.vt, node.ops[0]),
+}
+
+
+def explain_failure(dag: DAG, node: Node) -> str:
+    """Where `node` came from, and why each pattern for its opcode did not match."""
+    lines = [f"t{node.id} was", *(f"  {line}" for line in provenance(node))]
+    attempts = dag.target.matcher.explain(dag, node)
+    lines.append(
+        f"Patterns tried for {node.op}:" if attempts else f"The target has no pattern for {node.op}."
+    )
+    # Those that fail on the type of the result alone are the least telling.
+    attempts = sorted(attempts, key=lambda attempt: node.vt.name not in attempt.pattern)
+    for attempt in attempts[:_MOST_ATTEMPTS_SHOWN]:
+        lines += (f"  {attempt.location}: {attempt.pattern}", f"    {attempt.reason}")
+    if len(attempts) > _MOST_ATTEMPTS_SHOWN:
+        lines.append(f"  and {len(attempts) - _MOST_ATTEMPTS_SHOWN} more")
+    return "\n".join(lines)

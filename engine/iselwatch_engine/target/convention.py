@@ -1,0 +1,173 @@
+"""Calling conventions: a target says where each value goes, and shared code moves it there."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.types import VT
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.mir.description import Register
+
+if TYPE_CHECKING:
+    from iselwatch_engine.dag.graph import DAG
+    from iselwatch_engine.target.lowering import Target
+
+
+class Slot(NamedTuple):
+    """One scalar or vector that is passed or returned. An aggregate has one for each of its leaves."""
+
+    vt: VT
+    extension: str = isd.ANY_EXTEND  # as `signext` or `zeroext` asks
+    is_variadic: bool = False  # matches the `...`
+    is_sret: bool = False
+    byval_size: int | None = None
+    byval_align: int = 1
+    member: int = 0  # its place among the `members` leaves of an array
+    members: int = 0  # 0 unless the argument is an array
+    stack_align: int = 0  # as `alignstack` asks
+    offset: int | None = None  # of a result, within the aggregate that it is a leaf of
+
+
+class Location(NamedTuple):
+    """A register, or else `offset` bytes into the stack arguments.
+
+    If `vt` is not the part's own type, the part's bits are carried in it, as when a float goes in an integer
+    register.
+    """
+
+    vt: VT
+    register: Register | None = None
+    offset: int = 0
+
+
+class Passing(Enum):
+    DIRECT = "direct"  # a location for each of the value's legal parts, lowest first
+    INDIRECT = (
+        "indirect"  # the caller makes a copy (of a byval, of its memory); one location, for the address
+    )
+    ON_STACK = "on stack"  # a byval's memory is copied to the one location
+
+
+class Assignment(NamedTuple):
+    locations: Sequence[Location]
+    passing: Passing = Passing.DIRECT
+
+
+class Allocator:
+    """Hands out registers and stack space, in order, to the values of one call."""
+
+    def __init__(self) -> None:
+        self.stack_bytes = 0
+        self._taken: dict[tuple[Register, ...], int] = {}
+
+    def taken(self, bank: tuple[Register, ...]) -> int:
+        return self._taken.get(bank, 0)
+
+    def left(self, bank: tuple[Register, ...]) -> int:
+        return len(bank) - self.taken(bank)
+
+    def take(self, bank: tuple[Register, ...]) -> int | None:
+        """The index of the next free register of `bank`, which is then taken; None if there is none."""
+        index = self.taken(bank)
+        if index == len(bank):
+            return None
+        self._taken[bank] = index + 1
+        return index
+
+    def exhaust(self, bank: tuple[Register, ...]) -> None:
+        self._taken[bank] = len(bank)
+
+    def stack(self, size: int, align: int) -> int:
+        offset = -(-self.stack_bytes // align) * align
+        self.stack_bytes = offset + size
+        return offset
+
+    def place(self, vt: VT, bank: tuple[Register, ...], size: int) -> Location:
+        """The next register of `bank`, or else `size` bytes of stack aligned to their size."""
+        index = self.take(bank)
+        return Location(vt, None, self.stack(size, size)) if index is None else Location(vt, bank[index])
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Layout:
+    """Where all the arguments, or all the results, of one signature go."""
+
+    assignments: Sequence[Assignment]
+    allocator: Allocator
+
+
+class CallInfo(NamedTuple):
+    """The attribute of a CALL: the registers of its operands after the callee, and those of its results."""
+
+    arguments: tuple[Register, ...]
+    results: tuple[Register, ...]
+    stack_bytes: int | None  # None if the call has no CALLSEQ_START of its own
+
+    def __str__(self) -> str:
+        text = ", ".join(map(str, self.arguments))
+        return f"{text} -> {', '.join(map(str, self.results))}" if self.results else text
+
+
+class CallingConvention(ABC):
+    #: The IR's conventions that this one serves.
+    names = frozenset({"ccc", "fastcc", "coldcc"})
+    #: MIR's name for the registers that a call preserves.
+    preserved_mask = ""
+    #: Whether a function hands its `sret` address back as its result.
+    returns_sret = False
+    #: How many bytes `va_copy` copies.
+    va_list_bytes = 8
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._arguments: dict[tuple[Slot, ...], Layout] = {}
+        self._results: dict[tuple[Slot, ...], Layout | None] = {}
+
+    @abstractmethod
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        """`target.types.registers(slot.vt)` gives the type and the number of the value's parts."""
+
+    @abstractmethod
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        """If any result is not DIRECT in registers, all are returned through a hidden `sret` argument."""
+
+    def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
+        """Further registers to fill before a call."""
+        return []
+
+    def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
+        """On entry to a function that calls `va_start`: store the argument registers that `named` left.
+
+        Returns the new chain. `dag.function.varargs` may keep whatever `va_start` needs.
+        """
+        raise Unsupported("functions with variable arguments")
+
+    def va_start(self, dag: DAG, chain: Node, va_list: Node) -> Node:
+        """Fill in the `va_list` at that address, and return the new chain."""
+        raise Unsupported("va_start")
+
+    def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
+        """The next variable argument, and the new chain."""
+        raise Unsupported("the va_arg instruction")
+
+    def arguments(self, slots: tuple[Slot, ...]) -> Layout:
+        if slots not in self._arguments:
+            allocator = Allocator()
+            assignments = [self.assign_argument(slot, allocator) for slot in slots]
+            self._arguments[slots] = Layout(assignments, allocator)
+        return self._arguments[slots]
+
+    def results(self, slots: tuple[Slot, ...]) -> Layout | None:
+        """None if they do not fit in registers."""
+        if slots not in self._results:
+            allocator = Allocator()
+            assignments = [self.assign_result(slot, allocator) for slot in slots]
+            fit = allocator.stack_bytes == 0 and all(each.passing is Passing.DIRECT for each in assignments)
+            self._results[slots] = Layout(assignments, allocator) if fit else None
+        return self._results[slots]

@@ -1,0 +1,88 @@
+"""The LP64, LP64F and LP64D calling conventions."""
+
+from __future__ import annotations
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.types import VT, f32, f64, i64
+from iselwatch_engine.errors import TargetError, Unsupported
+from iselwatch_engine.mir.description import Register
+from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Location, Passing, Slot, Target
+from iselwatch_engine.target.convention import Layout
+
+_INTEGERS = tuple(Register(f"x{number}") for number in range(10, 18))
+_FLOATS = {
+    vt: tuple(Register(f"f{number}_{size}") for number in range(10, 18))
+    for vt, size in ((f32, "f"), (f64, "d"))
+}
+#: For each ABI: the widest float that it passes in a float register, and what a call preserves.
+_ABIS = {"lp64": (0, "csr_ilp32_lp64"), "lp64f": (32, "csr_ilp32f_lp64f"), "lp64d": (64, "csr_ilp32d_lp64d")}
+_POINTER = Mem(i64, 8)
+
+
+class RISCVConvention(CallingConvention):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        possible = ["lp64", *(f"lp64{feature}" for feature in "fd" if feature in target.features)]
+        abi = target.options.abi or possible[-1]
+        if abi not in possible:
+            raise TargetError(f"'{abi}' is not an ABI for these features; choose from {', '.join(possible)}")
+        self.float_bits, self.preserved_mask = _ABIS[abi]
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self._assign(slot, allocator, len(_INTEGERS))
+
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self._assign(slot, allocator, 2)
+
+    def _assign(self, slot: Slot, allocator: Allocator, registers: int) -> Assignment:
+        integers, count = _INTEGERS[:registers], self.target.types.registers(slot.vt)[1]
+        if slot.byval_size is not None or count > 2:
+            return Assignment([allocator.place(i64, integers, 8)], Passing.INDIRECT)
+        element = slot.vt.element
+        if count == 2 and element.bits == 128 and slot.is_variadic and allocator.taken(integers) % 2:
+            allocator.take(integers)
+        if count == 2 and element.bits > 64 and not allocator.left(integers):
+            allocator.stack(0, 16)
+        locations = []
+        for _ in range(count):
+            in_float = element.is_float and element.bits <= self.float_bits and not slot.is_variadic
+            index = allocator.take(_FLOATS[f64][:registers]) if in_float else None
+            vt = f64 if element is f64 else f32
+            locations.append(
+                allocator.place(i64, integers, 8) if index is None else Location(vt, _FLOATS[vt][index])
+            )
+        return Assignment(locations)
+
+    def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
+        """The unused registers go just below the stack arguments, so that one pointer can walk them all."""
+        unused = _INTEGERS[named.allocator.taken(_INTEGERS) :]
+        if not unused:
+            dag.function.varargs = dag.function.new_fixed_object(8, named.allocator.stack_bytes)
+            return chain
+        size = 8 * len(unused)
+        area = fixed_object(dag, size, -size)
+        if size % 16:
+            dag.function.new_fixed_object(8, -size - 8)
+        dag.function.varargs = area.attr
+        dag.function.target_info["varArgsSaveSize"] = size + size % 16
+        values = [live_in(dag, register, i64) for register in unused]
+        return dag.join(
+            [dag.store(chain, value, dag.offset(area, 8 * i), _POINTER) for i, value in enumerate(values)]
+        )
+
+    def va_start(self, dag: DAG, chain: Node, va_list: Node) -> Node:
+        return dag.store(chain, dag.node(isd.FRAME_INDEX, i64, attr=dag.function.varargs), va_list, _POINTER)
+
+    def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
+        if vt.is_vector or vt.bits > 128:
+            raise Unsupported(f"va_arg of type {vt}")
+        size = 16 if vt.bits > 64 else 8
+        address = cursor = dag.load(i64, chain, va_list, _POINTER)
+        if size == 16:
+            address = dag.binary(isd.AND, dag.offset(cursor, 15), -16)
+        chain = dag.store(dag.result(cursor, 1), dag.offset(address, size), va_list, _POINTER)
+        value = dag.load(vt, chain, address, Mem(vt, size))
+        return value, dag.result(value, 1)
