@@ -15,11 +15,24 @@ from iselwatch_engine.patterns.description import Description
 _PACKAGE = Path(__file__).parent.parent
 # Whatever decides what a description compiles to.
 _COMPILER = ("patterns/*.py", "tablegen/*.py", "tablegen/*.lark", "mir/description.py", "dag/isd.py")
+# What this process has loaded, with the text that it came from: a forked child then starts warm.
+_LOADED: dict[Path, tuple[list[bytes], Description]] = {}
 
 
 def load_description(file: Path) -> Description:
     """Raises TargetError, with file and line, for a mistake in the description."""
     file = file.resolve()
+    if file not in _LOADED or _LOADED[file][0] != _texts(_LOADED[file][1].files):
+        description = _load(file)
+        _LOADED[file] = _texts(description.files), description
+    return _LOADED[file][1]
+
+
+def _texts(files: Iterable[Path]) -> list[bytes]:
+    return [file.read_bytes() if file.exists() else b"" for file in files]
+
+
+def _load(file: Path) -> Description:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "iselwatch/targets"
     key = hashlib.sha256(f"{file} {_PACKAGE} {sys.version}".encode()).hexdigest()[:16]
     entry = folder / f"{file.stem}-{key}.pickle"
