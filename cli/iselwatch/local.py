@@ -30,20 +30,20 @@ class Local(Service):
     def __init__(self, settings: Settings, processes: int | None = None) -> None:
         self.settings = settings
         self._processes = processes or usable_cores()
-        self._engines: dict[str, Engine] = {}
-        super().__init__(open_database(settings.db), lambda spec: self._engines[spec].identity)
+        self.engines: dict[str, Engine] = {}
+        super().__init__(open_database(settings.db), lambda spec: self.engines[spec].identity)
 
     def prepare_engines(self, specs: Sequence[str], wait_seconds: float = 0) -> None:
         """Load the engines that later requests may name."""
         with ThreadPoolExecutor() as threads:
-            self._engines.update(zip(specs, threads.map(load_engine, specs), strict=True))
+            self.engines.update(zip(specs, threads.map(load_engine, specs), strict=True))
 
     def require_engine(self, run: Run, spec: str | None) -> None:
         """The store only names a run's engine; what is executed always comes from the command line."""
         if spec is None:
             raise InputError(f"give the run's engine again, as in --engine {shlex.quote(run.engine.command)}")
         self.prepare_engines([spec])
-        if self._engines[spec].identity.digest != run.engine.digest:
+        if self.engines[spec].identity.digest != run.engine.digest:
             raise InputError(f"{spec!r} is not the build that run {run.id} used")
 
     def add_corpus(self, paths: Sequence[str | os.PathLike[str]], name: str | None = None) -> Corpus:
@@ -58,7 +58,7 @@ class Local(Service):
     def working_on(self, runs: Sequence[Run]) -> Iterator[Callable[[], None]]:
         """Do these runs' jobs. The caller calls what this yields, again and again, to keep them moving."""
         run_ids = [run.id for run in runs]
-        engines = {engine.identity.digest: engine for engine in self._engines.values()}
+        engines = {engine.identity.digest: engine for engine in self.engines.values()}
         with self.db.write() as conn:
             available = {register_engine(conn, engine.identity) for engine in engines.values()}
 

@@ -35,10 +35,10 @@ from iselwatch_services.submissions import ComparisonRequest, OwnEngines, RunReq
 class Service:
     def __init__(self, db: Database, own_engines: OwnEngines | None = None) -> None:
         self.db = db
-        self._own_engines = own_engines
+        self.own_engines = own_engines
 
     def submit_run(self, request: RunRequest, idempotency_key: str | None = None) -> Run:
-        return self.get_run(submissions.submit_run(self.db, request, idempotency_key, self._own_engines))
+        return self.get_run(submissions.submit_run(self.db, request, idempotency_key, self.own_engines))
 
     def get_run(self, run_id: int) -> Run:
         with self.db.read() as conn:
@@ -79,7 +79,7 @@ class Service:
 
     def submit_comparison(self, request: ComparisonRequest, idempotency_key: str | None = None) -> Comparison:
         return self.get_comparison(
-            submissions.submit_comparison(self.db, request, idempotency_key, self._own_engines)
+            submissions.submit_comparison(self.db, request, idempotency_key, self.own_engines)
         )
 
     def get_comparison(self, comparison_id: int) -> Comparison:

@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     token: str | None = Field(None, repr=False)
 
     anonymous_read: bool = False
+    auto_reduce: bool = True
     lease_seconds: float = Field(30, ge=1, le=86_400)
     max_attempts: int = Field(4, ge=1, le=100)
     reconnect_seconds: float = Field(120, ge=0, le=86_400)

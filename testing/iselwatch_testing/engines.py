@@ -16,7 +16,7 @@ def faulty_llc(path, script, llc="llc-22"):
     real = shlex.quote(need(llc))
     path.write_text(f"""#!/bin/bash
 for word; do case $word in *.ll|*.bc) input=$word;; esac; done
-selects() {{ grep -a -A1 "^define .*@$1(" "$input" | grep -av -e '^define' -e '^iselwatch.skip' -e '^  unreachable' | grep -q .; }}
+selects() {{ grep -a -A1 "^define .*@$1(" "$input" | grep -aqvE '^(define|iselwatch.skip|  unreachable)'; }}
 if [ -n "$input" ] && ! grep -aq '@probe(' "$input"; then
   wc -c < "$input" >> "$0.calls"
 {script}

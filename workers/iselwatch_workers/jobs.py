@@ -1,6 +1,6 @@
 """What a worker does for each kind of job. Each returns the step that stores its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from iselwatch_services.comparisons.planner import record_confirmation
 from iselwatch_services.corpora.catalog import load_module
-from iselwatch_services.corpora.outlines import count_functions, load_outline, store_outline
+from iselwatch_services.corpora.outlines import load_outline, store_outline
 from iselwatch_services.queue.jobs import JobKind
 from iselwatch_services.queue.leases import Claim
 from iselwatch_services.results.reproducers import load_case, shard_cases
@@ -20,7 +20,7 @@ from iselwatch_workers.engines import probe
 from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.ir.names import is_traceable
-from iselwatch_workers.ir.outline import cut_into_shards, outline_module
+from iselwatch_workers.ir.outline import outline_module
 from iselwatch_workers.processes.sandbox import Sandboxes
 from iselwatch_workers.selection import select_shard
 from iselwatch_workers.source import Source
@@ -41,9 +41,10 @@ class Workbench:
         # The shards of a large module come in a row, those of base and head in turn.
         self._source = lru_cache(maxsize=2)(self._load_source)
 
-    def do(self, job: Claim, engine: Engine | None) -> Answer:
-        if engine is None:
+    def do(self, job: Claim, engines: Mapping[str, Engine]) -> Answer:
+        if job.engine_digest is None:
             return self._list(job)
+        engine = engines[job.engine_digest]
         limits = Limits(job.payload.get("timeout", probe.TIMEOUT), job.payload["memory_mib"])
         driver = Driver(engine, parse_target(job.payload["target"]), limits, self.sandboxes)
         handlers = {JobKind.PROBE: self._probe, JobKind.SELECT: self._select, JobKind.CONFIRM: self._confirm}
@@ -53,8 +54,8 @@ class Workbench:
         module_id = job.payload["module"]
         with self.db.read() as conn:
             content = load_module(conn, module_id)
-        outline = outline_module(content, self.sandboxes)
-        return Answer(store=lambda conn: store_outline(conn, module_id, outline, cut_into_shards(outline)))
+        outline, parts = outline_module(content, self.sandboxes)
+        return Answer(store=lambda conn: store_outline(conn, module_id, outline, parts))
 
     def _probe(self, job: Claim, driver: Driver) -> Answer:
         return Answer(probe.probe(driver).model_dump())
@@ -63,7 +64,7 @@ class Workbench:
         module_id, count = job.payload["module"], job.payload["count"]
         with self.db.read() as conn:
             outline = load_outline(conn, module_id, job.payload["first"], count)
-            is_whole = count == count_functions(conn, module_id)
+        is_whole = job.payload["whole"]
         source = (self._load_source if is_whole else self._source)(module_id, driver)
         names = {ordinal: function.name for ordinal, function in outline.items()}
         output = select_shard(driver, source, names, is_whole_module=is_whole)

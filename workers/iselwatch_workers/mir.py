@@ -1,6 +1,8 @@
 """Reading LLVM MIR: each function's listing, its opcodes, and a form that ignores what is not selection."""
 
 import re
+from collections.abc import Sequence
+from functools import cache
 
 from iselwatch_services.results.records import Listing
 from iselwatch_services.text import decode
@@ -14,45 +16,37 @@ _NAME = re.compile(r"name: +(.*)")
 _YAML_ESCAPE = re.compile(r"\\(x..|u.{4}|U.{8}|.)")
 _YAML_CHARACTERS = dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True))
 
+_REGISTER_FLAGS = ("killed", "dead", "undef", "renamable", "internal", "early-clobber", "debug-use")
 _STRING = re.compile(r'"[^"\n]*"')
 _HIDDEN_STRING = re.compile(r'"(\d+)"')
-# Each pattern starts with a fixed character, which lets the regex engine skip ahead: together they are
-# several times faster than one alternation.
+# What a pattern matches is dropped, except for its groups. It is tried only if its marker is in the text,
+# and each starts with fixed characters: that is several times faster than one pattern for them all.
 _NOISE = [
-    (re.compile(pattern), kept)
-    for pattern, kept in (
-        (r" :: .*", ""),
-        (r"\n +(?:DBG_|successors:|liveins:|;).*", ""),
-        (r" implicit[ -][^,\n]*+(?:, implicit[ -][^,\n]*+)*+,?", ""),
-        (r" (?:killed|dead|undef|renamable|internal|early-clobber|debug-use)(?= )", ""),
-        (r",\n", "\n"),
+    (marker, re.compile(pattern))
+    for marker, pattern in (
+        (" :: ", r" :: .*"),
+        ("bb.", r"(\n  bb\.\d+)[^:\n]*"),
+        ("", r"\n(?:    ++(?:DBG_|successors:|liveins:|;).*+| *+(?=\n))"),
+        ("debug-", r" debug-(?:location|instr-number) .*"),
+        ("implicit", r"implicit(?<= implicit)[ -][^,\n]*+(?:, implicit[ -][^,\n]*+)*+"),
+        *((f" {flag} ", f"{flag} (?<= {flag} )") for flag in _REGISTER_FLAGS),
+        ("csr_", r", csr_\w+"),
+        ("CustomRegMask", r", CustomRegMask\([^)]*\)"),
+        ("!", r",? (?:(?:pcsections|mmra|heap-alloc-marker) )?!\d+"),
+        ("<0x", r",? <0x[0-9a-f]+>"),
+        # Inline asm: the number encodes a register class's id, and the comment after it says the same.
+        (" /* ", r"\d+ (?=/\* )"),
+        ("(tied-def", r"\(tied-def \d+\)"),
+        ("%stack.", r'(%stack\.\d+)\.[-\w.$"]*'),
+        ("%ir-block.", r'(%ir-block)\.[-\w.$"]+'),
+        ("<mcsymbol", r"(<mcsymbol \.?Ltmp)\d+"),
     )
 ]
-_RARE_NOISE = [
-    (marker, re.compile(pattern), kept)
-    for marker, pattern, kept in (
-        ("debug-", r",? debug-(?:location|instr-number) .*", ""),
-        ("!", r",? (?:pcsections|mmra|heap-alloc-marker) !\d+", ""),
-        ("csr_", r", csr_\w+", ""),
-        ("CustomRegMask", r",? CustomRegMask\([^)]*\)", ""),
-        ("!", r",? !\d+", ""),
-        ("<0x", r",? <0x[0-9a-f]+>", ""),
-        (
-            " /* ",
-            r"\d+ (?=/\* )",
-            "",
-        ),  # inline asm: the number encodes a register class id; the comment says it all
-        ("(tied-def", r"\(tied-def \d+\)", ""),
-        ("%stack.", r'(%stack\.\d+)\.[-\w.$"]*', r"\1"),
-        ("%ir-block.", r'%ir-block\.[-\w.$"]+', "%ir-block"),
-        ("<mcsymbol", r"(<mcsymbol \.?Ltmp)\d+", r"\1"),
-    )
-]
-_BLOCK_HEADER = re.compile(r"\n  (bb\.\d+).*")
-_OPCODE = re.compile(r"\n {4,}+(?:[%$][^=\n]*+= )?((?:[a-z-]++ (?=[A-Za-z]))*+)(\w+)")
-_FLAGS = re.compile(r"(\n {4,}+(?:[%$][^=\n]*+= )?)(?:[a-z-]++ (?=[A-Za-z]))++")
-_REGISTER = re.compile(r"%(\d+)(?::\w+)?")
-_SUBREGISTER_CLASS = re.compile(r"(%\d+\.\w+):\w+")
+# The lower-case words before an opcode are flags, such as nuw and nofpexcept.
+_OPCODE = re.compile(r"(\n {4,}+(?:[%$][^=\n]*+= )?)(?:[a-z-]++ (?=[A-Za-z]))*+(\w+)")
+_REGISTER = re.compile(r"%(\d++)(?::\w++)?+")
+_SUBREGISTER_CLASS = re.compile(r"(\.\w++):\w++")
+_BLOCK_HEADER = re.compile(r"\n  bb\.(\d+)")
 _BLOCK = re.compile(r"bb\.(\d+)")
 _SYMBOL = re.compile(r'&(?<!INLINEASM &)(?<!INLINEASM_BR &)([-\w.$]+|"\d+")')
 _INTRINSIC_CALL = re.compile(r'(?<!intrinsic\()@"?llvm\.')
@@ -77,17 +71,13 @@ def read_listing(mir: str) -> Listing:
     text = f"\n{mir}\n"
     if '"' in text:  # inline asm and quoted names may hold anything, so they are set aside
         text = _STRING.sub(lambda match: f'"{strings.setdefault(match[0], len(strings))}"', text)
-    text = _BLOCK_HEADER.sub(r"\n  \1:", text).replace("\n  \n", "\n").replace("\n\n", "\n")
-    for pattern, kept in _NOISE:
-        text = pattern.sub(kept, text)
-    for marker, pattern, kept in _RARE_NOISE:
+    for marker, pattern in _NOISE:
         if marker in text:
-            text = pattern.sub(kept, text)
-    instructions = _OPCODE.findall(text)
-    opcodes = [opcode for _, opcode in instructions]
-    if any(flags for flags, _ in instructions):
-        text = _FLAGS.sub(r"\1", text)
-    text = _renumber(_BLOCK, "bb.", _renumber(_REGISTER, "%", _SUBREGISTER_CLASS.sub(r"\1", text)))
+            text = "".join(pattern.split(text))
+    parts = _OPCODE.split(text.replace(", \n", "\n").replace(",\n", "\n").replace(" \n", "\n"))
+    opcodes = parts[2::3]
+    text = "".join(_SUBREGISTER_CLASS.split("".join(parts)))
+    text = _renumber(_BLOCK, "bb.", _renumber(_REGISTER, "%", text), _BLOCK_HEADER.findall(text))
     hidden = list(strings)
 
     def reveal(part: str) -> str:
@@ -99,24 +89,30 @@ def read_listing(mir: str) -> Listing:
         mir=mir,
         canonical=canonical,
         opcodes=opcodes,
-        instructions=len(opcodes)
-        - sum(opcodes.count(opcode) for opcode in set(opcodes) if is_pseudo(opcode)),
+        instructions=len(opcodes) - sum(map(is_pseudo, opcodes)),
         libcalls=sorted(reveal(symbol).strip('"') for symbol in calls),
         suspect="llvm." in canonical and _INTRINSIC_CALL.search(canonical) is not None,
     )
 
 
+@cache
 def is_pseudo(opcode: str) -> bool:
     return _PSEUDOS.fullmatch(opcode) is not None
 
 
-def _renumber(pattern: re.Pattern[str], prefix: str, text: str) -> str:
-    """Number what the pattern captures in order of first appearance."""
+def _renumber(pattern: re.Pattern[str], prefix: str, text: str, first: Sequence[str] = ()) -> str:
+    """Number what the pattern captures: these first, and the rest in order of appearance."""
     parts = pattern.split(text)
     old = parts[1::2]
-    new = {number: f"{prefix}{index}" for index, number in enumerate(dict.fromkeys(old))}
+    distinct = dict.fromkeys([*first, *old])
+    new = dict(zip(distinct, _labels(prefix, len(distinct).bit_length()), strict=False))
     parts[1::2] = map(new.__getitem__, old)
     return "".join(parts)
+
+
+@cache
+def _labels(prefix: str, bits: int) -> list[str]:
+    return [f"{prefix}{index}" for index in range(1 << bits)]
 
 
 def _yaml_scalar(text: str) -> str:

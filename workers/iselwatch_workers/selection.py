@@ -19,6 +19,8 @@ from iselwatch_workers.source import Source
 HUNT_GROUP = 32
 """Functions per process in a hunt. It bounds what is parsed again after each failure."""
 
+_ABOUT_ASM = re.compile(r"^error: .*(?:constraint|inline asm)", re.MULTILINE)
+
 
 def select_shard(
     driver: Driver, source: Source, names: Mapping[int, str], *, is_whole_module: bool
@@ -43,6 +45,7 @@ class _Selection:
         self.is_whole_module = is_whole_module
         self.results: dict[str, Selected | Failure] = {}
         self.warnings: set[str] = set()
+        self._heard: set[str] = set()  # every line of stderr from attempts on the shard as a whole
 
     def run(self, names: list[str], functions: list[str]) -> None:
         skips = list(Skip) if self.is_whole_module else [Skip.STUB, Skip.DECLARATION]
@@ -59,6 +62,7 @@ class _Selection:
         attempt, slow = first, False
         while not self._accept(attempt, functions):
             slow |= attempt.expired
+            self._heard.update(attempt.stderr.splitlines())
             self._hunt(attempt, functions)
             rest = [function for function in functions if function not in self.results]
             if rest == functions and not _merely_slow(attempt):
@@ -85,18 +89,33 @@ class _Selection:
 
     def _hunt(self, attempt: Attempt, group: Sequence[str]) -> None:
         """Record the failures in a group, starting from an attempt that did not select it all."""
-        pending = self._investigate(attempt, group)
+        if attempt.finished and _ABOUT_ASM.search(attempt.stderr) and list(attempt.failures) == [None]:
+            # The commonest failure of retargeted code. What this misses, the next round finds.
+            with_asm = [function for function in group if self.source.module.has_inline_asm(function)]
+            if 0 < len(with_asm) < len(group):
+                self._follow(_cut(with_asm, HUNT_GROUP))
+                if any(function in self.results for function in with_asm):
+                    return
+        self._follow(self._investigate(attempt, group, is_rerun=False))
+
+    def _follow(self, pending: list[Sequence[str]]) -> None:
         while pending:
             group = pending.pop()
             attempt = self._isolated(group)
             if not all(function in attempt.selected for function in group):
-                pending += self._investigate(attempt, group)
+                pending += self._investigate(attempt, group, is_rerun=True)
 
-    def _investigate(self, attempt: Attempt, group: Sequence[str]) -> list[Sequence[str]]:
+    def _investigate(self, attempt: Attempt, group: Sequence[str], *, is_rerun: bool) -> list[Sequence[str]]:
         """Try the functions that the attempt blames, and return the groups that are still in doubt."""
         blamed = self._blamed(attempt, group)
         for function, failure in blamed.items():
-            self._record(function, failure, attempt)
+            repeats = is_rerun and function in attempt.failures and failure.message in self._heard
+            if repeats and failure.signature.outcome == Outcome.DIAGNOSTIC:
+                # Seen twice already, and a diagnostic is about one function: no need to run it alone.
+                case = self.source.module.slice([function], Skip.DECLARATION)
+                self.results[function] = replace(failure, case=case)
+            else:
+                self._record(function, failure, attempt)
         if blamed:
             unseen = [] if attempt.finished else group[max(map(group.index, blamed)) + 1 :]
             return _cut(unseen, HUNT_GROUP)

@@ -41,7 +41,7 @@ class Slot:
         started = time.monotonic()
         try:
             with self._keeping_lease(job):
-                stored = self._do(job, engines[job.engine_digest] if job.engine_digest else None)
+                stored = self._do(job, engines)
         except AbandonedError:
             stored = False
         except Exception as error:  # ours: whatever an engine does wrong is a result
@@ -55,9 +55,10 @@ class Slot:
         log.info("job done" if stored else "job was taken away", extra={**context, "seconds": seconds})
         return True
 
-    def _do(self, job: Claim, engine: Engine | None) -> bool:
+    def _do(self, job: Claim, engines: Mapping[str, Engine]) -> bool:
         patience = self._settings.lease_seconds
-        answer = patiently(lambda: self._bench.do(job, engine), patience)
+        answer = patiently(lambda: self._bench.do(job, engines), patience)
+        engine = engines.get(job.engine_digest or "")
         if engine and not engine.is_intact():
             raise EngineChangedError(
                 f"the files of engine {engine.identity.name!r} changed while it was in use"

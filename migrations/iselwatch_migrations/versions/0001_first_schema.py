@@ -96,6 +96,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("shard_id", "ordinal", name="pk_results"),
         sqlite_with_rowid=False,
     )
+    op.create_index(
+        "ix_results_signature",
+        "results",
+        ["signature", "shard_id"],
+        postgresql_where=sa.text("signature IS NOT NULL"),
+        sqlite_where=sa.text("signature IS NOT NULL"),
+    )
     op.create_table(
         "signatures",
         sa.Column("signature", sa.Text(), nullable=False),
@@ -166,6 +173,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=True),
         sa.Column("engine_id", ID, nullable=True),
+        sa.Column("partner_id", sa.BigInteger(), nullable=True),
         sa.Column("payload", sa.JSON(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("turn", sa.BigInteger(), nullable=False),
@@ -194,6 +202,16 @@ def upgrade() -> None:
         ["lease_until"],
         postgresql_where=sa.text("state = 'running'"),
         sqlite_where=sa.text("state = 'running'"),
+    )
+    op.create_table(
+        "pattern_lists",
+        sa.Column("engine_id", ID, nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("patterns", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["engine_id"], ["engines.id"], name="fk_pattern_lists_engine_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("engine_id", "target", name="pk_pattern_lists"),
     )
     op.create_table(
         "runs",
@@ -236,6 +254,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("worker", "name", name="pk_worker_engines"),
     )
     op.create_table(
+        "bisections",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("module", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("function", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("engines", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("job_id", ID, nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("finished_at", TIME, nullable=True),
+        sa.Column("trials", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_bisections_job_id", ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name="pk_bisections"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_bisections_job_id", "bisections", ["job_id"])
+    op.create_index("ix_bisections_key", "bisections", ["key"])
+    op.create_index("ix_bisections_path", "bisections", ["path"])
+    op.create_index("ix_bisections_state", "bisections", ["state"])
+    op.create_table(
         "comparisons",
         sa.Column("id", ID, nullable=False),
         sa.Column("base_run_id", ID, nullable=False),
@@ -260,6 +302,59 @@ def upgrade() -> None:
     op.create_index("ix_comparisons_base_run_id", "comparisons", ["base_run_id"])
     op.create_index("ix_comparisons_head_run_id", "comparisons", ["head_run_id"])
     op.create_index("ix_comparisons_state", "comparisons", ["state"])
+    op.create_table(
+        "explanations",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("module", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("function", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("engines", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("job_id", ID, nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("finished_at", TIME, nullable=True),
+        sa.Column("trace", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_explanations_job_id", ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name="pk_explanations"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_explanations_job_id", "explanations", ["job_id"])
+    op.create_index("ix_explanations_key", "explanations", ["key"])
+    op.create_index("ix_explanations_path", "explanations", ["path"])
+    op.create_index("ix_explanations_state", "explanations", ["state"])
+    op.create_table(
+        "reductions",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("module", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("function", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("engines", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("job_id", ID, nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("finished_at", TIME, nullable=True),
+        sa.Column("automatic", sa.Boolean(), nullable=False),
+        sa.Column("signature", sa.Text(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("ir_instructions", sa.Integer(), nullable=True),
+        sa.Column("best", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_reductions_job_id", ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name="pk_reductions"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_reductions_job_id", "reductions", ["job_id"])
+    op.create_index("ix_reductions_key", "reductions", ["key"])
+    op.create_index("ix_reductions_path", "reductions", ["path"])
+    op.create_index("ix_reductions_signature", "reductions", ["signature"])
+    op.create_index("ix_reductions_state", "reductions", ["state"])
     op.create_table(
         "run_jobs",
         sa.Column("run_id", ID, nullable=False),

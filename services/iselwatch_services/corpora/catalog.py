@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from iselwatch_services.corpora.content import digest_of
 from iselwatch_services.errors import InputError, NotFoundError
@@ -13,6 +13,8 @@ from iselwatch_services.store import blobs
 from iselwatch_services.store.bulk import batches, copy_rows, insert_or_ignore
 from iselwatch_services.store.database import Database, Lock, now
 from iselwatch_services.store.schema import corpora, corpus_modules, modules
+
+_CONTENT = select(modules.c.content).where(modules.c.id == bindparam("module"))
 
 
 class Corpus(BaseModel):
@@ -47,7 +49,7 @@ def store_module(db: Database, content: bytes) -> str:
 
 
 def load_module(conn: Connection, module_id: int) -> bytes:
-    return blobs.unpack(conn.execute(select(modules.c.content).where(modules.c.id == module_id)).scalar_one())
+    return blobs.unpack(conn.execute(_CONTENT, {"module": module_id}).scalar_one())
 
 
 def store_corpus(db: Database, name: str, contents: Iterable[tuple[str, bytes]]) -> Corpus:

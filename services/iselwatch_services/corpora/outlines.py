@@ -3,11 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from iselwatch_services.store import blobs
 from iselwatch_services.store.bulk import copy_rows
 from iselwatch_services.store.schema import function_sources, functions, modules
+
+_SOME_FUNCTIONS = (
+    select(*functions.c["ordinal", "name", "ir_instructions"])
+    .where(
+        functions.c.module_id == bindparam("module"),
+        functions.c.ordinal.between(bindparam("first"), bindparam("last")),
+    )
+    .order_by(functions.c.ordinal)
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +40,5 @@ def store_outline(
 
 def load_outline(conn: Connection, module_id: int, first: int, count: int) -> dict[int, FunctionOutline]:
     """Some functions of a module by ordinal, without their text."""
-    rows = conn.execute(
-        select(functions.c.ordinal, functions.c.name, functions.c.ir_instructions)
-        .where(functions.c.module_id == module_id, functions.c.ordinal.between(first, first + count - 1))
-        .order_by(functions.c.ordinal)
-    )
+    rows = conn.execute(_SOME_FUNCTIONS, {"module": module_id, "first": first, "last": first + count - 1})
     return {row.ordinal: FunctionOutline(row.name, row.ir_instructions) for row in rows}
-
-
-def count_functions(conn: Connection, module_id: int) -> int | None:
-    count: int | None = conn.scalar(select(modules.c.function_count).where(modules.c.id == module_id))
-    return count

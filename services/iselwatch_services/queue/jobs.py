@@ -27,12 +27,19 @@ from iselwatch_services.store.schema import jobs, run_jobs
 # Part of every key. Raise it when the same engine and input would now give another stored result.
 PIPELINE_VERSION = 1
 
+BACKGROUND_TURN = 1 << 60
+"""Jobs from this turn on are done only when nothing else waits."""
+
 
 class JobKind(StrEnum):
     PROBE = "probe"
     LIST = "list"
     SELECT = "select"
     CONFIRM = "confirm"
+    REDUCE = "reduce"
+    EXPLAIN = "explain"
+    SIZE = "size"
+    TIME = "time"
 
 
 class JobState(StrEnum):
@@ -56,15 +63,23 @@ class JobSpec:
     kind: JobKind
     engine_id: int | None
     payload: Mapping[str, Any]
+    partner_id: int | None = None  # a second engine that the same worker must have
 
     @property
     def key(self) -> str:
-        described = json.dumps([PIPELINE_VERSION, self.kind, self.engine_id, self.payload], sort_keys=True)
+        described = json.dumps(
+            [PIPELINE_VERSION, self.kind, self.engine_id, self.partner_id, self.payload], sort_keys=True
+        )
         return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def enqueue(
-    conn: Connection, run_id: int | None, specs: Sequence[JobSpec], *, reuse: bool = True
+    conn: Connection,
+    run_id: int | None,
+    specs: Sequence[JobSpec],
+    *,
+    reuse: bool = True,
+    background: bool = False,
 ) -> list[int]:
     """Return a job for each spec, and make the run wait for them. The caller holds `Lock.PLANNING`.
 
@@ -82,7 +97,8 @@ def enqueue(
         )
     }
     # Fair queueing: this run's turns start at the head of the queue, so it interleaves with those before it.
-    turn = conn.scalar(select(func.min(jobs.c.turn)).where(in_state(JobState.QUEUED))) or 0
+    head = select(func.min(jobs.c.turn)).where(in_state(JobState.QUEUED), jobs.c.turn < BACKGROUND_TURN)
+    turn = BACKGROUND_TURN if background else conn.scalar(head) or 0
     fresh: list[dict[str, Any]] = []
     hastened = []
     for key, spec in dict(zip(keys, specs, strict=True)).items():
@@ -92,6 +108,7 @@ def enqueue(
                     "key": key,
                     "kind": spec.kind,
                     "engine_id": spec.engine_id,
+                    "partner_id": spec.partner_id,
                     "payload": spec.payload,
                     "turn": turn,
                 }

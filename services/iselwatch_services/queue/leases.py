@@ -2,13 +2,35 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Update, case, exists, null, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Update,
+    bindparam,
+    case,
+    exists,
+    null,
+    select,
+    update,
+)
 
 from iselwatch_services.queue.jobs import JobKind, JobState, in_state
 from iselwatch_services.store.database import Database, clock, now
 from iselwatch_services.store.schema import engines, jobs, run_jobs
+
+# Built once: for a small shard, building its statements would take longer than running them.
+_WHILE_HELD = update(jobs).where(
+    jobs.c.id == bindparam("job"), jobs.c.attempt == bindparam("held"), in_state(JobState.RUNNING)
+)
+_ABOUT_JOB = (
+    select(engines.c.digest, run_jobs.c.run_id)
+    .select_from(jobs.outerjoin(engines).outerjoin(run_jobs))
+    .where(jobs.c.id == bindparam("job"))
+)
 
 
 @dataclass(frozen=True)
@@ -29,51 +51,32 @@ def claim(
     run_ids: Collection[int] | None = None,
 ) -> Claim | None:
     """Take the queued job whose turn is next, among those for these engines (and runs, if given)."""
-    ours = select(engines.c.id).where(engines.c.digest.in_(digests))
-    waiting = select(jobs.c.id).where(
-        in_state(JobState.QUEUED), jobs.c.engine_id.is_(None) | jobs.c.engine_id.in_(ours)
-    )
-    if run_ids is not None:
-        waiting = waiting.where(
-            exists().where(run_jobs.c.job_id == jobs.c.id, run_jobs.c.run_id.in_(run_ids))
-        )
-    waiting = (
-        waiting.order_by(jobs.c.turn, jobs.c.id).limit(1).with_for_update(skip_locked=True).correlate(None)
-    )
+    given = {"claimant": worker, "digests": list(digests), "seconds": seconds, "runs": list(run_ids or ())}
     with db.write() as conn:
-        job = conn.execute(
-            update(jobs)
-            .where(jobs.c.id == waiting.scalar_subquery())
-            .values(
-                state=JobState.RUNNING,
-                attempt=jobs.c.attempt + 1,
-                worker=worker,
-                lease_until=clock(conn) + seconds,
-            )
-            .returning(jobs.c.id, jobs.c.attempt, jobs.c.kind, jobs.c.engine_id, jobs.c.payload)
-        ).first()
+        job = conn.execute(_claim_statement(clock(conn), run_ids is not None), given).first()
         if job is None:
             return None
-        digest = conn.scalar(select(engines.c.digest).where(engines.c.id == job.engine_id))
-        waiters = list(conn.scalars(select(run_jobs.c.run_id).where(run_jobs.c.job_id == job.id)))
-    return Claim(job.id, job.attempt, JobKind(job.kind), digest, job.payload, waiters)
+        about = conn.execute(_ABOUT_JOB, {"job": job.id}).all()
+    waiters = [row.run_id for row in about if row.run_id]
+    return Claim(job.id, job.attempt, JobKind(job.kind), about[0].digest, job.payload, waiters)
 
 
 def renew(db: Database, held: Claim, seconds: float) -> bool:
     """Extend the lease. False means that the job was cancelled or given to another worker."""
     with db.write() as conn:
-        return conn.execute(_while_held(held).values(lease_until=clock(conn) + seconds)).rowcount == 1
+        extended = _WHILE_HELD.values(lease_until=clock(conn) + seconds)
+        return conn.execute(extended, _fence(held)).rowcount == 1
 
 
 def finish(conn: Connection, held: Claim, output: dict[str, Any] | None = None) -> bool:
     """Mark the job done. Its results go into the same transaction, and only if this returns True."""
-    done = _while_held(held).values(state=JobState.DONE, output=output, error=None, finished_at=now())
-    return conn.execute(done).rowcount == 1
+    done = {"state": JobState.DONE, "output": output, "error": None, "finished_at": now()}
+    return conn.execute(_WHILE_HELD, {**_fence(held), **done}).rowcount == 1
 
 
 def give_back(db: Database, held: Claim, error: str, max_attempts: int) -> None:
     with db.write() as conn:
-        conn.execute(_failed(_while_held(held), error, max_attempts))
+        conn.execute(_failed(_WHILE_HELD, error, max_attempts), _fence(held))
 
 
 def reclaim(conn: Connection, which: ColumnElement[bool], error: str, max_attempts: int) -> list[int]:
@@ -88,9 +91,29 @@ def expire_leases(conn: Connection, max_attempts: int) -> list[int]:
     )
 
 
-def _while_held(held: Claim) -> Update:
-    return update(jobs).where(
-        jobs.c.id == held.id, jobs.c.attempt == held.attempt, jobs.c.state == JobState.RUNNING
+def _fence(held: Claim) -> dict[str, int]:
+    return {"job": held.id, "held": held.attempt}
+
+
+@cache
+def _claim_statement(time: ColumnElement[float], only_some_runs: bool) -> Executable:
+    ours = select(engines.c.id).where(engines.c.digest.in_(bindparam("digests", expanding=True)))
+    can_do = [engine.is_(None) | engine.in_(ours) for engine in (jobs.c.engine_id, jobs.c.partner_id)]
+    waiting = select(jobs.c.id).where(in_state(JobState.QUEUED), *can_do)
+    if only_some_runs:
+        theirs = run_jobs.c.run_id.in_(bindparam("runs", expanding=True))
+        waiting = waiting.where(exists().where(run_jobs.c.job_id == jobs.c.id, theirs))
+    first = waiting.order_by(jobs.c.turn, jobs.c.id).limit(1).with_for_update(skip_locked=True)
+    return (
+        update(jobs)
+        .where(jobs.c.id == first.correlate(None).scalar_subquery())
+        .values(
+            state=JobState.RUNNING,
+            attempt=jobs.c.attempt + 1,
+            worker=bindparam("claimant"),
+            lease_until=time + bindparam("seconds"),
+        )
+        .returning(*jobs.c["id", "attempt", "kind", "payload"])
     )
 
 

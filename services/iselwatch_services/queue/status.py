@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, func, select
 
 from iselwatch_services.engines.catalog import list_engines
-from iselwatch_services.queue.jobs import IS_OPEN, JobState, in_state
+from iselwatch_services.queue.jobs import BACKGROUND_TURN, IS_OPEN, JobState, in_state
 from iselwatch_services.store.schema import engines, jobs
 
 
@@ -34,7 +34,7 @@ def list_queues(conn: Connection) -> list[Queue]:
             engines.c.digest,
             func.count().filter(queued),
             func.count().filter(~queued),
-            func.min(jobs.c.created_at).filter(queued),
+            func.min(jobs.c.created_at).filter(queued, jobs.c.turn < BACKGROUND_TURN),
         )
         .select_from(jobs.outerjoin(engines))
         .where(IS_OPEN)

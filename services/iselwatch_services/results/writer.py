@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, bindparam, update
 
 from iselwatch_services.corpora.outlines import FunctionOutline
 from iselwatch_services.queue.jobs import stop_reuse
@@ -41,9 +41,7 @@ class ShardRows:
             copy_missing_rows(conn, table, self._rows[table])
         for table in _BY_SHARD:
             copy_rows(conn, table, self._rows[table])
-        conn.execute(
-            update(schema.shards).where(schema.shards.c.id == self._shard_id).values(totals=self._totals)
-        )
+        conn.execute(_SET_TOTALS, {"shard": self._shard_id, "totals": self._totals})
         if self._flaky:
             stop_reuse(conn, self._shard_id)
 
@@ -106,6 +104,7 @@ class ShardRows:
         return digest
 
 
+_SET_TOTALS = update(schema.shards).where(schema.shards.c.id == bindparam("shard"))
 _BY_CONTENT = (schema.listings, schema.signatures, schema.cases)
 _BY_SHARD = (schema.results, schema.failures, schema.profiles)
 

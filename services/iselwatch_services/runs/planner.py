@@ -143,10 +143,17 @@ def _after_listing(conn: Connection, run: AnyRow) -> None:
     targets = [target.target for target in _targets(conn, run.id)]
     limits = {"timeout": run.timeout, "memory_mib": run.memory_mib}
     payloads = [
-        {"module": module.id, "target": target, "first": first, "count": count, **limits}
+        {
+            "module": module.id,
+            "target": target,
+            "first": first,
+            "count": count,
+            "whole": len(module.parts or ()) == 1,
+            **limits,
+        }
         for module in _modules(conn, run)
         for target in targets
-        for first, count in module.parts or [(UNLISTED, 0)]
+        for first, count in ([(UNLISTED, 0)] if module.parts is None else module.parts)
         if (module.id, target, first) not in planned
     ]
     specs = [JobSpec(JobKind.SELECT, run.engine_id, payload) for payload in payloads]

@@ -33,6 +33,10 @@ T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 log = logging.getLogger(__name__)
+_CLOCKS = {
+    "sqlite": literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float]()),
+    "postgresql": literal_column("extract(epoch FROM statement_timestamp())::float8", Double[float]()),
+}
 
 
 class Lock(IntEnum):
@@ -112,9 +116,7 @@ def share_lock(conn: Connection, lock: Lock) -> None:
 
 def clock(conn: Connection) -> ColumnElement[float]:
     """Seconds by the database's clock, so that leases do not depend on the workers' clocks agreeing."""
-    if conn.dialect.name == "sqlite":
-        return literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double)
-    return literal_column("extract(epoch FROM statement_timestamp())::float8", Double)
+    return _CLOCKS[conn.dialect.name]
 
 
 def now() -> datetime:

@@ -155,6 +155,7 @@ jobs = Table(
     Column("kind", Text, nullable=False),
     Column("key", Text, unique=True),  # equal keys are equal work; null once the job may not be reused
     Column("engine_id", ForeignKey("engines.id")),  # null where any worker will do
+    Column("partner_id", BigInteger),  # a second engine that the same worker must have
     Column("payload", Json, nullable=False),
     Column("state", Text, nullable=False),
     Column("turn", BigInteger, nullable=False),
@@ -213,6 +214,13 @@ results = Table(
     Column("instructions", Integer),
     Column("suspect", Boolean, nullable=False),
     Column("select_us", BigInteger),
+    Index(
+        "ix_results_signature",
+        "signature",
+        "shard_id",
+        postgresql_where=text("signature IS NOT NULL"),
+        sqlite_where=text("signature IS NOT NULL"),
+    ),
     sqlite_with_rowid=False,
 )
 

@@ -6,6 +6,7 @@ LLVM's options are process-wide and its errors abort, so `main` runs once in a p
 import argparse
 import re
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,7 +26,19 @@ def run() -> NoReturn:
     sys.exit(main(sys.argv[1:]))
 
 
-def warm() -> Any:
+def warm() -> None:
+    """Do once what every forked child would do again: each first call binds a function of the library."""
+    llvm = _llvm()
+    _parse_arguments(["-O2", "-mtriple=x", "file"])
+    module = llvm.parse_bitcode(
+        llvm.parse_assembly(_as_ascii(b""), llvm.create_context()).as_bitcode(), llvm.create_context()
+    )
+    module.verify()
+    str(module)
+
+
+@cache
+def _llvm() -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
@@ -35,7 +48,7 @@ def warm() -> Any:
 
 def main(argv: list[str]) -> int:
     options, llvm_flags = _parse_arguments(argv)
-    llvm = warm()
+    llvm = _llvm()
     if options.version:
         print(f"{PROGRAM}\nLLVM version {'.'.join(map(str, llvm.llvm_version_info))}")
         return 0
@@ -58,7 +71,8 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
+@cache
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         PROGRAM, description="llc, on the LLVM inside llvmlite.", allow_abbrev=False
     )
@@ -72,9 +86,13 @@ def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--code-model", choices=("small", "kernel", "medium", "large"), default="default")
     parser.add_argument("--print-module", action="store_true", help="print the IR instead of compiling it")
     parser.add_argument("--version", action="store_true")
+    return parser
+
+
+def _parse_arguments(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     # LLVM takes one dash or two; argparse would read -opt-x as -o with a value.
     doubled = [re.sub(r"^-(?=[a-zA-Z].)", "--", re.sub(r"^--?O(\d)$", r"--O=\1", word)) for word in argv]
-    return parser.parse_known_args(doubled)
+    return _parser().parse_known_args(doubled)
 
 
 def _target_machine(llvm: Any, options: argparse.Namespace) -> Any:

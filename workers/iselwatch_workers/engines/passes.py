@@ -8,10 +8,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import BinaryIO
 
+from iselwatch_services.text import decode
+
 _EVENT = re.compile(
     r"^\[([-\d]+ [:.\d]+)\] \S+ +(Executing Pass|Made Modification|Freeing Pass) "
     r"'(.*?)' on ([A-Z][a-zA-Z ]*) '(.*)'\.\.\.$\n?",
     re.MULTILINE,
+)
+_TRACE_EVENT = re.compile(
+    r'"dur":(\d+),"name":"(RunPass|OptFunction)","args":\{"detail":"((?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+)"'
 )
 _STARTED = re.compile(rb"Executing Pass '[^\n]*?' on (?:Function '([^\n]*)'|Module)")
 _STRUCTURE = re.compile(r"^Pass Arguments:.*\n(?:(?!LLVM ERROR|PLEASE|.*error:|')[A-Z ].*\n)*", re.MULTILINE)
@@ -63,15 +68,14 @@ def read_trace(trace: bytes) -> dict[str, int]:
     """Selection time by function. Events come in order of their end, so a function follows its passes."""
     times: defaultdict[str, int] = defaultdict(int)
     passes = []
-    try:
-        for event in json.loads(trace)["traceEvents"]:
-            if event["name"] == "RunPass":
-                passes.append((event["args"]["detail"], event["dur"]))
-            elif event["name"] == "OptFunction":
-                times[event["args"]["detail"]] += _selection_time(passes)
-                passes = []
-    except (ValueError, LookupError, TypeError):
-        return {}
+    for duration, kind, detail in _TRACE_EVENT.findall(decode(trace)):
+        if kind == "RunPass":
+            passes.append((detail, int(duration)))
+        else:
+            times[json.loads(f'"{detail}"', strict=False) if "\\" in detail else detail] += _selection_time(
+                passes
+            )
+            passes = []
     return times
 
 
@@ -79,10 +83,10 @@ def _selection_time(passes: Iterable[tuple[str, int]]) -> int:
     """SelectionDAG's pass (MIPS has three), and GlobalISel's from IRTranslator through InstructionSelect."""
     total, in_global_isel = 0, False
     for name, microseconds in passes:
-        in_global_isel |= name == "IRTranslator"
-        if in_global_isel or is_selection(name):
-            total += microseconds
-        in_global_isel &= name != "InstructionSelect" and not is_selection(name)
+        if is_selection(name) or name == "InstructionSelect":
+            total, in_global_isel = total + microseconds, False
+        elif in_global_isel or name == "IRTranslator":
+            total, in_global_isel = total + microseconds, True
     return total
 
 

@@ -3,9 +3,10 @@
 Editing attributes in place lets an engine read the user's own bitcode, whichever LLVM wrote it.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from iselwatch_services.corpora.content import WRAPPER_MAGIC
 
@@ -27,13 +28,13 @@ class _Block:
     id: int
     start: int  # in bits
     width: int  # of its abbreviation ids
+    words: int = 0
 
 
 @dataclass(frozen=True)
 class _Record:
     code: int
     values: list[int]
-    positions: list[int]  # of each value, in bits; only for unabbreviated records
     blob: bytes = b""
 
 
@@ -47,14 +48,18 @@ class Bitcode:
         return self._head[0]
 
     def attribute_values(self, key: str) -> set[str]:
-        return {value for _, value in self._find_attribute(key)}
+        values = set()
+        for _, end in self._find_attribute(key):
+            cursor = _Cursor(self._content, end)
+            values.add(_characters(list(iter(partial(cursor.vbr, 6), 0))))
+        return values
 
     def without_attributes(self, keys: Collection[str]) -> bytes:
         """Spoil the first letter of these attributes' keys; nothing moves, and LLVM ignores unknown keys."""
         edited = bytearray(self._content)
         for key in keys:
-            for position, _ in self._find_attribute(key):
-                bit = position + 3
+            for start, _ in self._find_attribute(key):
+                bit = start + 6 + 3  # past the attribute's kind
                 edited[bit >> 3] ^= 1 << (bit & 7)
         return bytes(edited)
 
@@ -72,26 +77,35 @@ class Bitcode:
         return names
 
     @cached_property
-    def _head(self) -> tuple[str, list[_Record]]:
-        """The triple and the attribute groups, which come before any global."""
-        groups: list[_Record] = []
+    def _head(self) -> tuple[str, _Block | None]:
+        """The triple and the block of attribute groups, which come before any global."""
+        groups = None
         for entry in self._entries(self._top(_MODULE_BLOCK)):
             if isinstance(entry, _Block):
-                if entry.id == _ATTRIBUTE_GROUP_BLOCK:
-                    groups = [record for record in self._entries(entry) if isinstance(record, _Record)]
+                groups = entry if entry.id == _ATTRIBUTE_GROUP_BLOCK else groups
             elif entry.code == _TRIPLE_RECORD:
                 return _characters(entry.values), groups
             elif entry.code == _FUNCTION_RECORD:
                 break
         return "", groups
 
-    def _find_attribute(self, key: str) -> Iterator[tuple[int, str]]:
-        """Where each such key starts, and its value."""
-        marker = f"{chr(_STRING_ATTRIBUTE)}{key}\0"
-        for group in self._head[1]:
-            characters = _characters(group.values)
-            if (index := characters.find(marker)) >= 0 and group.positions:
-                yield group.positions[index + 1], characters[index + len(marker) :].partition("\0")[0]
+    @cached_property
+    def _attribute_bits(self) -> tuple[int, str]:
+        """Where the attribute groups start, and their bits in stream order.
+
+        LLVM never abbreviates these records, so a key is a fixed pattern of bits. Searching for it is
+        thirty times faster than decoding every record.
+        """
+        block = self._head[1]
+        if block is None:
+            return 0, ""
+        raw = self._content[block.start // 8 :][: 4 * block.words]
+        return block.start, f"{int.from_bytes(raw, 'little'):0{8 * len(raw)}b}"[::-1]
+
+    def _find_attribute(self, key: str) -> Iterator[tuple[int, int]]:
+        """Where each string attribute with this key starts, and where its value does."""
+        start, bits = self._attribute_bits
+        return ((start + found.start(), start + found.end()) for found in re.finditer(_key_bits(key), bits))
 
     def _top(self, block_id: int) -> _Block:
         for entry in self._entries(_Block(-1, 8 * self._offset + 32, 2)):
@@ -108,7 +122,7 @@ class Bitcode:
                 block_id, width = cursor.vbr(8), cursor.vbr(4)
                 cursor.align()
                 words = cursor.fixed(32)
-                yield _Block(block_id, cursor.position, width)
+                yield _Block(block_id, cursor.position, width, words)
                 cursor.position += 32 * words
             elif kind == _DEFINE_ABBREVIATION:
                 abbreviations.append(cursor.abbreviation())
@@ -122,6 +136,16 @@ class Bitcode:
 
 def _characters(values: list[int]) -> str:
     return "".join([chr(min(value, 255)) for value in values])
+
+
+@cache
+def _key_bits(key: str) -> str:
+    """The start of a string attribute, in the 6-bit chunks of an unabbreviated record."""
+    values = [_STRING_ATTRIBUTE, *key.encode(), 0]
+    chunks = [
+        chunk for value in values for chunk in ([value] if value < 32 else [value & 31 | 32, value >> 5])
+    ]
+    return "".join([f"{chunk:06b}"[::-1] for chunk in chunks])
 
 
 class _Cursor:
@@ -169,11 +193,7 @@ class _Cursor:
         return fields
 
     def plain_record(self) -> _Record:
-        record = _Record(self.vbr(6), [], [])
-        for _ in self.length(6):
-            record.positions.append(self.position)
-            record.values.append(self.vbr(6))
-        return record
+        return _Record(self.vbr(6), [self.vbr(6) for _ in self.length(6)])
 
     def abbreviated_record(self, fields: list[tuple[int, int]]) -> _Record:
         values, blob = [], b""
@@ -193,7 +213,7 @@ class _Cursor:
                 values.append(self._scalar(encoding, argument))
         if not values:
             raise DamagedBitcodeError
-        return _Record(values[0], values[1:], [], blob)
+        return _Record(values[0], values[1:], blob)
 
     def _scalar(self, encoding: int, argument: int) -> int:
         if encoding == _LITERAL:

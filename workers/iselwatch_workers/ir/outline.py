@@ -18,9 +18,12 @@ SHARD_FUNCTIONS, SHARD_INSTRUCTIONS = 250, 30_000
 _READER_MEMORY_MIB = 8192
 
 
-def outline_module(content: bytes, sandboxes: Sandboxes) -> list[FunctionOutline]:
+def outline_module(
+    content: bytes, sandboxes: Sandboxes
+) -> tuple[list[FunctionOutline], list[tuple[int, int]]]:
+    """The functions, and the first ordinal and the count of each shard."""
     if not is_bitcode(content):
-        return _outline_text(content)
+        return _with_shards(_outline_text(content))
     printed = run_on_module(
         sandboxes,
         BUNDLED_MODULE,
@@ -30,15 +33,23 @@ def outline_module(content: bytes, sandboxes: Sandboxes) -> list[FunctionOutline
         _READER_MEMORY_MIB,
     )
     if printed.stdout:
-        return _outline_text(printed.stdout)
+        functions = _outline_text(printed.stdout)
+        return (
+            _with_shards(functions) if functions else ([], [])
+        )  # sound, so there is nothing to ask an engine
     try:  # invalid, or from a newer LLVM than ours: the names can still be had
-        return [FunctionOutline(decode(name) or "0") for name in Bitcode(content).function_names()]
+        names = Bitcode(content).function_names()
     except DamagedBitcodeError:
-        return []
+        names = []
+    return _with_shards([FunctionOutline(decode(name) or "0") for name in names])
+
+
+def _with_shards(functions: list[FunctionOutline]) -> tuple[list[FunctionOutline], list[tuple[int, int]]]:
+    return functions, cut_into_shards(functions)
 
 
 def cut_into_shards(functions: Sequence[FunctionOutline]) -> list[tuple[int, int]]:
-    """The first ordinal and the count of each shard. A module without functions has one, to be parsed."""
+    """A module without functions has one shard: it may be no IR at all, and an engine has to say so."""
     sizes = [function.ir_instructions or 0 for function in functions]
     if len(sizes) <= WHOLE_FUNCTIONS and sum(sizes) <= WHOLE_INSTRUCTIONS:
         return [(0, len(sizes))]

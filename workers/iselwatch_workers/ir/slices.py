@@ -39,6 +39,10 @@ class TextModule:
             for reference in self._scan(entity.text)
         }
 
+    def has_inline_asm(self, function: str) -> bool:
+        index = self._index.get(f"@{function}")
+        return index is not None and " asm " in self._entities[index].text
+
     def whole(self, live: Collection[str], skip: Skip) -> bytes:
         """Everything stays, but only the live functions are selected."""
         return self._render(range(len(self._entities)), set(live), skip)

@@ -3,25 +3,22 @@
 Being single-threaded, it can safely set limits between fork and exec. Being in a session of its own, it
 survives whatever kills the worker, sees the connection close, and cleans up. Given the name of a module
 with `warm()` and `main(argv)`, it forks that instead of executing a program.
+
+It imports little, because each module makes every fork dearer. Messages are marshalled packets.
 """
 
 import ctypes
 import gc
-import importlib
+import marshal
 import os
 import resource
 import select
-import shutil
 import signal
 import sys
-import tempfile
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
-from pathlib import Path
-from typing import NoReturn
 
+PACKET_SIZE = 1 << 16
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
@@ -35,36 +32,31 @@ def die_with_parent(parent: int) -> None:
         os._exit(1)
 
 
-def serve(worker: Connection, main: Main | None) -> None:
+def serve(worker: int, scratch: str, main: Main | None) -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    scratch = tempfile.mkdtemp(prefix="iselwatch-")
-    try:
-        worker.send(scratch)
-        while True:
-            request = worker.recv()
-            if isinstance(request, int):  # a signal for an engine that had already ended
-                continue
-            launcher = os.getpid()
-            if not (pid := os.fork()):
-                worker.close()
-                _become_engine(launcher, scratch, main, *request)
-            try:
-                _relay_signals(worker, pid)
-            finally:
-                status = _end(pid)
-            worker.send(status)
-    except (EOFError, ConnectionError):
-        pass
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    launcher = os.getpid()
+    os.write(worker, marshal.dumps(None))
+    while True:
+        request = marshal.loads(os.read(worker, PACKET_SIZE))
+        if isinstance(request, int):  # a signal for an engine that had already ended
+            continue
+        if not (pid := os.fork()):
+            os.close(worker)
+            _become_engine(launcher, scratch, main, *request)
+        try:
+            _relay_signals(worker, pid)
+        finally:
+            status = _end(pid)
+        os.write(worker, marshal.dumps(status))
 
 
-def _relay_signals(worker: Connection, pid: int) -> None:
-    with os.fdopen(os.pidfd_open(pid)) as ended:
-        while ended.fileno() not in select.select([worker.fileno(), ended.fileno()], [], [])[0]:
-            number = worker.recv()
-            with suppress(ProcessLookupError):
-                os.killpg(pid, number)
+def _relay_signals(worker: int, pid: int) -> None:
+    ended = os.pidfd_open(pid)
+    while ended not in select.select([worker, ended], [], [])[0]:
+        number = marshal.loads(os.read(worker, PACKET_SIZE))
+        with suppress(ProcessLookupError):
+            os.killpg(pid, number)
+    os.close(ended)
 
 
 def _end(pid: int) -> int:
@@ -73,17 +65,18 @@ def _end(pid: int) -> int:
     with suppress(ProcessLookupError):
         os.killpg(pid, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    with suppress(FileNotFoundError):  # a kernel without CONFIG_PROC_CHILDREN
-        while orphans := Path("/proc/thread-self/children").read_text().split():
-            for orphan in map(int, orphans):
-                os.kill(orphan, signal.SIGKILL)
-                os.waitpid(orphan, 0)
+    with suppress(ChildProcessError, FileNotFoundError):  # no child is left, or the kernel cannot list them
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                with open("/proc/thread-self/children") as orphans:
+                    for orphan in orphans.read().split():
+                        os.kill(int(orphan), signal.SIGKILL)
     return status
 
 
 def _become_engine(
     launcher: int, scratch: str, main: Main | None, argv: list[str], memory: int, output: int
-) -> NoReturn:
+) -> None:
     status = 127
     try:
         os.setsid()
@@ -103,7 +96,7 @@ def _become_engine(
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else 1
     except BaseException as error:
-        print("LLVM ERROR:", *traceback.format_exception_only(error), file=sys.stderr, end="")
+        print(f"LLVM ERROR: {type(error).__name__}: {error}", file=sys.stderr)
     finally:
         with suppress(OSError):
             sys.stdout.flush()
@@ -117,16 +110,24 @@ def _lower_limit(kind: int, limit: int) -> None:
     resource.setrlimit(kind, (limit, limit))
 
 
-def _start(descriptor: str, module_name: str | None = None) -> None:
+def _warm(module_name: str) -> Main:
+    module = __import__(module_name, fromlist=["main"])
+    module.warm()
+    gc.freeze()  # or a collection in each child would copy every page
+    main: Main = module.main
+    return main
+
+
+def _start(descriptor: str, scratch: str, module_name: str) -> None:
     # A service manager signals every process of a unit; the engine must go on while its worker drains.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    main = None
-    if module_name:
-        module = importlib.import_module(module_name)
-        module.warm()
-        main = module.main
-        gc.freeze()  # or a collection in each child would copy every page
-    serve(Connection(int(descriptor)), main)
+    try:
+        with suppress(EOFError, ConnectionError):  # the worker is gone
+            serve(int(descriptor), scratch, _warm(module_name) if module_name else None)
+    finally:
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 if __name__ == "__main__":

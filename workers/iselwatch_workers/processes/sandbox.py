@@ -1,19 +1,23 @@
 """Running one engine process under limits of time, memory and output."""
 
 import errno
+import marshal
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing import Pipe
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from iselwatch_services.settings import MIB
+from iselwatch_workers.processes import launcher
 
 # Everything else stays behind: the database's password and the API token among it.
 _INHERITED = (
@@ -59,24 +63,19 @@ class Sandbox:
 
     def __init__(self, module: str | None, abandon: threading.Event) -> None:
         self._abandon = abandon
-        self._launcher, theirs = Pipe()
+        self.scratch = Path(tempfile.mkdtemp(prefix="iselwatch-"))
+        self._launcher, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        python = [sys.executable, "-P"] if module else [sys.executable, "-I", "-S"]
         with theirs:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "iselwatch_workers.processes.launcher",
-                    str(theirs.fileno()),
-                    module or "",
-                ],
+                [*python, launcher.__file__, str(theirs.fileno()), self.scratch, module or ""],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 env=engine_environment(),
                 start_new_session=True,
             )
-        self.scratch = Path(self._launcher.recv())
+        self._receive()  # it is ready, so its start-up counts against no engine's time
 
     def close(self) -> None:
         self._launcher.close()
@@ -89,14 +88,14 @@ class Sandbox:
         for file in (stdout, stderr):
             file.unlink(missing_ok=True)
             file.touch()
-        self._launcher.send((argv, memory, output))
+        self._send((argv, memory, output))
         with stderr.open("rb") as log:
             expired = not self._wait(seconds, lambda: watchdog and watchdog(log))
         if expired:
-            self._launcher.send(signal.SIGABRT.value)  # LLVM answers by naming the running function
-            self._launcher.poll(_STACK_DUMP_SECONDS)
-            self._launcher.send(signal.SIGKILL.value)
-        status = self._launcher.recv()
+            self._send(signal.SIGABRT.value)  # LLVM answers by naming the running function
+            self._has_ended(_STACK_DUMP_SECONDS)
+            self._send(signal.SIGKILL.value)
+        status = self._receive()
         if self._abandon.is_set():
             raise AbandonedError
         if status and not os.statvfs(self.scratch).f_bavail:  # our fault and not the engine's
@@ -105,11 +104,22 @@ class Sandbox:
         good = status == 0 and not overflowed and not expired
         return Exit(status, stdout.read_bytes() if good else b"", _read_ends(stderr), expired, overflowed)
 
+    def _send(self, message: Any) -> None:
+        self._launcher.send(marshal.dumps(message))
+
+    def _receive(self) -> Any:
+        if packet := self._launcher.recv(launcher.PACKET_SIZE):
+            return marshal.loads(packet)
+        raise ChildProcessError("the process that launches engines has died")
+
+    def _has_ended(self, within: float) -> bool:
+        return bool(select.select([self._launcher], [], [], within)[0])
+
     def _wait(self, seconds: float, progress: Callable[[], float | None]) -> bool:
         """Whether the engine ended in time."""
         while True:
             before = time.monotonic()
-            if self._launcher.poll(min(_POLL_SECONDS, seconds)):
+            if self._has_ended(min(_POLL_SECONDS, seconds)):
                 return True
             # A longer gap means that we were suspended, and the engine probably with us.
             seconds = progress() or seconds - min(time.monotonic() - before, 5 * _POLL_SECONDS)
