@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from iselwatch_engine.mir.description import GENERIC_INSTRUCTIONS
 from iselwatch_engine.patterns.description import Description
 
 _PACKAGE = Path(__file__).parent.parent
@@ -41,6 +42,7 @@ def _load(file: Path) -> Description:
         files, digest = pickle.load(stream)
         if digest == _digest(files):
             description: Description = pickle.load(stream)
+            description.instructions.update(GENERIC_INSTRUCTIONS)  # these are known by identity
             return description
 
     from iselwatch_engine.patterns.compiler import compile_description  # slow to import, and rarely needed

@@ -64,6 +64,9 @@ class Builder:
         self.tops = [top for output in outputs for top in self._read(output, "", is_top=True)]
         self.instructions = [instruction for top in self.tops for instruction in top.instructions()]
         self._statements: list[str] = []
+        for output in (*self.tops, *(operand for each in self.instructions for operand in each.operands)):
+            if output.site is checks.root:
+                raise BadValue("the output uses the very node that it replaces")
         self._connect_results(copy_out)
 
     # Reading
@@ -154,7 +157,8 @@ class Builder:
             raise BadValue(f"{record.name} takes {len(slots)} operands, not {len(given)}")
         result = Output(record)
         for operand, (slot, name) in zip(operands, slots, strict=True):
-            if not is_a(slot, "RegisterClass"):
+            # A frame index stands in for a base register until the frame is laid out.
+            if not is_a(slot, "RegisterClass") or (operand.site and operand.site.opcode == isd.FRAME_INDEX):
                 operand = _as_operand(operand)
             elif operand.types:
                 self.inference.declare(

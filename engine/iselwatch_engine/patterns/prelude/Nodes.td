@@ -151,6 +151,7 @@ def insertelt : SDNode<"ISD::INSERT_VECTOR_ELT",
 def extractelt : SDNode<"ISD::EXTRACT_VECTOR_ELT", SDTypeProfile<1, 2, [SDTCisVec<1>, SDTCisPtrTy<2>]>>;
 def extract_subvector : SDNode<"ISD::EXTRACT_SUBVECTOR",
                                SDTypeProfile<1, 2, [SDTCisSubVecOfVec<0, 1>, SDTCisPtrTy<2>]>>;
+def pad_vector : SDNode<"ISD::PAD_VECTOR", SDTypeProfile<1, 1, [SDTCisSubVecOfVec<1, 0>]>>;
 // A fragment's code finds the mask in N.attr.
 def vector_shuffle : SDNode<"ISD::VECTOR_SHUFFLE", SDTUniform<2, [SDTCisVec<0>]>>;
 foreach name = ["add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax", "fmin", "fmax",

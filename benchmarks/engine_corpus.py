@@ -1,0 +1,216 @@
+"""Selects every function of a corpus with the built-in engine, and has llc-22 verify the result.
+
+    python benchmarks/engine_corpus.py aarch64                       # PostgreSQL's bitcode
+    python benchmarks/engine_corpus.py aarch64 kernel.bc --functions 2000 --no-baseline
+
+Reports coverage, real instructions against llc-22 -O2, speed against llc-22 in the same run, and memory.
+Modules lose their triple and CPU attributes. Functions that hold inline assembly other than an empty barrier,
+or that call a target's intrinsics, are left out.
+"""
+
+import argparse
+import gc
+import random
+import re
+import resource
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "engine/tests"))
+
+from engine_support.toolchain import PLATFORMS, StepFailed, Toolchain
+from iselwatch_engine import llc, registry
+from iselwatch_engine.ir import reader
+from iselwatch_engine.ir.parser import parse_module
+
+ARCHITECTURES = "x86|aarch64|arm|riscv|mips|ppc|amdgcn|nvvm|wasm|s390|hexagon"
+FOREIGN = re.compile(rf'\basm [a-z ]*"[^"]|@llvm\.({ARCHITECTURES})\.')
+TARGET_TEXT = re.compile(
+    r'^target triple.*| "(target-cpu|target-features|tune-cpu|target-abi)"="[^"]*"', re.MULTILINE
+)
+OPCODE = re.compile(r"^    (?:[^=\n]* = )?(?:[a-z][a-z-]* )*([A-Z]\w*)", re.MULTILINE)
+PSEUDO = re.compile(
+    r"COPY|PHI|IMPLICIT_DEF|KILL|SUBREG_TO_REG|INSERT_SUBREG|REG_SEQUENCE|INLINEASM|MEMBARRIER"
+    r"|(ADJCALLSTACK|LIFETIME_|DBG_|EH_LABEL).*"
+)
+
+
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def real_instructions(mir):
+    bodies = re.findall(r"^body: .*?^\.\.\.", mir, re.MULTILINE | re.DOTALL)
+    return Counter(
+        opcode for body in bodies for opcode in OPCODE.findall(body) if not PSEUDO.fullmatch(opcode)
+    )
+
+
+def only(module, functions):
+    """The module's text, in which other functions are only declared."""
+    lines, kept = list(module.lines), set(functions)
+    is_aliased = any(" alias " in line or " ifunc " in line or "blockaddress(" in line for line in lines)
+    for function in module.functions:
+        if function.lines and function not in kept:
+            start, end = function.lines.start, function.lines.stop
+            if is_aliased and function.address_taken_blocks:
+                lines[start] += "\n  unreachable" if lines[start + 1][0] != " " else ""
+            elif is_aliased:
+                lines[start + 1 : end - 1] = ["  unreachable", *[""] * (end - start - 3)]
+            else:
+                signature = function.function_type
+                parameters = str(signature).removeprefix(str(signature.result))
+                lines[start:end] = [
+                    f"declare {signature.result} {function.reference}{parameters}",
+                    *[""] * (end - start - 1),
+                ]
+    return "\n".join(filter(None, lines))
+
+
+class Benchmark:
+    def __init__(self, toolchain, arguments):
+        self.toolchain, self.arguments = toolchain, arguments
+        self.layout = registry.find_target(toolchain.target, []).data_layout
+        self.totals, self.reasons = Counter(), Counter()
+        self.ours, self.theirs = Counter(), Counter()
+
+    def file(self, path):
+        try:
+            text = reader.normalize(path.read_bytes(), str(path), self.layout)
+        except reader.InputError:
+            self.totals["unreadable modules"] += 1
+            return
+        module = parse_module(
+            re.sub(r"(attributes #\d+ = \{) \}", r'\1 "retargeted" }', TARGET_TEXT.sub("", text))
+        )
+        defined = [f for f in module.functions if f.lines and f.linkage != "available_externally"]
+        fair = [
+            f for f in defined if not FOREIGN.search("\n".join(module.lines[f.lines.start : f.lines.stop]))
+        ]
+        self.totals["left out"] += len(defined) - len(fair)
+        if self.arguments.functions:
+            fair = random.Random(1).sample(fair, min(self.arguments.functions, len(fair)))
+        self.totals["functions"] += len(fair)
+        for start in range(0, len(fair), self.arguments.batch):
+            self.batch(path, module, fair[start : start + self.arguments.batch])
+
+    def batch(self, path, module, functions):
+        """Halves the batch until the functions that fail are alone."""
+        ir = only(module, functions)
+        try:
+            before = cpu_seconds()
+            mir = self.toolchain.select(ir)
+            seconds = cpu_seconds() - before
+            if not self.arguments.no_verify:
+                self.toolchain.finish(mir, "null")
+        except StepFailed as failure:
+            named = re.search(r"^In function: (.*)", failure.message, re.MULTILINE)
+            culprits = [f for f in functions if named and f.name == named[1]][:1]
+            if culprits or len(functions) == 1:
+                self.failed(path, (culprits or functions)[0], failure)
+                parts = [[f for f in functions if f not in (culprits or functions)]]
+            else:
+                parts = [functions[: len(functions) // 2], functions[len(functions) // 2 :]]
+            for part in filter(None, parts):
+                self.batch(path, module, part)
+            return
+        self.totals["selected"] += len(functions)
+        self.totals["instructions"] += sum(
+            len(b.instructions) for f in functions for b in f.parse_body().blocks
+        )
+        self.totals["seconds"] += seconds
+        if not self.arguments.no_baseline:
+            self.baseline(ir, mir, seconds)
+
+    def failed(self, path, function, failure):
+        kind = "refused" if failure.step == "selection" else "rejected by llc"
+        found = re.search(r"(LLVM ERROR: |\*\*\* |error: ).*", failure.message)
+        reason = re.sub(r"\bt\d+\b", "t", found[0] if found else failure.message.partition("\n")[0])
+        self.totals[kind] += 1
+        self.reasons[f"{kind}: {reason[:150]}"] += 1
+        print(f"{path.name}: {function.name}: {kind}: {reason[:150]}", file=sys.stderr, flush=True)
+
+    def baseline(self, ir, mir, our_seconds):
+        def measure():
+            before = cpu_seconds()
+            theirs = self.toolchain.llc(ir, "-O2", "-stop-after=finalize-isel", "-simplify-mir").decode()
+            return real_instructions(theirs), cpu_seconds() - before
+
+        try:
+            opcodes, seconds = self.toolchain.remembered((self.toolchain.flags, "opcodes", ir), measure)
+        except StepFailed:
+            self.totals["batches that llc fails on"] += 1
+            return
+        self.ours += real_instructions(mir)
+        self.theirs += opcodes
+        self.totals.update({"our compared seconds": our_seconds, "llc seconds": seconds})
+
+    def report(self):
+        totals = self.totals
+        share = totals["selected"] / totals["functions"]
+        print(
+            f"{self.toolchain.target}: {totals['selected']} of {totals['functions']} functions selected",
+            end="",
+        )
+        print(f"{'' if self.arguments.no_verify else ' and verified'} ({share:.2%})")
+        for key in (
+            "left out",
+            "refused",
+            "rejected by llc",
+            "unreadable modules",
+            "batches that llc fails on",
+        ):
+            print(f"  {key}: {totals[key]}")
+        for reason, count in self.reasons.most_common():
+            print(f"    {count:5} {reason}")
+        speed = totals["instructions"] / totals["seconds"]
+        print(f"  {totals['instructions']} IR instructions, {speed:.0f} per CPU second")
+        print(f"  peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
+        if self.theirs:
+            ours, theirs = self.ours.total(), self.theirs.total()
+            print(f"  CPU time: {totals['our compared seconds'] / totals['llc seconds']:.2f} times llc's")
+            print(f"  real instructions: {ours} against llc's {theirs}, {ours / theirs:.3f} times")
+            print(
+                "  most in excess:",
+                ", ".join(f"{n} {name}" for name, n in (self.ours - self.theirs).most_common(12)),
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("target", choices=PLATFORMS)
+    parser.add_argument(
+        "paths", nargs="*", type=Path, default=sorted(Path("/usr/lib/postgresql").glob("*/lib/bitcode"))[:1]
+    )
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth module")
+    parser.add_argument("--functions", type=int, metavar="N", help="take a random N functions of each module")
+    parser.add_argument("--batch", type=int, default=1000, help="functions to select at once")
+    parser.add_argument("--relocation", choices=["static", "pic"], default="static")
+    parser.add_argument("--no-verify", action="store_true")
+    parser.add_argument("--no-baseline", action="store_true", help="do not compare with llc's own selection")
+    parser.add_argument("--cache", type=Path, help="keep llc's counts and times here between runs")
+    arguments = parser.parse_args()
+    files = [
+        file for path in arguments.paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+    ]
+    files = [file for file in files if file.suffix in (".ll", ".bc") and not file.name.endswith(".index.bc")]
+
+    llc.warm()
+    with tempfile.TemporaryDirectory() as folder:
+        benchmark = Benchmark(
+            Toolchain(arguments.target, folder, arguments.cache, arguments.relocation), arguments
+        )
+        for file in files[:: arguments.every]:
+            benchmark.file(file)
+            gc.collect()
+    benchmark.report()
+    return bool(benchmark.totals["rejected by llc"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""The procedure call standard, AAPCS64."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.types import VT, f32, f64, f128, i32, i64
+from iselwatch_engine.ir.layout import align_to
+from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Location, Passing, Slot
+from iselwatch_engine.target.convention import Layout
+
+from .registers import X8, D, H, Q, S, W, X
+
+_GENERAL = {32: W, 64: X}
+_FLOATING = {16: H, 32: S, 64: D, 128: Q}
+
+
+class _VaList(NamedTuple):
+    """What `va_start` needs: the bytes of named stack arguments, and each save area with its size."""
+
+    stack_bytes: int
+    general: tuple[Node, int]
+    floating: tuple[Node, int]
+
+
+class AAPCS(CallingConvention):
+    preserved_mask = "csr_aarch64_aapcs"
+    va_list_bytes = 32
+
+    def _parts(self, vt: VT) -> tuple[VT, int]:
+        part, count = self.target.types.registers(vt)
+        # These have no class of their own, but still travel in the floating-point registers.
+        if vt.is_float and not part.is_float and part.bits == 32:
+            return f32, count
+        return (f64, 1) if vt.is_vector and vt.lanes == 1 and part is i64 else (part, count)
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        if slot.is_sret:
+            return Assignment([Location(i64, X8)])
+        if slot.byval_size is not None:
+            offset = allocator.stack(align_to(slot.byval_size, 8), max(slot.byval_align, 8))
+            return Assignment([Location(i64, None, offset)], Passing.ON_STACK)
+        part, count = self._parts(slot.vt)
+        is_general = part.is_integer and not part.is_vector
+        bank, names = (X, _GENERAL[part.bits]) if is_general else (Q, _FLOATING[part.bits])
+        is_pair = is_general and count > 1 and not slot.vt.is_vector
+        if slot.member == 0:
+            if is_pair and allocator.taken(bank) % 2:
+                allocator.take(bank)
+            # Front ends pass small structs as arrays, which are not divided between registers and stack.
+            if allocator.left(bank) < count * slot.members:
+                allocator.exhaust(bank)
+        locations = []
+        for position in range(count):
+            index = allocator.take(bank)
+            if index is not None:
+                locations.append(Location(part, names[index]))
+                continue
+            align = part.bytes
+            if position == 0 and slot.member == 0:
+                align = 16 if is_pair else max(align, 8, min(slot.stack_align, 16))
+            size = part.bytes if slot.members else max(part.bytes, 8)
+            locations.append(Location(part, None, allocator.stack(size, align)))
+        return Assignment(locations)
+
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self.assign_argument(slot, allocator)
+
+    def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
+        stores, areas = [chain], []
+        for bank, vt in ((X, i64), (Q, f128)):
+            left = bank[named.allocator.taken(bank) :]
+            area = dag.stack_temporary(max(len(left), 1) * vt.bytes, vt.bytes)
+            for index, register in enumerate(left):
+                address = dag.offset(area, index * vt.bytes)
+                stores.append(dag.store(chain, live_in(dag, register, vt), address, Mem(vt, vt.bytes)))
+            areas.append((area, len(left) * vt.bytes))
+        dag.function.varargs = _VaList(align_to(named.allocator.stack_bytes, 8), *areas)
+        return dag.join(stores)
+
+    def va_start(self, dag: DAG, chain: Node, va_list: Node) -> Node:
+        stack_bytes, *areas = dag.function.varargs
+        # The next stack argument, the end of each save area, and minus what is left in each.
+        fields = [fixed_object(dag, 8, stack_bytes)]
+        fields += [dag.offset(dag.node(area.op, i64, attr=area.attr), size) for area, size in areas]
+        fields += [dag.constant(-size, i32) for _, size in areas]
+        return dag.join(
+            [
+                dag.store(chain, value, dag.offset(va_list, offset), Mem(value.vt, value.vt.bytes))
+                for offset, value in zip((0, 8, 16, 24, 28), fields, strict=True)
+            ]
+        )
