@@ -63,6 +63,7 @@ class FunctionBuilder:
         self.ir = function
         self.arguments = body.arguments
         self.machine = MachineFunction(function.name or function.reference[1:])
+        self.machine.reference = function.reference
         self.plan = prepare(list(body.blocks), self.target, self.types)
         self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}
         self.allocas: dict[ir.Instruction, StackObject] = {}

@@ -46,4 +46,5 @@ def argument_slots(
 
 
 def result_slots(types: ValueTypes, type_: ty.Type, attributes: Attributes) -> tuple[Slot, ...]:
-    return tuple([Slot(vt, _extension(attributes), offset=offset) for vt, offset in types.leaves(type_)])
+    extension, is_inreg = _extension(attributes), "inreg" in attributes
+    return tuple([Slot(vt, extension, offset=at, is_inreg=is_inreg) for vt, at in types.leaves(type_)])

@@ -9,7 +9,7 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
-from iselwatch_engine.dag.types import CHAIN, VT, i1, next_power_of_two
+from iselwatch_engine.dag.types import CHAIN, VT, i1, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target.convention import Assignment, CallInfo, Location, Passing, Slot
@@ -17,10 +17,14 @@ from iselwatch_engine.target.convention import Assignment, CallInfo, Location, P
 #: Given the registers that hold the arguments, the operands that name the callee.
 Callee = Callable[[tuple[Register, ...]], Sequence[Node]]
 
+_DIRECT = (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL)
+
 
 def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) -> list[Node]:
     if value.vt is locations[0].vt:
         return [value]
+    if slot.vt.is_vector and dag.target.convention.passes_vectors_as_integers:
+        value = dag.bits_of(value)
     # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
     extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
     parts = split_value(dag, value, extension)
@@ -30,6 +34,8 @@ def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) 
 def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
     if pieces[0].vt is slot.vt:
         return pieces[0]
+    if slot.vt.is_vector and dag.target.convention.passes_vectors_as_integers:
+        return dag.bitcast(_incoming(dag, pieces, Slot(integer(slot.vt.bits))), slot.vt)
     part = dag.target.types.register_type(slot.vt)
     if len(pieces) == 1 and pieces[0].vt.is_integer:
         pieces = [assert_extended(dag, pieces[0], slot.vt, slot.extension)]
@@ -96,6 +102,8 @@ def lower_call(
     places = [location for assignment in returned.assignments for location in assignment.locations]
     registers = tuple([register for register, _ in in_registers])
     info = CallInfo(registers, tuple([at.register for at in places if at.register]), stack_bytes)
+    if isinstance(callee, Node) and callee.op in _DIRECT and not callee.attr.offset:
+        callee = dag.as_operand(callee)
     head = [callee] if isinstance(callee, Node) else callee(registers)
     call = dag.multi(op, (*[at.vt for at in places], CHAIN), chain, *head, *values, attr=info)
     pieces = iter(dag.results(call))

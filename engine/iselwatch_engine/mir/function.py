@@ -74,6 +74,7 @@ class MachineBlock:
 class MachineFunction:
     def __init__(self, name: str) -> None:
         self.name = name
+        self.reference = f"@{name}"  # as an operand names it
         self.blocks: list[MachineBlock] = []  # in layout order
         self.stack: list[StackObject] = []
         self.fixed_stack: list[StackObject] = []

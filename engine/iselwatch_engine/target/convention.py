@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
@@ -32,6 +32,7 @@ class Slot(NamedTuple):
     members: int = 0  # 0 unless the argument is an array
     stack_align: int = 0  # as `alignstack` asks
     offset: int | None = None  # of a result, within the aggregate that it is a leaf of
+    is_inreg: bool = False  # of a result
 
 
 class Location(NamedTuple):
@@ -121,6 +122,8 @@ class CallingConvention(ABC):
     preserved_mask = ""
     #: Whether a function hands its `sret` address back as its result.
     returns_sret = False
+    #: Whether a vector travels as one integer of its size would, with a location for each part of that.
+    passes_vectors_as_integers = False
     #: How many bytes `va_copy` copies.
     va_list_bytes = 8
 
@@ -171,3 +174,20 @@ class CallingConvention(ABC):
             fit = allocator.stack_bytes == 0 and all(each.passing is Passing.DIRECT for each in assignments)
             self._results[slots] = Layout(assignments, allocator) if fit else None
         return self._results[slots]
+
+
+class BankConvention(CallingConvention):
+    """Enough for a new target: each part goes in the next register of its type's bank, or on the stack."""
+
+    def __init__(self, target: Target, banks: Mapping[VT, Sequence[str]], preserved_mask: str = "csr") -> None:
+        super().__init__(target)
+        self.preserved_mask = preserved_mask
+        self._banks = {vt: tuple(map(Register, names)) for vt, names in banks.items()}
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        part, count = self.target.types.registers(slot.vt)
+        locations = [allocator.place(part, self._banks.get(part, ()), part.bytes) for _ in range(count)]
+        return Assignment(locations, Passing.DIRECT if slot.byval_size is None else Passing.INDIRECT)
+
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self.assign_argument(slot, allocator)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
-from iselwatch_engine.dag.node import Node, is_constant_vector, splat_source
+from iselwatch_engine.dag.node import Node, splat_source
 from iselwatch_engine.dag.types import VT, f16, f32, f64, i8, i16, i32, i64, integer, vector
 from iselwatch_engine.target import CUSTOM, DEFAULT, EXPAND, KEEP, LEGAL, Lowered, Target, shuffles
 
@@ -47,7 +47,7 @@ def configure(target: Target) -> None:
     actions.set(isd.SETCC, INTEGERS + FLOATS, LEGAL)
     actions.set_condition({*cc.INTEGER_CODES} - {cc.EQ, cc.GT, cc.GE, cc.UGT, cc.UGE}, INTEGERS, EXPAND)
     actions.set_condition({*cc.FLOAT_CODES} - {cc.OEQ, cc.OGT, cc.OGE}, FLOATS, EXPAND)
-    actions.set((isd.VSELECT, isd.SCALAR_TO_VECTOR), TYPES, LEGAL)
+    actions.set((isd.VSELECT, isd.SCALAR_TO_VECTOR, isd.SPLAT_VECTOR), TYPES, LEGAL)
     actions.set((isd.CONCAT_VECTORS, isd.PAD_VECTOR), Q_TYPES, LEGAL)
 
     for vt in D_TYPES:
@@ -94,21 +94,11 @@ def _conversion(dag: DAG, node: Node) -> Lowered:
 
 
 def _build_vector(dag: DAG, node: Node) -> Lowered:
-    vt = node.vt
-    if node.ops[0].vt not in dag.target.types.legal:
-        return DEFAULT
+    """A splat of a constant is cheaper to make than to load from the pool."""
     scalar = splat_source(node)
-    if scalar is not None and scalar.op == isd.CONSTANT_FP:
-        return dag.bitcast(dag.constant(scalar.attr, vt.as_integer()), vt)
-    if scalar is not None:
-        return dag.node(isd.SPLAT_VECTOR, vt, scalar)
-    if is_constant_vector(node):
+    if scalar is None or scalar.op != isd.CONSTANT or scalar.vt not in dag.target.types.legal:
         return DEFAULT
-    result = dag.node(isd.SCALAR_TO_VECTOR, vt, node.ops[0])
-    for index, lane in enumerate(node.ops):
-        if index and lane.op != isd.UNDEF:
-            result = dag.node(isd.INSERT_VECTOR_ELT, vt, result, lane, dag.constant(index, i64))
-    return result
+    return dag.node(isd.SPLAT_VECTOR, node.vt, scalar)
 
 
 def _lane(dag: DAG, node: Node) -> Lowered:
