@@ -16,7 +16,7 @@ INTEGERS = [
 ]
 FLOATS = ["float", "double"]
 # These are not changed by the default argument promotions.
-VARIADIC = ["int", "unsigned", "long", "double", "__int128"]
+VARIADIC = ["int", "unsigned", "long", "double"]
 VECTORS = {
     "v4i": ("int", 4),
     "v2d": ("double", 2),
@@ -43,12 +43,15 @@ def scalar(name):
 
 
 class Generator:
-    def __init__(self, seed, vectors, long_double):
+    def __init__(self, seed, target):
         self.random = random.Random(seed)
         self.declarations = [PROLOGUE]
-        self.scalars = INTEGERS + FLOATS * 3 + ["long double"] * long_double
+        # The engine does not implement x87's long double.
+        self.scalars = INTEGERS + FLOATS * 3 + ["long double"] * (target != "x86_64")
+        # On MIPS, clang's va_arg aligns an __int128 that its own caller does not.
+        self.variadic = VARIADIC + ["__int128"] * (target != "mips64el")
         self.vectors = []
-        for name, (element, lanes) in VECTORS.items() if vectors else ():
+        for name, (element, lanes) in VECTORS.items():
             size = f"{lanes} * sizeof({element})"
             self.declarations.append(f"typedef {element} {name} __attribute__((vector_size({size})));")
             self.vectors.append(CType(name, [(f"[{lane}]", element) for lane in range(lanes)]))
@@ -68,7 +71,7 @@ class Generator:
 
     def type(self, scalars):
         roll = self.random.random()
-        if roll < 0.1 and self.vectors:
+        if roll < 0.1:
             return self.random.choice(self.vectors)
         return self.struct() if roll < 0.35 else scalar(self.random.choice(scalars))
 
@@ -90,7 +93,7 @@ class Generator:
         count = self.random.choice([1, 3, 6, 9, 12, 20])
         scalars = self.random.choice([self.scalars, self.scalars, INTEGERS, FLOATS])
         named = [self.type(scalars) for _ in range(count)]
-        extra = [self.type(VARIADIC) for _ in range(self.random.choice([0, 0, 3, 12]))]
+        extra = [self.type(self.variadic) for _ in range(self.random.choice([0, 0, 3, 12]))]
         named += [scalar("int")] * bool(extra)
         result = self.type(self.scalars)
         parameters = [f"{ctype.name} a{index}" for index, ctype in enumerate(named)] + ["..."] * bool(extra)
@@ -126,9 +129,9 @@ def body(signature, lines):
     return f"{signature} {{\n  " + "\n  ".join(lines) + "\n}"
 
 
-def abi_program(seed, functions=6, vectors=True, long_double=True):
+def abi_program(seed, target, functions=6):
     """The caller's file and the callee's."""
-    generator = Generator(seed, vectors, long_double)
+    generator = Generator(seed, target)
     callees, callers = zip(*(generator.function(f"f{index}") for index in range(functions)), strict=True)
     main = body("int main(void)", [f"call_f{index}();" for index in range(functions)])
     return "\n".join([*generator.declarations, *callers, main]), "\n".join(

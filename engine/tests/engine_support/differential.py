@@ -39,8 +39,7 @@ def check_csmith(toolchain, seed, flags=(), **options):
 
 def check_abi(toolchain, seed, flags=()):
     """Our caller with clang's callee, and clang's caller with our callee."""
-    # The engine does not implement x87's long double.
-    sources = abi_program(seed, long_double=toolchain.target != "x86_64")
+    sources = abi_program(seed, toolchain.target)
     level = f"-O{seed % 2}"
     objects = [toolchain.object_of(source, level) for source in sources]
     expected = toolchain.run(*objects)

@@ -1,0 +1,86 @@
+"""The N64 calling convention: eight slots, each an integer or a floating-point register, then the stack."""
+
+from __future__ import annotations
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.types import VT, f32, f64, f128, i64, integer
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.mir.description import Register
+from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Location, Slot
+from iselwatch_engine.target.convention import Layout
+
+# LLVM calls N64's a4 to a7 by their older names.
+_ARGUMENTS = tuple(Register(f"{bank}{n}_64") for bank in "at" for n in range(4))
+_RESULTS = (Register("v0_64"), Register("v1_64"))
+_FLOAT_RESULTS = (Register("d0_64"), Register("d2_64"))
+_POINTER = Mem(i64, 8)
+
+
+def _float_register(vt: VT, number: int) -> Location:
+    return Location(f32, Register(f"f{number}")) if vt is f32 else Location(f64, Register(f"d{number}_64"))
+
+
+class N64(CallingConvention):
+    preserved_mask = "csr_n64"
+    returns_sret = True
+    passes_vectors_as_integers = True
+
+    def _slots(self, vt: VT) -> range:
+        return range(self.target.types.registers(integer(vt.bits))[1])
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        if slot.byval_size is not None:
+            raise Unsupported("byval arguments on MIPS")  # front ends pass structs as plain values
+        locations = []
+        for _ in self._slots(slot.vt):
+            index = allocator.take(_ARGUMENTS)
+            if index is None:
+                locations.append(
+                    Location(slot.vt if slot.vt in (f32, f64) else i64, None, allocator.stack(8, 8))
+                )
+            elif slot.vt in (f32, f64, f128) and not slot.is_variadic:
+                locations.append(_float_register(slot.vt, 12 + index))
+            else:
+                locations.append(Location(i64, _ARGUMENTS[index]))
+        return Assignment(locations)
+
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        if slot.vt not in (f32, f64, f128):
+            return Assignment([allocator.place(i64, _RESULTS, 8) for _ in self._slots(slot.vt)])
+        locations = []
+        # A struct of one long double, which front ends mark `inreg`, comes back in $f0 and $f1.
+        step = 1 if slot.vt is f128 and slot.is_inreg else 2
+        for _ in self._slots(slot.vt):
+            index = allocator.take(_FLOAT_RESULTS)
+            locations.append(
+                Location(f64, None, allocator.stack(8, 8))
+                if index is None
+                else _float_register(slot.vt, step * index)
+            )
+        return Assignment(locations)
+
+    def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
+        """The unused registers go just below the stack arguments, so that one pointer walks them all."""
+        unused = _ARGUMENTS[named.allocator.taken(_ARGUMENTS) :]
+        area = fixed_object(dag, 8 * len(unused) or 8, named.allocator.stack_bytes - 8 * len(unused))
+        dag.function.varargs = area.attr
+        stores = [
+            dag.store(chain, live_in(dag, register, i64), dag.offset(area, 8 * index), _POINTER)
+            for index, register in enumerate(unused)
+        ]
+        return dag.join([chain, *stores])
+
+    def va_start(self, dag: DAG, chain: Node, va_list: Node) -> Node:
+        return dag.store(chain, dag.node(isd.FRAME_INDEX, i64, attr=dag.function.varargs), va_list, _POINTER)
+
+    def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
+        cursor = dag.load(i64, chain, va_list, _POINTER)
+        address = dag.binary(isd.AND, dag.offset(cursor, 15), -16) if vt.bits > 64 else cursor
+        chain = dag.store(
+            dag.result(cursor, 1), dag.offset(address, 8 * len(self._slots(vt))), va_list, _POINTER
+        )
+        value = dag.load(vt, chain, address, Mem(vt, 8))
+        return value, dag.result(value, 1)
