@@ -13,7 +13,7 @@ from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import CHAIN, VT, f32, f64, i8, i16, i32, i64
 from iselwatch_engine.errors import TargetError
 from iselwatch_engine.mir.description import Register
-from iselwatch_engine.target import CUSTOM, DEFAULT, EXPAND, KEEP, LEGAL, Lowered, Target
+from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, Target
 
 from . import lowering, selection, vectors
 from .convention import N64
