@@ -275,7 +275,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_bisections_job_id", "bisections", ["job_id"])
     op.create_index("ix_bisections_key", "bisections", ["key"])
-    op.create_index("ix_bisections_path", "bisections", ["path"])
     op.create_index("ix_bisections_state", "bisections", ["state"])
     op.create_table(
         "comparisons",
@@ -324,7 +323,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_explanations_job_id", "explanations", ["job_id"])
     op.create_index("ix_explanations_key", "explanations", ["key"])
-    op.create_index("ix_explanations_path", "explanations", ["path"])
     op.create_index("ix_explanations_state", "explanations", ["state"])
     op.create_table(
         "reductions",
@@ -352,7 +350,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_reductions_job_id", "reductions", ["job_id"])
     op.create_index("ix_reductions_key", "reductions", ["key"])
-    op.create_index("ix_reductions_path", "reductions", ["path"])
     op.create_index("ix_reductions_signature", "reductions", ["signature"])
     op.create_index("ix_reductions_state", "reductions", ["state"])
     op.create_table(

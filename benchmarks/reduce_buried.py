@@ -1,0 +1,79 @@
+"""Bury each failing case of examples/cases/upgrades in 200 instructions, and reduce it again.
+
+python benchmarks/reduce_buried.py [--seed N] [--only TEXT] [--keep FOLDER]
+"""
+
+import argparse
+import csv
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "testing"))
+
+from iselwatch_testing.burying import bury, count_instructions  # noqa: E402
+from iselwatch_testing.commands import Iselwatch  # noqa: E402
+
+CASES = ROOT / "examples" / "cases" / "upgrades"
+SLACK = 3
+
+
+def failing_rows():
+    """Without those where the engine cannot read the module or lacks the CPU: it selects nothing there."""
+    with (CASES / "expected.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+            if row["outcome"] not in ("ok", "parse-error") and "subtarget" not in row["first_error_line"]:
+                yield row
+
+
+def measure(iselwatch, row, folder, seed):
+    function, original = row["function"], (CASES / row["file"]).read_text()
+    engine = f"llc-{row['llvm']} {row['extra_flags']}".strip()
+    where = ["--engine", engine, "--target", f"{row['triple']}:{row['cpu']}:{row['features']}"]
+    stem = folder / f"{Path(row['file']).stem}-{function[:8]}-{row['llvm']}"
+    buried, reduced = Path(f"{stem}.ll"), Path(f"{stem}-reduced.ll")
+    buried.write_text(bury(original, function, seed=seed))
+
+    def signature(path):
+        run = iselwatch.json("run", path, *where, "--timeout", 3)["run"]
+        return iselwatch.results(run, "--function", function)[0]["signature"]
+
+    started = time.monotonic()
+    case = iselwatch.json("reduce", buried, "--function", function, *where, "-o", reduced)["case"]
+    seconds = time.monotonic() - started
+    before, after = count_instructions(original, function), count_instructions(reduced.read_text(), function)
+    is_same = signature(reduced) == signature(CASES / row["file"]) == case["signature"]
+    print(
+        f"{stem.name:48} {case['original_ir_instructions']} -> {after:2} (original {before:2}) "
+        f"{'same signature' if is_same else 'OTHER SIGNATURE'} {case['candidates']:4} candidates "
+        f"{seconds:5.1f} s  {case['cause']}",
+        flush=True,
+    )
+    return is_same and after <= before + SLACK, seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="only the files whose names hold this text")
+    parser.add_argument("--keep", type=Path, help="a folder for the buried and the reduced files")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        iselwatch = Iselwatch(db=f"sqlite:///{scratch}/store.db")
+        rows = [row for row in failing_rows() if options.only in row["file"]]
+        met, times = zip(
+            *(measure(iselwatch, row, options.keep or Path(scratch), options.seed) for row in rows),
+            strict=True,
+        )
+    print(
+        f"{sum(met)} of {len(met)} kept their signature within {SLACK} instructions of the original; "
+        f"median {statistics.median(times):.1f} s, longest {max(times):.1f} s"
+    )
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,154 @@
+"""A reduced case as a report for LLVM's tracker, and as a lit test."""
+
+import re
+import shlex
+
+from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.errors import ConflictError
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import INPUT_NAME
+from iselwatch_services.settings import MIB
+from iselwatch_services.targets import parse_target
+from iselwatch_services.text import one_line, plural, printable
+from iselwatch_services.triage.models import BugReport, ReducedCase, Reduction
+
+FILE_NAME = "reduced.ll"
+_TITLE_LENGTH = 150
+_OUTPUT_LINES = 40
+_BACK_ENDS = {
+    "X86": r"i[3-9]86|x86.*",
+    "AArch64": r"aarch64.*|arm64.*",
+    "ARM": r"arm.*|thumb.*",
+    "RISCV": r"riscv.*",
+    "Mips": r"mips.*",
+    "PowerPC": r"powerpc.*|ppc.*",
+    "LoongArch": r"loongarch.*",
+    "SystemZ": r"s390x",
+    "WebAssembly": r"wasm.*",
+    "AMDGPU": r"amdgcn|r600",
+    "NVPTX": r"nvptx.*",
+}
+# What the engine says only because of how it was run here.
+_OUR_LINES = re.compile(r"\d+\.\s+Program arguments:|PLEASE submit|Stack dump without symbol names")
+
+
+def bug_report(reduction: Reduction) -> BugReport:
+    case = reduction.case
+    if case is None:
+        raise ConflictError(f"reduction {reduction.id} is {reduction.state}, and has no case")
+    title = _title(reduction, case)
+    return BugReport(
+        title=title, markdown=_markdown(reduction, case, title), lit_test=_lit_test(reduction, case, title)
+    )
+
+
+def _title(reduction: Reduction, case: ReducedCase) -> str:
+    architecture = parse_target(reduction.target).architecture
+    back_end = next((n for n, pattern in _BACK_ENDS.items() if re.fullmatch(pattern, architecture)), None)
+    if case.growth:
+        what = f"{case.growth.instructions} instructions instead of {case.growth.base_instructions}"
+    elif case.outcome == Outcome.TIMEOUT:
+        what = "Instruction selection does not finish"
+    else:
+        what = (case.summary or "").rstrip(".!")[:_TITLE_LENGTH]
+        what = f"Crash with {what}" if what.startswith(("signal ", "exit status ")) else what
+    if case.outcome != Outcome.CANNOT_SELECT:
+        what += f" ({case.cause[:_TITLE_LENGTH]})"
+    return one_line(f"[{back_end or architecture}] {what}")
+
+
+def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
+    engine, base = reduction.engine, reduction.base
+    size = f"Reduced from {plural(case.original_ir_instructions, 'instruction')} to {case.ir_instructions}"
+    rows = [f"| {_version(engine)} | {_cell(engine.command)} | {_result(case, is_base=False)} |"]
+    if base:
+        rows.insert(0, f"| {_version(base)} | {_cell(base.command)} | {_result(case, is_base=True)} |")
+    parts = [
+        f"# {_escaped(title)}",
+        _opening(reduction, case),
+        f"## Reproducer\n\n`{FILE_NAME}`:",
+        _fenced(case.ir, "llvm"),
+        _fenced(_command(reduction, case), "sh"),
+        "## Selected instructions, before and after" if case.growth else "## Output",
+        _fenced(case.growth.diff, "diff") if case.growth else _fenced(_output(case), "text"),
+        "## Versions",
+        "\n".join(["| Version | Engine | Result |", "|---|---|---|", *rows]),
+        f"{size}{'' if case.minimal else '; the search was cut short, so it may shrink further'}."
+        + (f" iselwatch signature: `{case.signature}`." if case.signature else ""),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _opening(reduction: Reduction, case: ReducedCase) -> str:
+    head = _version(reduction.engine)
+    where = f"for `{parse_target(reduction.target).triple}`"
+    if case.growth and reduction.base:
+        return (
+            f"{head} selects {plural(case.growth.instructions, 'instruction')} for this function {where}, "
+            f"where {_version(reduction.base)} selects {case.growth.base_instructions}. "
+            "Copies, PHIs and other pseudos are not counted."
+        )
+    verb = "fails to select"
+    if case.outcome == Outcome.TIMEOUT:
+        verb = f"takes more than {reduction.options.timeout:g} s to select"
+    regression = f" {_version(reduction.base)} selects it." if reduction.base else ""
+    return f"{head} {verb} this function {where}.{regression}"
+
+
+def _version(engine: EngineIdentity) -> str:
+    return _escaped(f"{'iselwatch-llc' if engine.kind == 'builtin' else 'LLVM'} {engine.version}")
+
+
+def _result(case: ReducedCase, *, is_base: bool) -> str:
+    if case.growth:
+        return plural(case.growth.base_instructions if is_base else case.growth.instructions, "instruction")
+    return Outcome.OK if is_base else case.outcome
+
+
+def _flags(reduction: Reduction) -> str:
+    return shlex.join([*parse_target(reduction.target).flags, "-stop-after=finalize-isel"])
+
+
+def _command(reduction: Reduction, case: ReducedCase) -> str:
+    limit = {
+        Outcome.TIMEOUT: f"timeout {reduction.options.timeout:g} ",
+        Outcome.OUT_OF_MEMORY: f"prlimit --as={reduction.options.memory_mib * MIB or 'unlimited'} ",
+    }.get(case.outcome, "")
+    return f"{limit}{reduction.engine.command} {_flags(reduction)} {FILE_NAME} -o -"
+
+
+def _output(case: ReducedCase) -> str:
+    said = [line for line in (case.stderr or "").splitlines() if line.strip() and not _OUR_LINES.match(line)]
+    if case.message and not any(case.message in line for line in said):
+        said.insert(0, case.message)
+    cut = ["[...]"] if len(said) > _OUTPUT_LINES else []
+    return printable("\n".join([*said[:_OUTPUT_LINES], *cut]).replace(INPUT_NAME, FILE_NAME))
+
+
+def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
+    """It fails while the fault is there, and passes once that is mended."""
+    program = "iselwatch-llc" if reduction.engine.kind == "builtin" else "llc"
+    is_plain = re.fullmatch(r"[A-Za-z_][\w.]*", case.function, re.ASCII)
+    checks = [f"CHECK-LABEL: name: {{{{'?}}}}{case.function}" if is_plain else "CHECK-LABEL: body:"]
+    if case.growth and case.growth.opcodes:
+        opcode, (allowed, _) = max(case.growth.opcodes.items(), key=lambda item: item[1][1] - item[1][0])
+        word = f"{{{{ {opcode}( |$)}}}}"
+        checks += [f"CHECK-COUNT-{allowed}: {word}"] if allowed else []
+        checks.append(f"CHECK-NOT: {word}")
+    run = f"{program} {reduction.engine.flags} {_flags(reduction)}".replace("%", "%%")
+    # lit reads no directive after END., so no name or string in the IR can add a command.
+    header = [f"RUN: {run} < %s | FileCheck %s", "END.", "", title, "", *checks]
+    return "".join(f"; {line}".rstrip() + "\n" for line in header) + f"\n{case.ir}"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*<>&|@#~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", text)
+
+
+def _cell(text: str) -> str:
+    return _escaped(text) if re.search(r"[`|]", text) else f"`{text}`"

@@ -1,0 +1,123 @@
+"""What reductions, bisections and explanations share: their rows, their states and their jobs."""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, insert, select, update
+
+from iselwatch_services.corpora.catalog import missing_modules
+from iselwatch_services.engines.catalog import EngineIdentity, register_engine
+from iselwatch_services.errors import NotFoundError
+from iselwatch_services.paging import Page, decode_cursor, page_of
+from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, JobState, enqueue
+from iselwatch_services.store.database import AnyRow, AnySelect, now
+from iselwatch_services.store.schema import jobs, run_jobs
+from iselwatch_services.targets import parse_target
+from iselwatch_services.triage.models import State, Subject, SubjectQuery
+
+T = TypeVar("T")
+OPEN_STATES = (State.QUEUED, State.RUNNING)
+
+
+def state_of(table: Table) -> ColumnElement[str]:
+    """For a query that joins `jobs`. A job that ended without an answer was lost, or cancelled by pruning."""
+    return func.coalesce(table.c.state, case((IS_OPEN, jobs.c.state), else_=State.LOST.value))
+
+
+def select_inquiries(table: Table) -> AnySelect:
+    columns = [column for column in table.c if column.name not in ("state", "error", "trace")]
+    state = state_of(table)
+    error = func.coalesce(table.c.error, case((state == State.LOST, jobs.c.error)))
+    return select(*columns, state.label("state"), error.label("error")).outerjoin_from(table, jobs)
+
+
+def get_row(conn: Connection, table: Table, inquiry_id: int) -> AnyRow:
+    row = conn.execute(select_inquiries(table).where(table.c.id == inquiry_id)).first()
+    if row is None:
+        raise NotFoundError(f"no {table.name.removesuffix('s')} {inquiry_id}")
+    return row
+
+
+def common_fields(row: AnyRow) -> dict[str, Any]:
+    names = ("id", "state", "error", "module", "path", "function", "created_at", "finished_at")
+    asked = {name: row.request[name] for name in ("target", "options")}
+    return {**{name: getattr(row, name) for name in names}, **asked}
+
+
+def page_rows(
+    conn: Connection,
+    table: Table,
+    query: SubjectQuery,
+    item: Callable[[AnyRow], T],
+    *conditions: ColumnElement[bool],
+) -> Page[T]:
+    """The newest first."""
+    equal = [
+        (table.c.path, query.module),
+        (table.c.function, query.function),
+        (table.c.target, query.target and parse_target(query.target).spec),
+    ]
+    wanted = select_inquiries(table).where(*conditions, *(a == b for a, b in equal if b is not None))
+    if query.cursor:
+        wanted = wanted.where(table.c.id < decode_cursor(query.cursor, 1)[0])
+    rows = conn.execute(wanted.order_by(table.c.id.desc()).limit(query.limit + 1)).all()
+    return page_of(rows, query.limit, item, lambda row: [row.id])
+
+
+def key_of(request: Subject, engines: Sequence[EngineIdentity], *, automatic: bool = False) -> str:
+    described = [request.model_dump_json(), str(automatic), *(engine.digest for engine in engines)]
+    return hashlib.sha256("\0".join(described).encode()).hexdigest()[:32]
+
+
+def find_same(conn: Connection, table: Table, key: str) -> AnyRow | None:
+    query = select_inquiries(table).where(table.c.key == key).order_by(table.c.id.desc()).limit(1)
+    return conn.execute(query).first()
+
+
+def create(
+    conn: Connection, table: Table, key: str, request: Subject, engines: Sequence[EngineIdentity], **more: Any
+) -> int:
+    target = parse_target(request.target)
+    if missing_modules(conn, [request.module]):
+        raise NotFoundError(f"module {request.module} has not been uploaded")
+    row = insert(table).values(
+        key=key,
+        module=request.module,
+        path=request.path,
+        function=request.function,
+        target=target.spec,
+        request=request.model_dump(mode="json"),
+        engines=[asdict(engine) for engine in engines],
+        created_at=now(),
+        **more,
+    )
+    return int(conn.execute(row.returning(table.c.id)).scalar_one())
+
+
+def queue_job(conn: Connection, table: Table, inquiry_id: int, kind: JobKind, *, background: bool) -> None:
+    """Queue the inquiry's next job, for a worker that has all of its engines."""
+    row = get_row(conn, table, inquiry_id)
+    *base, head = (register_engine(conn, EngineIdentity(**engine)) for engine in row.engines)
+    limits = {name: row.request["options"][name] for name in ("timeout", "memory_mib")}
+    payload = {"inquiry": inquiry_id, "after": row.job_id, "target": row.target, **limits}
+    [job_id] = enqueue(conn, None, [JobSpec(kind, head, payload, *base)], background=background)
+    conn.execute(update(table).where(table.c.id == inquiry_id).values(job_id=job_id))
+
+
+def close(
+    conn: Connection, table: Table, inquiry_id: int, state: State, error: str | None = None, **values: Any
+) -> None:
+    closed = {"state": state, "error": error, "finished_at": now(), **values}
+    conn.execute(update(table).where(table.c.id == inquiry_id).values(closed))
+
+
+def cancel(conn: Connection, table: Table, inquiry_id: int, more_jobs: Collection[int] = ()) -> None:
+    """Jobs that a run also waits for go on."""
+    row = get_row(conn, table, inquiry_id)
+    if row.state in OPEN_STATES:
+        unwanted = jobs.c.id.in_([*more_jobs, row.job_id]) & ~exists().where(run_jobs.c.job_id == jobs.c.id)
+        ended = {"state": JobState.CANCELLED, "key": None, "finished_at": now()}
+        conn.execute(update(jobs).where(IS_OPEN, unwanted).values(ended))
+        close(conn, table, inquiry_id, State.CANCELLED)

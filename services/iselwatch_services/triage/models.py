@@ -1,0 +1,176 @@
+"""Inquiries about one function: what is asked, and what comes back."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.paging import Paging, Phrase
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.models import RunOptions
+
+EngineName = Annotated[Phrase, Field(description="NAME or NAME@DIGEST; never a command.")]
+
+REDUCE_TIMEOUT = 10
+"""Shorter than a run's, because a hang has to be waited out twice."""
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    REJECTED = "rejected"  # the question has no answer; `error` says why
+    CANCELLED = "cancelled"
+    LOST = "lost"
+
+
+class Subject(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    module: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")] = Field(
+        description="The SHA-256 of an uploaded module."
+    )
+    path: Phrase = Field("module.ll", description="What to call the module. It is never opened.")
+    function: Phrase
+    target: Phrase
+    options: RunOptions = RunOptions()
+
+
+class SubjectQuery(Paging):
+    module: Phrase | None = Field(None, description="Its path.")
+    function: Phrase | None = None
+    target: Phrase | None = None
+
+
+class Inquiry(BaseModel):
+    id: int
+    state: State
+    error: str | None
+    module: str
+    path: str
+    function: str
+    target: str
+    options: RunOptions
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (State.QUEUED, State.RUNNING)
+
+
+class ReduceRequest(Subject):
+    engine: EngineName
+    base: EngineName | None = Field(None, description="An engine on which the case must keep passing.")
+    budget: float = Field(120, gt=0, le=3000, description="Seconds for the search.")
+    min_growth: int | None = Field(
+        None, ge=1, le=1 << 30, description="Instructions over the base to keep; by default, half."
+    )
+    options: RunOptions = RunOptions(timeout=REDUCE_TIMEOUT)
+
+
+class ReductionQuery(SubjectQuery):
+    signature: Phrase | None = None
+
+
+class Growth(BaseModel):
+    base_instructions: int
+    instructions: int
+    opcodes: dict[str, tuple[int, int]] = Field(description="Counts that differ, in base and head.")
+    diff: str
+
+
+class ReducedCase(BaseModel):
+    ir: str
+    function: str = Field(description="Its name in `ir`.")
+    ir_instructions: int
+    original_ir_instructions: int
+    outcome: Outcome
+    signature: str | None = Field(None, description="Null for a growth, like the next three.")
+    summary: str | None = None
+    message: str | None = None
+    stderr: str | None = None
+    growth: Growth | None = None
+    cause: str = Field(description="The operations that are left.")
+    minimal: bool = Field(description="False if the search was cut short.")
+    candidates: int = Field(description="How many were tried.")
+    seconds: float
+
+
+class Reduction(Inquiry):
+    engine: EngineIdentity
+    base: EngineIdentity | None
+    automatic: bool
+    case: ReducedCase | None = Field(description="The best so far.")
+
+
+class Cause(BaseModel):
+    cause: str
+    count: int = Field(description="How many reduced functions have it.")
+    smallest: Reduction
+
+
+class BugReport(BaseModel):
+    title: str
+    markdown: str
+    lit_test: str
+
+
+class Symptom(StrEnum):
+    FAILURE = "failure"
+    GROWTH = "growth"
+    CHANGE = "change"
+
+
+class BisectRequest(Subject):
+    engines: list[EngineName] = Field(min_length=1, max_length=1000, description="The oldest first.")
+    symptom: Symptom | None = Field(None, description="By default, a failure at either end, or else growth.")
+    signature: Phrase | None = Field(None, description="Skip builds that fail in any other way.")
+    max_instructions: int | None = Field(
+        None, ge=0, le=1 << 30, description="More is bad; by default, halfway from the oldest to the newest."
+    )
+
+
+class Judgement(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    SKIPPED = "skipped"
+    UNTESTED = "untested"
+
+
+class Step(BaseModel):
+    engine: str
+    judgement: Judgement
+    outcome: Outcome | None
+    signature: str | None
+    instructions: int | None
+    reason: str | None = Field(description="The failure's message, or why the build was skipped.")
+    reused: bool = Field(description="The result was stored before.")
+
+
+class Finding(StrEnum):
+    REGRESSED = "regressed"
+    ALWAYS_BAD = "always_bad"
+    FIXED = "fixed"
+    GOOD = "good"
+
+
+class Bisection(Inquiry):
+    symptom: Symptom | None
+    finding: Finding | None
+    last_good: str | None = Field(description="Null when the oldest engine is bad.")
+    first_bad: str | None = Field(description="Null when the newest engine is good.")
+    first_fixed: str | None
+    undecided: list[str] = Field(description="Skipped builds just before the one named, which may be it.")
+    summary: str
+    steps: list[Step]
+
+
+class ExplainRequest(Subject):
+    engine: EngineName
+
+
+class Explanation(Inquiry):
+    engine: EngineIdentity

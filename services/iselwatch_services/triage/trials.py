@@ -1,0 +1,107 @@
+"""Learning what one build makes of a function: from a stored shard if there is one, else by queueing it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from iselwatch_services.queue.jobs import JobKind, JobSpec, JobState, enqueue, in_state, stop_reuse
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.queries import with_path
+from iselwatch_services.runs.probes import Probe
+from iselwatch_services.store.bulk import insert_or_ignore
+from iselwatch_services.store.database import AnyRow
+from iselwatch_services.store.schema import failures, jobs, results, shards
+from iselwatch_services.targets import parse_target
+from iselwatch_services.triage.models import BisectRequest
+from iselwatch_services.triage.search import Trial
+
+_LIMIT_OF = {Outcome.TIMEOUT: "timeout", Outcome.OUT_OF_MEMORY: "memory_mib"}
+
+
+class WorkLostError(Exception):
+    pass
+
+
+def live_job(conn: Connection, job_id: int | None) -> AnyRow | None:
+    """None if it has to be queued: for the first time, or because it was cancelled or pruned."""
+    job = conn.execute(select(jobs).where(jobs.c.id == job_id, jobs.c.state != JobState.CANCELLED)).first()
+    if job and job.state == JobState.LOST:
+        raise WorkLostError(job.error)
+    return job
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The jobs are exactly those of a run on the module, so each side finds what the other has stored."""
+
+    conn: Connection
+    request: BisectRequest
+    module: AnyRow
+    ordinal: int
+
+    def look_up(self, trial: Trial, engine_id: int) -> bool:
+        """Fill the trial in from a stored result."""
+        options = self.request.options
+        own = jobs.c.id == trial.shard_job
+        same_result = (failures.c.shard_id == shards.c.id) & (failures.c.ordinal == self.ordinal)
+        query = (
+            select(results, jobs.c.payload, *failures.c["message", "flaky"])
+            .select_from(shards.join(jobs))
+            .join(results, (results.c.shard_id == shards.c.id) & (results.c.ordinal == self.ordinal))
+            .outerjoin(failures, same_result)
+            .where(shards.c.module_id == self.module.id, shards.c.target == self._target)
+            .where(jobs.c.engine_id == engine_id, in_state(JobState.DONE))
+            .where(own | jobs.c.key.is_not(None) if options.use_cache else own)
+        )
+        for row in self.conn.execute(query.order_by(shards.c.id.desc())).all():
+            limit = _LIMIT_OF.get(row.outcome)
+            if limit is None or row.payload[limit] == getattr(options, limit):
+                self._record(trial, row)
+                return True
+        return False
+
+    def pursue(self, trial: Trial, engine_id: int) -> None:
+        """Queue the trial's next job, unless one is on its way."""
+        options = self.request.options
+        if not trial.runnable:
+            trial.obstacle = "no worker offers it, and it has no stored result"
+            return
+        probe = live_job(self.conn, trial.probe_job)
+        if probe is None:
+            payload = {"target": self._target, "memory_mib": options.memory_mib}
+            trial.probe_job = self._enqueue(JobSpec(JobKind.PROBE, engine_id, payload))
+            probe = live_job(self.conn, trial.probe_job)
+        if probe is None or probe.state != JobState.DONE:
+            return
+        if reason := Probe(**probe.output).objection(options.allow_unknown_features):
+            stop_reuse(self.conn, probe.id)
+            trial.obstacle = f"it cannot serve the target: {reason}"
+        elif live_job(self.conn, trial.shard_job) is None:
+            trial.shard_job = self._enqueue_shard(engine_id)
+
+    @property
+    def _target(self) -> str:
+        return parse_target(self.request.target).spec
+
+    def _record(self, trial: Trial, row: AnyRow) -> None:
+        trial.outcome, trial.signature = Outcome(row.outcome), row.signature
+        trial.instructions, trial.code = row.instructions, row.code
+        trial.message = with_path(row.message, self.request.path)
+        if trial.outcome == Outcome.PARSE_ERROR:
+            trial.obstacle = f"it cannot read the module: {trial.message}"
+        elif row.flaky:
+            trial.obstacle = f"its failure does not repeat: {trial.message}"
+
+    def _enqueue(self, spec: JobSpec) -> int:
+        return enqueue(self.conn, None, [spec], reuse=self.request.options.use_cache)[0]
+
+    def _enqueue_shard(self, engine_id: int) -> int:
+        first, count = next(part for part in self.module.parts if self.ordinal < sum(part))
+        place = {"target": self._target, "first": first, "count": count}
+        limits = self.request.options.model_dump(include={"timeout", "memory_mib"})
+        payload = {"module": self.module.id, **place, "whole": len(self.module.parts) == 1, **limits}
+        job_id = self._enqueue(JobSpec(JobKind.SELECT, engine_id, payload))
+        self.conn.execute(
+            insert_or_ignore(self.conn, shards), {"id": job_id, "module_id": self.module.id, **place}
+        )
+        return job_id

@@ -1,0 +1,89 @@
+"""A worker's part in triage. Each job returns the step that stores its answer."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlalchemy import Connection, exists, select
+
+from iselwatch_services.errors import InputError, UnavailableError
+from iselwatch_services.queue.jobs import BACKGROUND_TURN, JobKind, JobState, in_state
+from iselwatch_services.queue.leases import Claim
+from iselwatch_services.store import schema, triage_schema
+from iselwatch_services.store.database import Database, now
+from iselwatch_services.triage import explanations, inquiries, patterns, reductions
+from iselwatch_services.triage.models import ReducedCase, State
+from iselwatch_workers.engines.driver import Driver, run_on_module
+from iselwatch_workers.engines.engine import Engine
+from iselwatch_workers.triage.reduction import Search
+from iselwatch_workers.triage.subject import load_subject
+from iselwatch_workers.triage.tracing import trace_function
+
+Store = Callable[[Connection], None]
+_STARVED = timedelta(seconds=1)
+"""A job that has waited this long has found no idle worker."""
+
+
+def do(job: Claim, db: Database, driver: Driver, engines: Mapping[str, Engine]) -> Store:
+    """`engines` is all that this worker offers, by digest."""
+    is_reduction = job.kind == JobKind.REDUCE
+    try:
+        return _reduce(job, db, driver, engines) if is_reduction else _explain(job, db, driver)
+    except InputError as error:
+        table, reason = triage_schema.reductions if is_reduction else triage_schema.explanations, str(error)
+        return lambda conn: inquiries.close(conn, table, job.payload["inquiry"], State.REJECTED, reason)
+
+
+def list_patterns(driver: Driver) -> Store:
+    """Kept with the probe, so that a run's coverage can be told when its engine is long gone."""
+    engine = driver.engine
+    if engine.kind == "builtin":
+        argv = [*engine.argv, *driver.target.flags, "-list-patterns"]
+        ended = run_on_module(driver.sandboxes, engine.module, argv, b"", 60, driver.limits.memory_mib)
+        if ended.stdout:
+            listed = json.loads(ended.stdout)
+            return lambda conn: patterns.store_pattern_list(
+                conn, engine.identity.digest, driver.target.spec, listed
+            )
+    return lambda conn: None
+
+
+def _reduce(job: Claim, db: Database, head: Driver, engines: Mapping[str, Engine]) -> Store:
+    with db.read() as conn:
+        reduction = reductions.get_reduction(conn, job.payload["inquiry"])
+        request = reductions.get_request(conn, reduction.id)
+    drivers = [replace(head, engine=engines[reduction.base.digest]), head] if reduction.base else [head]
+
+    def report(case: ReducedCase) -> bool:
+        with suppress(UnavailableError), db.write() as conn:
+            reductions.keep_best(conn, job, case)
+            return not (reduction.automatic and _is_needed_elsewhere(conn, engines))
+        return True
+
+    search = Search(load_subject(db, reduction, drivers), drivers, request, report)
+    case = search.run(reduction.case)
+
+    def store(conn: Connection) -> None:
+        if search.was_asked_to_stop:
+            reductions.postpone_reduction(conn, reduction.id, case)
+        else:
+            reductions.finish_reduction(conn, reduction.id, case)
+
+    return store
+
+
+def _is_needed_elsewhere(conn: Connection, engines: Mapping[str, Engine]) -> bool:
+    jobs = schema.jobs
+    ours = select(schema.engines.c.id).where(schema.engines.c.digest.in_(list(engines)))
+    can_do = [engine.is_(None) | engine.in_(ours) for engine in (jobs.c.engine_id, jobs.c.partner_id)]
+    is_urgent = (jobs.c.turn < BACKGROUND_TURN) & (jobs.c.created_at < now() - _STARVED)
+    return bool(conn.scalar(select(exists().where(in_state(JobState.QUEUED), is_urgent, *can_do))))
+
+
+def _explain(job: Claim, db: Database, driver: Driver) -> Store:
+    with db.read() as conn:
+        explanation = explanations.get_explanation(conn, job.payload["inquiry"])
+    trace = trace_function(driver, load_subject(db, explanation, [driver]))
+    return lambda conn: explanations.finish_explanation(conn, explanation.id, trace)

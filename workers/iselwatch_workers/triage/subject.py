@@ -1,0 +1,65 @@
+"""Finding one function in an uploaded module, and what an engine makes of it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from iselwatch_services.corpora.catalog import load_module
+from iselwatch_services.errors import InputError
+from iselwatch_services.results.queries import with_path
+from iselwatch_services.results.records import Failure, Selected
+from iselwatch_services.store.database import Database
+from iselwatch_services.store.schema import modules
+from iselwatch_services.triage.models import Inquiry
+from iselwatch_workers.engines.driver import Driver, RefusedError
+from iselwatch_workers.engines.probe import probe
+from iselwatch_workers.ir.outline import outline_module
+from iselwatch_workers.ir.slices import Skip
+from iselwatch_workers.source import Source
+
+
+@dataclass(frozen=True)
+class Subject:
+    symbol: str  # what the engine calls the function
+    forms: list[str]  # modules that hold it, from the function alone to the whole
+
+
+def load_subject(db: Database, inquiry: Inquiry, drivers: list[Driver]) -> Subject:
+    """The first driver's engine is the oldest, so it is the one that turns bitcode into text."""
+    with db.read() as conn:
+        module_id = conn.scalar(select(modules.c.id).where(modules.c.digest == inquiry.module))
+        if module_id is None:
+            raise InputError(f"{inquiry.path} was pruned")
+        content = load_module(conn, module_id)
+    for driver in drivers:
+        name = driver.engine.identity.name
+        if reason := probe(driver).objection(inquiry.options.allow_unknown_features):
+            raise InputError(f"engine {name!r} cannot serve target {inquiry.target!r}: {reason}")
+        source = Source(content, driver)
+        if refusal := source.refusal:
+            reason = with_path(source.explain(refusal).message, inquiry.path)
+            raise InputError(f"engine {name!r} cannot read the module: {reason}")
+    source = Source(content, drivers[0])
+    try:
+        module = source.module
+    except RefusedError as error:
+        raise InputError(with_path(error.failure.message, inquiry.path)) from None
+    symbol = inquiry.function
+    if symbol not in module.functions:  # numbered and unprintable names were replaced
+        names = [function.name for function in outline_module(content, drivers[0].sandboxes)[0]]
+        if symbol not in names:
+            raise InputError(f"{inquiry.path} defines no function {symbol!r}")
+        symbol = source.symbol(names.index(symbol), symbol)
+    forms = [
+        module.slice([symbol], Skip.DECLARATION),
+        module.slice([symbol], Skip.STUB),
+        module.whole([symbol], Skip.DEAD_BODY),
+        module.whole(module.functions, Skip.DEAD_BODY),
+    ]
+    return Subject(symbol, [form.decode("latin-1") for form in dict.fromkeys(forms)])
+
+
+def observe(driver: Driver, module: str, symbol: str) -> Selected | Failure | None:
+    """None if the function is gone, or another one stopped the engine."""
+    attempt = driver.select(module.encode("latin-1"), watched=True)
+    return attempt.selected.get(symbol) or attempt.failures.get(symbol) or attempt.failures.get(None)

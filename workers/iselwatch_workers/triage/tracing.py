@@ -1,0 +1,61 @@
+"""Running an engine so that it shows its DAGs."""
+
+import json
+from typing import Any
+
+from iselwatch_services.errors import InputError
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import Failure, Selected
+from iselwatch_services.text import decode
+from iselwatch_services.triage.traces import Trace
+from iselwatch_workers.engines.driver import Driver, run_on_module
+from iselwatch_workers.processes.sandbox import Exit
+from iselwatch_workers.triage import debug_log
+from iselwatch_workers.triage.subject import Subject, observe
+
+
+def trace_function(driver: Driver, subject: Subject) -> Trace:
+    """A function that fails is traced as far as it gets."""
+    for module in subject.forms:
+        result = observe(driver, module, subject.symbol)
+        if not (isinstance(result, Failure) and result.signature.outcome == Outcome.PARSE_ERROR):
+            break
+    read = _from_builtin if driver.engine.kind == "builtin" else _from_llvm
+    trace = Trace(
+        **read(driver, module, subject.symbol),
+        outcome=result.signature.outcome if isinstance(result, Failure) else Outcome.OK,
+        message=result.message if isinstance(result, Failure) else None,
+        mir=result.listing.mir if isinstance(result, Selected) else None,
+    )
+    if not trace.blocks:
+        reason = trace.message or "GlobalISel and FastISel use none"
+        raise InputError(f"engine {driver.engine.identity.name!r} built no DAG for the function: {reason}")
+    return trace
+
+
+def _from_builtin(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
+    file = driver.sandboxes.get(driver.engine.module).scratch / "explanation.jsonl"
+    file.write_bytes(b"")
+    _run(driver, module, [f"-explain={file}"])
+    # A line that does not end is one that the time limit cut off.
+    records = [json.loads(line) for line in file.read_bytes().split(b"\n")[:-1]]
+    found = next((record for record in records if record["function"] == symbol), None)
+    return {name: found[name] if found else [] for name in ("ir", "blocks")}
+
+
+def _from_llvm(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
+    log = decode(_run(driver, module, debug_log.FLAGS).stderr)
+    if "Unknown command line argument '-debug-only" in log:
+        raise InputError(
+            f"engine {driver.engine.identity.name!r} was built without assertions, so it prints no DAGs; "
+            "use `bundled`, `builtin`, or an llc that has -debug-only"
+        )
+    ir, blocks = debug_log.read_log(log, symbol)
+    return {"ir": ir, "blocks": blocks}
+
+
+def _run(driver: Driver, module: str, flags: list[str]) -> Exit:
+    engine, content = driver.engine, module.encode("latin-1")
+    argv = [*engine.argv, *driver.target.flags, "-stop-after=finalize-isel", *flags]
+    seconds = driver.limits.to_read(content)
+    return run_on_module(driver.sandboxes, engine.module, argv, content, seconds, driver.limits.memory_mib)
