@@ -20,6 +20,7 @@ from iselwatch_engine.builder.function import ModuleContext
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.printer import dump
 from iselwatch_engine.errors import EngineError, TargetError
+from iselwatch_engine.evaluation.checker import Checker
 from iselwatch_engine.ir import reader
 from iselwatch_engine.ir.module import Function, Module
 from iselwatch_engine.ir.stubs import stub_document
@@ -92,6 +93,7 @@ class _Run:
         if unknown := self.dumps - {"all", *PHASE_NAMES}:
             raise UsageError(f"there is no phase '{min(unknown)}'; the phases are {', '.join(PHASE_NAMES)}")
         self.contexts: dict[Options, ModuleContext] = {}
+        self.checker = Checker() if arguments.evaluate_dag else None
         self.warned: set[str] = set()
 
     def run(self) -> int:
@@ -126,6 +128,8 @@ class _Run:
             arguments.selection_report.write_text("".join(reports), encoding="utf-8")
         if arguments.stackmap_layout:
             arguments.stackmap_layout.write_text(json.dumps(stackmaps, indent=2) + "\n", encoding="utf-8")
+        if self.checker:
+            print(self.checker.summary(), file=sys.stderr)
         self._write(module, texts)
         return 0
 
@@ -165,9 +169,12 @@ class _Run:
             if phase.name in dumps or "all" in dumps:
                 where = f"{block} '{function.name}:{str(block.origin)[1:]}'"
                 print(f"{phase.title}: {where}\n{dump(dag.root)}\n", file=sys.stderr)
+            if self.checker:
+                self.checker(phase, block, dag)
 
+        observer = observe if dumps or self.checker else None
         self._trace("Executing Pass", function)
-        selection = select_function(context, function, self.arguments.verify_dag, observe if dumps else None)
+        selection = select_function(context, function, self.arguments.verify_dag, observer)
         self._trace("Made Modification", function)
         if dumps & {"schedule", "emit", "all"}:
             lines = [line for block in selection.function.blocks for line in block_lines(block)]

@@ -113,8 +113,6 @@ class Selector:
     def _call(self, node: Node) -> Node:
         dag, info = self.dag, node.attr
         chain, callee, *values = node.ops
-        if callee.op in (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL) and not callee.attr.offset:
-            callee = dag.as_operand(callee)
         name, operands = dag.target.select_call(dag, callee)
         op = MachineOp(dag.target.description.instructions[name], None, info.arguments, info.results, info)
         return dag.machine(op, node.vts, *operands, *values, chain)
@@ -162,7 +160,7 @@ def explain_failure(dag: DAG, node: Node) -> str:
         f"Patterns tried for {node.op}:" if attempts else f"The target has no pattern for {node.op}."
     )
     # Those that fail on the type of the result alone are the least telling.
-    attempts = sorted(attempts, key=lambda attempt: node.vt.name not in attempt.pattern)
+    attempts = sorted(attempts, key=lambda attempt: attempt.reason.startswith("the node"))
     for attempt in attempts[:_MOST_ATTEMPTS_SHOWN]:
         lines += (f"  {attempt.location}: {attempt.pattern}", f"    {attempt.reason}")
     if len(attempts) > _MOST_ATTEMPTS_SHOWN:

@@ -62,7 +62,7 @@ class FunctionBuilder:
         self.types = module.types
         self.ir = function
         self.arguments = body.arguments
-        self.machine = MachineFunction(function.name or function.reference[1:])
+        self.machine = MachineFunction(function.name)
         self.machine.reference = function.reference
         self.plan = prepare(list(body.blocks), self.target, self.types)
         self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from iselwatch_engine.builder.block import BlockBuilder
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import CHAIN
-from iselwatch_engine.ir.values import ConstantInt, Instruction
+from iselwatch_engine.ir.stubs import block_label
+from iselwatch_engine.ir.values import Block, ConstantInt, Instruction
 from iselwatch_engine.mir.function import MachineBlock
 
 _FEWEST_TABLE_RANGES = 4
@@ -131,7 +132,25 @@ def _contains(builder: BlockBuilder, value: Node, cluster: Cluster) -> Node:
 def _jump_through_table(builder: BlockBuilder, value: Node, cluster: Cluster) -> None:
     dag = builder.dag
     index = dag.resize(dag.offset(value, -cluster.low), dag.pointer, isd.ZERO_EXTEND)
+    builder.block.successors += dict.fromkeys(cluster.blocks)
+    if dag.target.pools_jump_tables:
+        address = _pooled_entry(builder, cluster.blocks, index)
+        dag.root = dag.node(isd.BRIND, CHAIN, builder.control_chain(), address)
+        return
     table = dag.node(isd.JUMP_TABLE, dag.pointer, attr=dag.function.new_jump_table(cluster.blocks))
     dag.function.jump_table_kind = "label-difference32" if dag.target.is_pic else "block-address"
-    builder.block.successors += dict.fromkeys(cluster.blocks)
     dag.root = dag.node(isd.BR_JT, CHAIN, builder.control_chain(), table, index)
+
+
+def _pooled_entry(builder: BlockBuilder, blocks: Sequence[MachineBlock], index: Node) -> Node:
+    dag, function = builder.dag, builder.function.ir
+    for block in blocks:
+        assert isinstance(block.origin, Block)
+        function.address_taken_blocks.add(block.origin.name)
+        block.address_label = block_label(block.origin.name)
+    entries = ", ".join(f"ptr blockaddress({function.reference}, %{block.address_label})" for block in blocks)
+    size = dag.pointer.bytes
+    symbol = dag.function.pool_entry(f"[{len(blocks)} x ptr] [{entries}]", 0, len(blocks) * size, size)
+    table = dag.node(isd.CONSTANT_POOL, dag.pointer, attr=symbol)
+    address = dag.binary(isd.ADD, table, dag.binary(isd.SHL, index, size.bit_length() - 1))
+    return dag.load(dag.pointer, dag.entry, address, Mem(dag.pointer, size, invariant=True))

@@ -15,22 +15,23 @@ from iselwatch_engine.legalize.operations import is_legal
 RULES = arithmetic.RULES | division.RULES | conditions.RULES | extensions.RULES | vectors.RULES
 
 
-def combine(dag: DAG) -> None:
-    own = dag.target.combines
-
-    def visit(node: Node) -> Node | None:
-        op = node.op
-        if op in RULES and (new := RULES[op](dag, node)) is not None and accept(node, new):
-            return new
-        if op in own and (new := own[op](dag, node)) is not None and accept(node, new):
-            return new
+class Combiner(Rewriter):
+    def visit(self, node: Node) -> Node | None:
+        dag = self.dag
+        for rules in (RULES, dag.target.combines):
+            if node.op in rules:
+                new = rules[node.op](dag, node)
+                if (
+                    new
+                    and new is not node
+                    and (not dag.types_are_legal or _is_allowed(dag, new, self.settled))
+                ):
+                    return new
         return None
 
-    def accept(node: Node, new: Node) -> bool:
-        return new is not node and (not dag.types_are_legal or _is_allowed(dag, new, rewriter.settled))
 
-    rewriter = Rewriter(dag, visit)
-    rewriter.run()
+def combine(dag: DAG) -> None:
+    Combiner(dag).run()
 
 
 def _is_allowed(dag: DAG, value: Node, settled: dict[Node, Node]) -> bool:

@@ -54,6 +54,12 @@ def _shuffle(dag: DAG, node: Node) -> Node | None:
     return None
 
 
+def _concat(dag: DAG, node: Node) -> Node | None:
+    if dag.operations_are_legal or any(piece.op != isd.BUILD_VECTOR for piece in node.ops):
+        return None
+    return dag.node(isd.BUILD_VECTOR, node.vt, *(lane for piece in node.ops for lane in piece.ops))
+
+
 def _bitcast(dag: DAG, node: Node) -> Node | None:
     source = node.ops[0]
     # A target need not have a cast for every pair of types, unless both are vectors.
@@ -90,5 +96,6 @@ RULES: dict[str, Rewrite] = {
     isd.INSERT_VECTOR_ELT: _insert,
     isd.EXTRACT_VECTOR_ELT: _extract,
     isd.VECTOR_SHUFFLE: _shuffle,
+    isd.CONCAT_VECTORS: _concat,
     isd.BITCAST: _bitcast,
 }

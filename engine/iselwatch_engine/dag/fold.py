@@ -214,7 +214,8 @@ def _shuffle(dag: DAG, op: str, vt: VT, ops: Operands, mask: tuple[int, ...]) ->
     if not used:
         return dag.undef(vt)
     if len(used) == 1:
-        a, b = ops[used.pop()], dag.undef(vt)
+        # While types are being legalized, an undefined operand too is PARTS.
+        a, b = (a, b) if used == {0} and b.op == isd.PARTS else (ops[used.pop()], dag.undef(vt))
         plain = [i % lanes if i >= 0 else i for i in plain]
         if all(i in (-1, position) for position, i in enumerate(plain)):
             return a

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
@@ -10,14 +10,12 @@ from iselwatch_engine.dag.node import Node
 from iselwatch_engine.dag.printer import describe
 from iselwatch_engine.errors import InvariantError, RewriteCycle, Unsupported
 
-Visit = Callable[[Node], Node | None]
-
 # Real rewrites nest a few levels for each halving of a type, so this depth means one that never ends.
 _DEEPEST = 400
 _MOST_NEW_NODES = 1_000_000
 
 
-class Rewriter:
+class Rewriter(ABC):
     """Replaces nodes until `visit` has nothing more to say about any.
 
     `visit` sees a node only once its operands are settled. What it returns goes on the worklist, with every
@@ -25,11 +23,14 @@ class Rewriter:
     when a load is absorbed by its user, it enters the pair in `dag.substitutions`.
     """
 
-    def __init__(self, dag: DAG, visit: Visit) -> None:
+    def __init__(self, dag: DAG) -> None:
         self.dag = dag
-        self.visit = visit
         self.settled: dict[Node, Node] = {}
         self._merged: dict[Node, Node] = {}  # all the results of a node that was replaced by several
+
+    @abstractmethod
+    def visit(self, node: Node) -> Node | None:
+        """A replacement for `node`, or None to leave it."""
 
     def run(self) -> bool:
         """Returns whether anything changed."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
@@ -18,7 +16,7 @@ from iselwatch_engine.legalize.floating import in_wider_float
 from iselwatch_engine.legalize.libcalls import library_call
 from iselwatch_engine.legalize.memory import is_misaligned, split_misaligned
 from iselwatch_engine.legalize.parts import loaded
-from iselwatch_engine.legalize.types import legalize_node_types
+from iselwatch_engine.legalize.types import TypeLegalizer
 from iselwatch_engine.legalize.wider import in_wider_type
 from iselwatch_engine.target.actions import (
     CUSTOM,
@@ -51,26 +49,35 @@ def legalize_operations(dag: DAG) -> None:
     for node in dag.nodes():
         if not is_legal(dag, node):
             if any(each.op == isd.BUILD_VECTOR and each.vt.is_float for each in dag.nodes()):
-                Rewriter(dag, partial(_float_constants_as_bits, dag)).run()
-            Rewriter(dag, partial(_legalize, dag)).run()
+                _FloatConstantsAsBits(dag).run()
+            OperationLegalizer(dag).run()
             break
     dag.operations_are_legal = True
 
 
-def _float_constants_as_bits(dag: DAG, node: Node) -> Node | None:
+class _FloatConstantsAsBits(Rewriter):
     """Operands are legalized first, so each constant lane of floats would get a pool entry of its own."""
-    if not (node.vt.is_float and is_constant_vector(node) and node.vt.as_integer() in dag.target.types.legal):
-        return None
-    dag.step = "operation legalization"
-    vt = node.vt.as_integer()
-    lanes = [dag.constant(x.attr or 0, dag.lane_type(vt)) for x in node.ops]
-    return dag.bitcast(dag.node(isd.BUILD_VECTOR, vt, *lanes), node.vt)
+
+    def visit(self, node: Node) -> Node | None:
+        dag = self.dag
+        if not (
+            node.vt.is_float and is_constant_vector(node) and node.vt.as_integer() in dag.target.types.legal
+        ):
+            return None
+        dag.step = "operation legalization"
+        vt = node.vt.as_integer()
+        lanes = [dag.constant(x.attr or 0, dag.lane_type(vt)) for x in node.ops]
+        return dag.bitcast(dag.node(isd.BUILD_VECTOR, vt, *lanes), node.vt)
+
+
+class OperationLegalizer(TypeLegalizer):
+    """An expansion may bring in illegal types again, so this legalizes types too."""
+
+    def visit(self, node: Node) -> Node | None:
+        return super().visit(node) or (None if node.op == isd.PARTS else _legalize(self.dag, node))
 
 
 def _legalize(dag: DAG, node: Node) -> Node | None:
-    # An expansion may have brought in illegal types again.
-    if (new := legalize_node_types(dag, node)) is not None or node.op == isd.PARTS:
-        return new
     if node.op in _ACCESSES and is_misaligned(dag, node):
         dag.step = "operation legalization (misaligned access)"
         return split_misaligned(dag, node)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
@@ -42,23 +40,28 @@ def legalize_types(dag: DAG) -> None:
     legal = dag.target.types.legal
     for node in dag.nodes():
         if not legal.issuperset(node.vts):
-            Rewriter(dag, partial(legalize_node_types, dag)).run()
+            TypeLegalizer(dag).run()
             break
     dag.types_are_legal = True
 
 
-def legalize_node_types(dag: DAG, node: Node) -> Node | None:
-    """A replacement that is one step closer to legal types, or None if `node` has only legal ones."""
+class TypeLegalizer(Rewriter):
+    def visit(self, node: Node) -> Node | None:
+        """A replacement that is one step closer to legal types, or None if `node` has only legal ones."""
+        op = node.op
+        if op == isd.PARTS or op in isd.OPERAND_LEAVES:
+            return None
+        for operand in node.ops:
+            if operand.op == isd.PARTS:
+                return _legalize(self.dag, node, operand)
+        return None if self.dag.target.types.legal.issuperset(node.vts) else _legalize(self.dag, node, None)
+
+
+def _legalize(dag: DAG, node: Node, operand: Node | None) -> Node:
+    """`operand` is the first that has an illegal type."""
     target, op = dag.target, node.op
     legal = target.types.legal
-    operand = None
-    for each in node.ops:
-        if each.op == isd.PARTS:
-            operand = each
-            break
     is_result = not legal.issuperset(node.vts)
-    if (operand is None and not is_result) or op == isd.PARTS or op in isd.OPERAND_LEAVES:
-        return None
     if op in target.actions.custom_opcodes and target.actions.for_node(node) is CUSTOM:
         dag.step = "type legalization (Custom)"
         if isinstance(answer := lower_custom(dag, node), Node):

@@ -44,7 +44,8 @@ def _header(function: MachineFunction) -> Iterator[str]:
         "fixedStack": [f"id: {x.number}, offset: {x.offset}, size: {x.size}" for x in function.fixed_stack],
         "stack": [_stack_object(each) for each in function.stack],
         "constants": [
-            f"id: {n}, value: '{text}', alignment: {align}" for (text, align), n in function.constants.items()
+            f"id: {n}, value: {_yaml_name(text)}, alignment: {align}"
+            for (text, align), n in function.constants.items()
         ],
     }
     if function.frame_flags:

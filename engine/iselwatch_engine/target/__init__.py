@@ -4,6 +4,7 @@ from iselwatch_engine.target.actions import CUSTOM, DEFAULT, EXPAND, KEEP, LEGAL
 from iselwatch_engine.target.convention import (
     Allocator,
     Assignment,
+    BankConvention,
     CallingConvention,
     Location,
     Passing,
@@ -21,6 +22,7 @@ __all__ = [
     "PROMOTE",
     "Allocator",
     "Assignment",
+    "BankConvention",
     "CallingConvention",
     "Location",
     "Lowered",

@@ -179,7 +179,9 @@ class CallingConvention(ABC):
 class BankConvention(CallingConvention):
     """Enough for a new target: each part goes in the next register of its type's bank, or on the stack."""
 
-    def __init__(self, target: Target, banks: Mapping[VT, Sequence[str]], preserved_mask: str = "csr") -> None:
+    def __init__(
+        self, target: Target, banks: Mapping[VT, Sequence[str]], preserved_mask: str = "csr"
+    ) -> None:
         super().__init__(target)
         self.preserved_mask = preserved_mask
         self._banks = {vt: tuple(map(Register, names)) for vt, names in banks.items()}

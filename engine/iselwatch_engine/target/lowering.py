@@ -63,6 +63,8 @@ class Target(ABC):
     #: Whether a short vector of integers gets more lanes (v2i32 -> v4i32) rather than wider ones (v2i64).
     prefers_widening = False
     has_jump_tables = True
+    #: Whether a jump table is an array of block addresses in the constant pool, rather than one of MIR's own.
+    pools_jump_tables = False
     #: The widest atomic access, in bits. Wider ones call the run-time library.
     atomic_bits = 64
     #: How many stores an inline memcpy or memset may take.
@@ -155,6 +157,10 @@ class Target(ABC):
     def memory_types(self) -> Sequence[VT]:
         """The types in which memory is copied and filled inline, widest first."""
         return [integer(bits) for bits in (64, 32, 16, 8) if bits <= self.types.widest_integer.bits]
+
+    def meaning(self, dag: DAG, node: Node) -> Node | None:
+        """For `-evaluate-dag`: an intrinsic, own node or machine node, said in shared operations."""
+        return None
 
     def frame_address(self, dag: DAG) -> Node:
         """`llvm.frameaddress(0)`."""

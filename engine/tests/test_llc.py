@@ -1,0 +1,102 @@
+"""The command line of iselwatch-llc, and the words in which it fails."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from engine_support.running import FLAGS, ROOT, llc
+from iselwatch_engine.pipeline import PHASE_NAMES
+
+MULTIPLY = "define i64 @f(i64 %a, i64 %b) {\n%r = mul i64 %a, %b\nret i64 %r\n}\n"
+
+
+def test_the_program_reads_stdin_and_writes_stdout():
+    command = [
+        sys.executable,
+        "-m",
+        "iselwatch_engine.llc",
+        *FLAGS["riscv64"],
+        "--stop-after",
+        "finalize-isel",
+        "-O2",
+    ]
+    done = subprocess.run(command, input=MULTIPLY, capture_output=True, text=True, check=True)
+    assert "= MUL %0, %1" in done.stdout
+
+
+def test_the_module_names_the_triple_and_the_function_its_features():
+    ir = 'target triple = "riscv64-unknown-linux-gnu"\n' + MULTIPLY
+    assert "&__muldi3" in llc([], ir).mir
+    assert "MUL" in llc([], ir.replace(") {", ') "target-features"="+m,-zzz" {')).opcodes
+    assert "MUL" not in llc(["-mattr", "-m"], ir.replace(") {", ') "target-features"="+m" {')).opcodes
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["-mtriple=vax"], 1, "iselwatch-llc: error: unable to get target for 'vax'"),
+        (["-mcpu=z80"], 0, "'z80' is not a recognized processor for this target (ignoring processor)"),
+        (["-mattr=+warp"], 0, "'+warp' is not a recognized feature for this target (ignoring feature)"),
+        (["-target-abi=ilp32"], 1, "iselwatch-llc: error: 'ilp32' is not an ABI"),
+        (["-dump-after=lunch"], 1, "iselwatch-llc: error: there is no phase 'lunch'"),
+        (["-global-isel"], 1, "iselwatch-llc: error: unrecognized arguments: -global-isel"),
+        (["-load-target=nowhere"], 1, "iselwatch-llc: error: 'nowhere' is not a target"),
+    ],
+)
+def test_bad_flags(flags, status, message):
+    outcome = llc("riscv64", MULTIPLY, *flags)
+    assert outcome.status == status
+    assert outcome.errors.startswith(message)
+
+
+def test_bad_input(tmp_path):
+    assert re.match(r"iselwatch-llc: error: \S+:2:\d+: error: ", llc("riscv64", "\nnonsense").errors)
+    assert llc("riscv64", tmp_path / "absent.ll").errors.endswith("absent.ll: No such file or directory\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "what"),
+    [
+        ("%v = load <vscale x 4 x i32>, ptr %p\nstore <vscale x 4 x i32> %v, ptr null", "scalable vectors"),
+        ('call void asm sideeffect "nop", ""()', "inline asm that is not empty"),
+        ("%v = load volatile x86_fp80, ptr %p", "the type f80"),
+        ("call ghccc void %p()", "the calling convention ghccc"),
+        ("call void @llvm.x86.sse.sfence()", "the intrinsic llvm.x86.sse.sfence"),
+    ],
+)
+def test_what_is_not_implemented_is_named(body, what):
+    outcome = llc("riscv64", f"define void @g(ptr %p) {{\n{body}\nret void\n}}")
+    assert outcome == (1, "", f"LLVM ERROR: Not implemented: {what}\nIn function: g\n")
+
+
+def test_unreachable_blocks_are_not_looked_at():
+    ir = 'define void @g() {\nunreachable\nold:\ncall void asm "nop", ""()\nret void\n}'
+    assert llc("riscv64", ir).opcodes == []
+
+
+def test_a_copy_of_a_target_replaces_it_and_changes_the_digest(tmp_path):
+    copy = shutil.copytree(ROOT / "engine/iselwatch_engine/targets/riscv64", tmp_path / "riscv64")
+    patterns = copy / "integer.td"
+    before = llc([f"-load-target={copy}", "--version"], "").mir
+    patterns.write_text(patterns.read_text().replace("RR<mul>", "RR<null_frag>"))
+    assert llc([f"-load-target={copy}", "--version"], "").mir != before
+    errors = llc("riscv64", MULTIPLY, f"-load-target={copy}").errors
+    assert re.match(
+        r"LLVM ERROR: Cannot select: t\d+: i64 = mul t1, t2\n  t1: .*\n  t2: .*\nIn function: f\n", errors
+    )
+
+
+def test_the_report_has_every_phase_and_the_patterns_that_fired(tmp_path):
+    outcome = llc("riscv64", MULTIPLY, f"-selection-report={tmp_path / 'report'}", "-debug-pass=Executions")
+    report = json.loads((tmp_path / "report").read_text())
+    assert [phase["name"] for phase in report["phases"]] == list(PHASE_NAMES)
+    assert all(phase["nodes"] > 0 for phase in report["phases"])
+    ((place, count),) = report["patterns"].items()
+    name, line = place.split(":")
+    source = ROOT / "engine/iselwatch_engine/targets/riscv64" / name
+    assert ("RR<mul>" in source.read_text().splitlines()[int(line) - 1], count) == (True, 1)
+    assert outcome.errors.count("'SelectionDAG Instruction Selection' on Function 'f'") == 2
