@@ -30,6 +30,7 @@ FOREIGN = re.compile(rf'\basm [a-z ]*"[^"]|@llvm\.({ARCHITECTURES})\.')
 TARGET_TEXT = re.compile(
     r'^target triple.*| "(target-cpu|target-features|tune-cpu|target-abi)"="[^"]*"', re.MULTILINE
 )
+NEEDS_DEFINITION = re.compile(r"^@.* (alias|ifunc) ")
 OPCODE = re.compile(r"^    (?:[^=\n]* = )?(?:[a-z][a-z-]* )*([A-Z]\w*)", re.MULTILINE)
 PSEUDO = re.compile(
     r"COPY|PHI|IMPLICIT_DEF|KILL|SUBREG_TO_REG|INSERT_SUBREG|REG_SEQUENCE|INLINEASM|MEMBARRIER"
@@ -52,13 +53,13 @@ def real_instructions(mir):
 def only(module, functions):
     """The module's text, in which other functions are only declared."""
     lines, kept = list(module.lines), set(functions)
-    is_aliased = any(" alias " in line or " ifunc " in line or "blockaddress(" in line for line in lines)
+    is_referred_to = any(map(NEEDS_DEFINITION.search, lines))
     for function in module.functions:
         if function.lines and function not in kept:
             start, end = function.lines.start, function.lines.stop
-            if is_aliased and function.address_taken_blocks:
-                lines[start] += "\n  unreachable" if lines[start + 1][0] != " " else ""
-            elif is_aliased:
+            if function.address_taken_blocks or "@llvm.localescape" in "".join(lines[start:end]):
+                continue  # other code refers to its body
+            if is_referred_to:
                 lines[start + 1 : end - 1] = ["  unreachable", *[""] * (end - start - 3)]
             else:
                 signature = function.function_type

@@ -58,6 +58,8 @@ def lower_patchpoint(b: BlockBuilder, inst: Instruction) -> list[Node]:
 def _header(b: BlockBuilder, inst: Instruction, frame_flag: str) -> list[Node]:
     if b.target.stackmap_scratch is None:
         raise Unsupported("stack maps on this target")
+    if b.value(inst.operands[1]).attr % b.target.nop_bytes:  # llc would pad for ever
+        raise Unsupported("a stack map that reserves part of an instruction")
     b.function.machine.frame_flags.add(frame_flag)
     return [b.dag.as_operand(b.value(operand)) for operand in inst.operands[:2]]
 

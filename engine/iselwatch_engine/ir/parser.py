@@ -13,6 +13,8 @@ from iselwatch_engine.ir.syntax import Syntax, split_convention, unquote
 from iselwatch_engine.ir.values import Argument, Attributes, Value
 
 BLOCK_ADDRESS = re.compile(r'blockaddress\((@"[^"]*"|@[^,]+), %("[^"]*"|[^)]+)\)|"[^"]*"')
+_UNNAMED_FUNCTION = re.compile(r'\ndefine (?:[^@"\n]|"[^"]*")*@(\d+)\(')
+_NUMBERED_GLOBAL = re.compile(r'@(\d+)|"[^"]*"')
 _MODULE_FLAG = re.compile(r'(!\d+) = !\{i32 \d+, !("[^"]*"), (?:i\d+ (-?\d+)|!("[^"]*"))\}')
 _LINKAGES = frozenset(
     {"private", "internal", "available_externally", "linkonce", "weak", "common", "appending"}
@@ -25,7 +27,14 @@ _Global = TypeVar("_Global", bound=GlobalValue)
 
 
 def parse_module(text: str) -> Module:
-    return _ModuleParser(text).parse()
+    # MIR finds a function by its name, so one that has only a number is given a reference like LLVM's symbol.
+    numbers = set(_UNNAMED_FUNCTION.findall(text))
+    if numbers:
+        text = _NUMBERED_GLOBAL.sub(lambda m: f"@__unnamed_{m[1]}" if m[1] in numbers else m[0], text)
+    module = _ModuleParser(text).parse()
+    for number in numbers:
+        module.globals[f"@__unnamed_{number}"].name = ""
+    return module
 
 
 class _ModuleParser:

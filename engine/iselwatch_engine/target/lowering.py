@@ -71,6 +71,8 @@ class Target(ABC):
     inline_memory_stores = 8
     #: Registers that a stack map or patch point may overwrite. None if the target has no stack maps.
     stackmap_scratch: tuple[Register, ...] | None = None
+    #: The size of the no-op with which llc fills the bytes that a stack map or patch point reserves.
+    nop_bytes = 1
     #: Whether `symbol + constant` becomes one symbol with an offset.
     folds_symbol_offsets = False
 

@@ -116,7 +116,7 @@ class Toolchain:
         return self.clang(source, "-c", *flags)
 
     def llc(self, text, *flags):
-        return call(["llc-22", *self.flags, *flags, "-o", "-"], text.encode(), cpu_seconds=600)
+        return call(["llc-22", *self.flags, *flags, "-o", "-"], text.encode(), cpu_seconds=90)
 
     def select(self, ir, *flags):
         """Our MIR."""

@@ -31,8 +31,9 @@ class AArch64(Addresses, Operands, Target):
     boolean = i32
     stack_pointer = SP
     # MIR has no field for the size of a table's entries, without which llc cannot print the table.
-    has_jump_tables = False
+    pools_jump_tables = True
     stackmap_scratch = (X16, X17, LR)
+    nop_bytes = 4
 
     def configure(self) -> None:
         if not self.features.issuperset(BASE):

@@ -72,7 +72,8 @@ defm X : Atomic<64, GPR64>;
 
 foreach size = [8, 16, 32, 64] in {
   defvar reg = !if(!eq(size, 64), GPR64, GPR32);
-  let Defs = [NZCV], Constraints = "@earlyclobber $old, @earlyclobber $status" in
+  // Naming WZR stops llc from putting it in place of a result that only the loop itself reads.
+  let Defs = [NZCV, WZR], Constraints = "@earlyclobber $old, @earlyclobber $status" in
   def CMP_SWAP_ # size
       : Inst<(outs reg:$old, GPR32:$status), (ins GPR64common:$address, reg:$expected, reg:$new),
              [(set reg:$old, (!cast<PatFrag>("atomic_cmp_swap_i" # size) $address, $expected, $new))]>;

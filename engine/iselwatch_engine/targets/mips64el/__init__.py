@@ -40,6 +40,7 @@ class MIPS64(Target):
         if self.options.abi not in ("", "n64"):
             raise TargetError(f"the ABI '{self.options.abi}' is not implemented for mips64el; only n64 is")
         self.is_release6 = "mips64r6" in self.features
+        self.pools_jump_tables = self.is_pic  # llc prints no table of label differences for MIPS
         self.convention = N64(self)
         actions, integers, floats = self.actions, (i32, i64), (f32, f64)
         for name, vt in (("gpr32", i32), ("gpr64", i64), ("fgr32", f32), ("fgr64", f64)):

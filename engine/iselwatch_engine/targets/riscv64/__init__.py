@@ -39,6 +39,7 @@ class RISCV64(Target):
     stack_pointer = Register("x2")
     folds_symbol_offsets = True
     stackmap_scratch = ()
+    nop_bytes = 4
 
     def configure(self) -> None:
         if "d" in self.features:

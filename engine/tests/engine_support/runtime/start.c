@@ -94,6 +94,11 @@ void exit(int status) {
 
 void abort(void) { exit(134); }
 
+#ifdef __mips_abicalls
+/* Position-independent code expects its own address in $t9. */
+__asm__(".globl _start\n_start: lui $25, %hi(begin)\ndaddiu $25, $25, %lo(begin)\njr $25\nnop");
+#define _start begin
+#endif
 #ifdef __x86_64__
 __attribute__((force_align_arg_pointer))
 #endif

@@ -1,0 +1,68 @@
+"""A few seeds of each generator, run under qemu. benchmarks/engine_execution.py runs many."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from engine_support.differential import WrongOutput, check_abi, check_csmith, check_vectors, compare
+from engine_support.toolchain import PLATFORMS, Toolchain
+from iselwatch_testing.programs import need
+
+DATA = Path(__file__).parent / "data"
+SOFT_FLOAT = re.compile(rb"__(?:add|sub|mul|div|fix|float|extend|trunc)\w*tf\w*")
+VERIFY = ["-verify-dag"]
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("builds")
+
+
+@pytest.fixture(params=PLATFORMS)
+def toolchain(request, tmp_path, cache):
+    toolchain = Toolchain(request.param, tmp_path, cache)
+    for program in toolchain.programs():
+        need(program)
+    return toolchain
+
+
+@pytest.mark.parametrize("seed", [4, 6, 8])
+def test_csmith_checksums_equal_those_of_llc(toolchain, seed):
+    need("csmith")
+    check_csmith(toolchain, seed, VERIFY, options=("--max-funcs", "4"))
+
+
+@pytest.mark.parametrize(("level", "relocation"), [("-O0", "static"), ("-O1", "pic")])
+def test_what_csmith_never_writes(toolchain, level, relocation):
+    toolchain = Toolchain(toolchain.target, toolchain.folder, toolchain.cache, relocation)
+    ir = toolchain.ir_of((DATA / "features.c").read_text(), level, "-ffp-contract=off")
+    compare(toolchain.our_output(ir, flags=VERIFY), toolchain.llc_output(ir))
+
+
+@pytest.mark.parametrize("relocation", ["static", "pic"])
+def test_library_calls_are_those_of_llc(toolchain, relocation):
+    toolchain = Toolchain(toolchain.target, toolchain.folder, toolchain.cache, relocation)
+    ir = toolchain.ir_of((DATA / "selected_only.c").read_text(), "-O1", "-ffp-contract=off")
+    ours, theirs = toolchain.finish(toolchain.select(ir, *VERIFY), "asm"), toolchain.llc(ir)
+    assert set(SOFT_FLOAT.findall(ours)) == set(SOFT_FLOAT.findall(theirs)) != set()
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_calls_to_and_from_clang(toolchain, seed):
+    check_abi(toolchain, seed, VERIFY)
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_vector_programs_print_what_llc_prints(toolchain, seed):
+    check_vectors(toolchain, seed, VERIFY)
+
+
+def test_a_wrong_instruction_is_noticed(tmp_path, cache):
+    toolchain = Toolchain("aarch64", tmp_path, cache)
+    for program in toolchain.programs():
+        need(program)
+    ir = toolchain.ir_of("void put(long); volatile long a = 7, b = 2; int main() { put(a - b); }", "-O1")
+    wrong = toolchain.select(ir).replace("SUBXrr", "ADDXrr")
+    with pytest.raises(WrongOutput):
+        compare(toolchain.run(toolchain.finish(wrong)), toolchain.llc_output(ir))
