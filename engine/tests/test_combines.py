@@ -33,16 +33,39 @@ RULES = [
     ("%t = icmp slt i32 %a, %b; %n = xor i1 %t, true; %r = zext i1 %n to i32", "setge", "= xor"),
     ("%t = icmp sgt i32 %a, -1; %r = zext i1 %t to i32", "setge", "setgt"),
     ("%x = xor i32 %a, %b; %t = icmp eq i32 %x, 0; %r = zext i1 %t to i32", "seteq", "= xor"),
-    ("%t = icmp ult i32 %a, %b; %x = zext i1 %t to i32; %u = icmp eq i32 %x, 0; %r = sext i1 %u to i32", "setuge", "seteq"),
+    (
+        "%t = icmp ult i32 %a, %b; %x = zext i1 %t to i32; %u = icmp eq i32 %x, 0; %r = sext i1 %u to i32",
+        "setuge",
+        "seteq",
+    ),
     ("%t = icmp ult i32 %a, %b; %r = select i1 %t, i32 6, i32 7", "zero_extend", "select"),
-    ("%t = trunc i32 %a to i1; %u = trunc i32 %b to i1; %s = select i1 %t, i1 %u, i1 false; %r = zext i1 %s to i32", "= and", "select"),
-    ("%t = trunc i32 %a to i1; %u = trunc i32 %b to i1; %s = select i1 %t, i1 true, i1 %u; %r = zext i1 %s to i32", "= or", "select"),
+    (
+        "%t = trunc i32 %a to i1; %u = trunc i32 %b to i1; "
+        "%s = select i1 %t, i1 %u, i1 false; %r = zext i1 %s to i32",
+        "= and",
+        "select",
+    ),
+    (
+        "%t = trunc i32 %a to i1; %u = trunc i32 %b to i1; "
+        "%s = select i1 %t, i1 true, i1 %u; %r = zext i1 %s to i32",
+        "= or",
+        "select",
+    ),
     ("%x = load i8, ptr %p; store i8 0, ptr %p; %r = sext i8 %x to i32", "sext from i8", "sign_extend"),
     ("%x = lshr i32 %a, 24; %y = trunc i32 %x to i8; %r = zext i8 %y to i32", "= srl", "zero_extend"),
     ("store float 1.0, ptr %p; %r = add i32 %a, 0", "Constant:i32<1065353216>", "ConstantFP"),
-    ("%w = insertelement <4 x i32> %v, i32 %a, i32 1; %r = extractelement <4 x i32> %w, i32 1", "return", "_elt"),
-    ("%w = shufflevector <4 x i32> %v, <4 x i32> %v, <4 x i32> <i32 7, i32 0, i32 0, i32 0>; %r = extractelement <4 x i32> %w, i32 0", "<3>", "shuffle"),
-]  # fmt: skip
+    (
+        "%w = insertelement <4 x i32> %v, i32 %a, i32 1; %r = extractelement <4 x i32> %w, i32 1",
+        "return",
+        "_elt",
+    ),
+    (
+        "%w = shufflevector <4 x i32> %v, <4 x i32> %v, <4 x i32> <i32 7, i32 0, i32 0, i32 0>; "
+        "%r = extractelement <4 x i32> %w, i32 0",
+        "<3>",
+        "shuffle",
+    ),
+]
 
 
 def function(lines):
@@ -74,7 +97,7 @@ def test_division_by_constants(operation):
 
 
 def test_a_rule_is_dropped_if_its_result_is_no_longer_legal():
-    """Operation legalization turns sign_extend_inreg into two shifts; combining them again would undo it."""
+    """sign_extend_inreg is expanded into two shifts; combining them again would undo that."""
     dump = llc(
         "wide",
         function(
@@ -119,7 +142,8 @@ def programs(draw):
             )
         elif kind == "cast":
             result = draw(st.sampled_from([each for each in widths if each != bits]))
-            text = f"{'trunc' if result < bits else draw(st.sampled_from(['zext', 'sext']))} {t} {x} to i{result}"
+            cast = "trunc" if result < bits else draw(st.sampled_from(["zext", "sext"]))
+            text = f"{cast} {t} {x} to i{result}"
         elif kind == "compare":
             predicate = draw(
                 st.sampled_from(["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"])

@@ -29,7 +29,7 @@ def test_the_guide(tiny):
         r"LLVM ERROR: Cannot select: t2: i32,ch = load.*\n.*\nIn function: fetch", llc(flags, ir).errors
     )
     (tiny / "tiny.td").write_text("".join(blocks("tablegen")))
-    assert {"SETLT", "SETULT", "LOAD"} <= set(llc(flags, ir).opcodes)
+    assert {"CMPLT", "CMPULT", "LOAD"} <= set(llc(flags, ir).opcodes)
 
 
 def test_an_installed_target_is_found_by_its_entry_point(tiny, monkeypatch):

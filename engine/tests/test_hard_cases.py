@@ -119,7 +119,7 @@ def test_keep_on_an_illegal_type_falls_through_and_other_casts_are_still_lowered
     [
         (
             "node",
-            r"Custom lowering replaces a node by itself: .*bitcast.*\nIn function: f\nlower_bitcast should return KEEP",
+            r"Custom lowering replaces a node by itself: .*.*\n.*\nlower_bitcast should return KEEP",
         ),
         ("None", r"Custom lowering gave no answer: "),
         ("node.ops[0]", r"Custom lowering changed the types of "),

@@ -76,7 +76,8 @@ def program(intrinsic):
         lines.append(f"call void (i64, i32, ...) @llvm.experimental.stackmap(i64 7, i32 16, {live})")
     else:
         lines.append(
-            f"call void (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.void(i64 7, i32 16, ptr null, i32 0, {live})"
+            f"call void (i64, i32, ptr, i32, ...) "
+            f"@llvm.experimental.patchpoint.void(i64 7, i32 16, ptr null, i32 0, {live})"
         )
     return "\n".join(["define void @f(ptr %p) {", *lines, "ret void", "}"])
 
