@@ -8,7 +8,6 @@ import pickle
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from iselwatch_engine.mir.description import GENERIC_INSTRUCTIONS
@@ -42,7 +41,9 @@ def _load(file: Path) -> Description:
     with suppress(Exception), entry.open("rb") as stream:
         files, digest = pickle.load(stream)
         if digest == _digest(files):
-            return _load(entry, digest)
+            description: Description = pickle.load(stream)
+            description.instructions.update(GENERIC_INSTRUCTIONS)  # these are known by identity
+            return description
 
     from iselwatch_engine.patterns.compiler import compile_description  # slow to import, and rarely needed
 
@@ -53,16 +54,6 @@ def _load(file: Path) -> Description:
         header = (description.files, _digest(description.files))
         draft.write_bytes(pickle.dumps(header) + pickle.dumps(description))
         draft.replace(entry)
-    return description
-
-
-@lru_cache(maxsize=16)
-def _load(entry: Path, digest: bytes) -> Description:
-    """Kept for the life of the process, and of those forked from it."""
-    with entry.open("rb") as stream:
-        pickle.load(stream)
-        description: Description = pickle.load(stream)
-    description.instructions.update(GENERIC_INSTRUCTIONS)  # these are known by identity
     return description
 
 
