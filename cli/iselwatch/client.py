@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from iselwatch.remote import Remote
+from iselwatch.reports import Reports
 from iselwatch.waiting import wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
@@ -38,6 +39,7 @@ class Client:
         if url is None:
             raise InputError("give the server's URL, or set ISELWATCH_SERVER")
         self._remote = Remote(url, token or settings.token, settings)
+        self.reports = Reports(self._remote)
 
     def __enter__(self) -> Self:
         return self

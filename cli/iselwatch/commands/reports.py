@@ -1,0 +1,142 @@
+"""The commands that print reports: statistics of a run, and trends over versions."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from iselwatch.commands.options import OnlyModule, OnlyTarget, RunId
+
+app = typer.Typer()
+stats = typer.Typer(no_args_is_help=True)
+app.add_typer(stats, name="stats", help="Print a run's statistics per target.")
+
+
+class TableFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+AsFormat = Annotated[TableFormat, typer.Option("--format")]
+Corpus = Annotated[str | None, typer.Option(metavar="NAME", help="The series on this corpus.")]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="The series on this branch; '' for none.")]
+Selector = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The series of this selector, as `iselwatch series` prints it."),
+]
+Last = Annotated[int, typer.Option(metavar="N", help="The newest N versions.")]
+
+
+@stats.command()
+def targets(run: RunId, target: OnlyTarget = None, output_format: AsFormat = TableFormat.TEXT) -> None:
+    """Outcomes, instructions and selection times."""
+    _show("targets", output_format, run=run, target=target)
+
+
+@stats.command()
+def opcodes(run: RunId, target: OnlyTarget = None, output_format: AsFormat = TableFormat.TEXT) -> None:
+    """How often each opcode was selected."""
+    _show("opcodes", output_format, run=run, target=target)
+
+
+@stats.command()
+def libcalls(run: RunId, target: OnlyTarget = None, output_format: AsFormat = TableFormat.TEXT) -> None:
+    """How many functions make each library call."""
+    _show("libcalls", output_format, run=run, target=target)
+
+
+@stats.command()
+def slowest(
+    run: RunId,
+    target: OnlyTarget = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="So many for each target.")] = 20,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """The functions that took longest to select."""
+    _show("slowest", output_format, run=run, target=target, limit=limit)
+
+
+@stats.command()
+def selecting(
+    run: RunId,
+    opcode: Annotated[str, typer.Argument(metavar="OPCODE", help="As MIR spells it.")],
+    target: OnlyTarget = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="At most so many.")] = 1000,
+    offset: Annotated[int, typer.Option(metavar="N", help="Leave out the first N.")] = 0,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """The functions that select an opcode."""
+    _show("selecting", output_format, run=run, opcode=opcode, target=target, limit=limit, offset=offset)
+
+
+@app.command()
+def series(output_format: AsFormat = TableFormat.TEXT) -> None:
+    """List the series of versions that trends can follow."""
+    _show("series", output_format)
+
+
+@app.command()
+def trend(
+    corpus: Corpus = None,
+    branch: Branch = None,
+    selector: Selector = None,
+    target: OnlyTarget = None,
+    last: Last = 30,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """Print each target's failures over a series of versions."""
+    _show("trend", output_format, corpus=corpus, branch=branch, selector=selector, target=target, last=last)
+
+
+@app.command()
+def history(
+    signature: Annotated[
+        str | None, typer.Argument(metavar="[SIGNATURE]", help="Follow this one through each version.")
+    ] = None,
+    corpus: Corpus = None,
+    branch: Branch = None,
+    selector: Selector = None,
+    target: OnlyTarget = None,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """Print when each failure signature was first seen, was fixed and came back."""
+    chosen = {"corpus": corpus, "branch": branch, "selector": selector, "target": target}
+    if signature is None:
+        _show("signatures", output_format, **chosen)
+    else:
+        _show("signature", output_format, signature=signature, **chosen)
+
+
+@app.command()
+def function(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As in the IR, without the @.")],
+    module: OnlyModule = None,
+    corpus: Corpus = None,
+    branch: Branch = None,
+    selector: Selector = None,
+    target: OnlyTarget = None,
+    last: Last = 30,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """Print one function's results across targets and versions."""
+    chosen = {"corpus": corpus, "branch": branch, "selector": selector, "target": target}
+    _show("function", output_format, function=name, module=module, last=last, **chosen)
+
+
+def _show(name: str, output_format: TableFormat, /, **parameters: Any) -> None:
+    from iselwatch.reports import fetch_table, open_source
+    from iselwatch.views.layout import show, show_json
+    from iselwatch.views.tables import table_lines
+    from iselwatch_services.text import one_line
+
+    table = fetch_table(open_source(), name, **parameters)
+    if output_format == TableFormat.JSON:
+        show_json(table)
+    elif output_format == TableFormat.CSV:
+        sys.stdout.buffer.write(table.csv().encode())
+        for note in table.notes:
+            print(f"iselwatch: {one_line(note)}", file=sys.stderr)
+    else:
+        show(table_lines(table))

@@ -1,0 +1,147 @@
+"""Searching a run's functions, and one function with its IR, its history and its MIR diff."""
+
+import shlex
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+from sqlalchemy import Connection
+
+from iselwatch_dashboards.listings import side_by_side
+from iselwatch_dashboards.pages.choice import SeriesFilters, choose
+from iselwatch_dashboards.pages.visit import PAGE_SIZE, Filters, Paged, TheVisit, page_router, see
+from iselwatch_dashboards.templating import url
+from iselwatch_services.comparisons.diffs import aligned_diff
+from iselwatch_services.errors import NotFoundError
+from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.reports.lookups import Filter, find_results, function_results, opcode_count
+from iselwatch_services.reports.series import SeriesIndex
+from iselwatch_services.results.listings import load_body
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.queries import Result, ResultQuery, page_results, target_spec
+from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.summary import load_signatures
+from iselwatch_services.store.database import AnyRow
+from iselwatch_services.triage.bisections import page_bisections
+from iselwatch_services.triage.explanations import page_explanations
+from iselwatch_services.triage.models import ReductionQuery, SubjectQuery
+from iselwatch_services.triage.reductions import page_reductions
+
+router = page_router()
+SHOWN_VERSIONS = 12
+CONTEXT_LINES = 4
+
+
+class FunctionsFilters(Paged):
+    q: Phrase = ""
+    target: Phrase | None = None
+    outcome: Outcome | Literal["failed"] | None = None
+    signature: Phrase | None = None
+    opcode: Phrase | None = None
+
+
+class FunctionFilters(Filters):
+    module: Phrase
+    name: Phrase | None = None
+    target: Phrase | None = None
+    base: Id | None = None
+    whole: bool = False
+
+
+@router.get("/functions")
+def search_page(visit: TheVisit, q: Phrase = "") -> Response:
+    with visit.read() as conn:
+        choice = choose(conn, SeriesFilters())
+        runs = [choice.series.versions[-1].run] if choice else [run.id for run in find_runs(conn, [], 1)]
+    return see(url(f"/runs/{runs[0]}/functions", q=q) if runs else "/")
+
+
+@router.get("/runs/{run_id}/functions")
+def functions_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionsFilters, Query()]) -> Response:
+    with visit.read() as conn:
+        run = get_run(conn, run_id)
+        wanted = Filter(
+            target=filters.target and target_spec(run, filters.target),
+            outcome=filters.outcome if isinstance(filters.outcome, Outcome) else None,
+            failed=filters.outcome == "failed",
+            signature=filters.signature,
+            opcode=filters.opcode and filters.opcode.strip(),
+            text=filters.q.strip().removeprefix("@"),
+        )
+        rows = find_results(conn, run, wanted, filters.offset, PAGE_SIZE + 1)
+        known = load_signatures(conn, {row.signature for row in rows if row.signature})
+    return visit.page(
+        "functions.html",
+        run=run,
+        filters=filters,
+        rows=rows[:PAGE_SIZE],
+        uses=[opcode_count(row, wanted.opcode) for row in rows] if wanted.opcode else None,
+        known=known,
+        has_more=len(rows) > PAGE_SIZE,
+    )
+
+
+@router.get("/runs/{run_id}/function")
+def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilters, Query()]) -> Response:
+    with visit.read() as conn:
+        run = get_run(conn, run_id)
+        spec = target_spec(run, filters.target) if filters.target else run.targets[0].target
+        series = SeriesIndex(conn).around(run_id)
+        base_id = filters.base or (series.before(run_id, spec) if series else None)
+        versions = series.window(run_id, SHOWN_VERSIONS) if series else []
+        run_ids = {run_id, base_id or run_id, *(p.run for v in versions for p in v.points.values())}
+        cells = {(r.run, r.target): r for r in function_results(conn, run_ids, filters.name, filters.module)}
+        if (run_id, spec) not in cells:
+            raise NotFoundError(
+                f"run {run_id} has no result for {filters.name or 'a module'} in {filters.module}"
+            )
+        base = get_run(conn, base_id) if base_id else None
+        ours, theirs = cells[run_id, spec], cells.get((base_id, spec))
+        subject: dict[str, Any] = {
+            "module": filters.module,
+            "function": filters.name,
+            "target": spec,
+            "limit": 5,
+        }
+        result = _result(conn, run, spec, filters)
+        bases = {v.points[spec].run: v.name for v in versions if spec in v.points and run_id not in v.runs}
+        if base:
+            bases.setdefault(base.id, f"{base.engine.name} (run {base.id})")
+        return visit.page(
+            "function.html",
+            run=run,
+            base=base,
+            spec=spec,
+            filters=filters,
+            bases=bases,
+            versions=versions,
+            cells=cells,
+            result=result,
+            commands=_commands(run, result),
+            earlier=_result(conn, base, spec, filters) if base and theirs else None,
+            ir_changed=theirs is not None and theirs.module_id != ours.module_id,
+            diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
+            reductions=page_reductions(conn, ReductionQuery(**subject)).items,
+            bisections=page_bisections(conn, SubjectQuery(**subject)).items,
+            explanations=page_explanations(conn, SubjectQuery(**subject)).items,
+        )
+
+
+def _commands(run: Run, result: Result) -> list[str]:
+    subject = [result.module, "--function", result.function or "", "--engine", run.engine.name]
+    verbs = [["explain"]] if result.outcome == Outcome.OK else [["explain"], ["reduce", "-o", "reduced.ll"]]
+    return [shlex.join(["iselwatch", *verb, *subject, "--target", result.target]) for verb in verbs]
+
+
+def _result(conn: Connection, run: Run, spec: str, filters: FunctionFilters) -> Result:
+    query = ResultQuery(module=filters.module, function=filters.name, target=spec, full=True, limit=1)
+    return page_results(conn, run, query).items[0]
+
+
+def _diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[Any] | None:
+    """None unless both were selected; empty if alike."""
+    if base.listing is None or head.listing is None:
+        return None
+    before, after = (load_body(conn, side.listing).canonical.split("\n") for side in (base, head))
+    context = len(before) + len(after) if whole else CONTEXT_LINES
+    return list(side_by_side("\n".join(aligned_diff(before, after, context)), before))

@@ -1,0 +1,97 @@
+"""The overview: are failures rising, on which target, and of which kind?"""
+
+from collections import Counter
+from typing import Annotated, NamedTuple
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from iselwatch_dashboards.charts import Column, ColumnChart, column_chart
+from iselwatch_dashboards.pages.choice import SeriesFilters, choose
+from iselwatch_dashboards.pages.visit import TheVisit, page_router
+from iselwatch_dashboards.templating import FAILURES, url
+from iselwatch_services.comparisons.catalog import find_comparisons
+from iselwatch_services.reports.history import Event, load_histories
+from iselwatch_services.reports.series import Point, Version, load_totals
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.catalog import find_runs
+
+router = page_router()
+
+
+class OverviewFilters(SeriesFilters):
+    outcome: Outcome | None = None
+    last: int = Field(12, ge=1, le=200)
+
+
+class TargetTrend(NamedTuple):
+    name: str
+    chart: ColumnChart
+    newest: Point
+    failing: int
+    change: int | None  # None where there is nothing like for like to set it against
+
+
+@router.get("/")
+def overview_page(visit: TheVisit, filters: Annotated[OverviewFilters, Query()]) -> Response:
+    with visit.read() as conn:
+        choice = choose(conn, filters)
+        if choice is None:
+            return visit.page("welcome.html", has_runs=bool(find_runs(conn, [], 1)))
+        series = choice.series
+        histories = load_histories(conn, series)
+        versions = series.versions[-filters.last :]
+        load_totals(conn, versions, "functions", "instructions", "ir_instructions")
+        comparisons = find_comparisons(conn, [], 5)
+    kinds = [filters.outcome.value] if filters.outcome else FAILURES
+    histories = [history for history in histories if history.about.outcome in kinds]
+    points = [point for version in versions for point in version.points.values()]
+    highest = max(sum(_failures(point, kinds).values()) for point in points)
+    trends = [
+        _trend(versions, spec, name, filters.outcome, kinds, highest)
+        for spec, name in series.targets.items()
+        if any(spec in version.points for version in versions)
+    ]
+    newest = versions[-1]
+    is_first = len(series.versions) == 1
+    events = [] if is_first else [history for history in histories if newest.name in history.events]
+    changes = [trend.change for trend in trends if trend.change is not None]
+    return visit.page(
+        "overview.html",
+        choice=choice,
+        filters=filters,
+        versions=versions,
+        trends=trends,
+        kinds=[kind for kind in FAILURES if any(kind in point.totals.outcomes for point in points)],
+        failing=sum(sum(_failures(point, kinds).values()) for point in newest.points.values()),
+        results=sum(point.totals.functions for point in newest.points.values()),
+        change=sum(changes) if len(changes) == len(newest.points) else None,
+        events=events,
+        tally=Counter(history.events[newest.name] for history in events),
+        Event=Event,
+        standing=[h for h in histories if h.functions and (is_first or newest.name not in h.events)],
+        comparisons=comparisons,
+    )
+
+
+def _failures(point: Point, kinds: list[str]) -> dict[str, int]:
+    return {kind: point.totals.outcomes.get(kind, 0) for kind in kinds}
+
+
+def _trend(
+    versions: list[Version], spec: str, name: str, outcome: Outcome | None, kinds: list[str], highest: int
+) -> TargetTrend:
+    def column(version: Version) -> Column:
+        point = version.points.get(spec)
+        if point is None:
+            return Column(version.name, None)
+        href = url(f"/runs/{point.run}/functions", target=name, outcome=outcome or "failed")
+        return Column(version.name, _failures(point, kinds), href, point.corpus_changed)
+
+    points = [version.points[spec] for version in versions if spec in version.points]
+    counts = [sum(_failures(point, kinds).values()) for point in points]
+    is_comparable = len(points) > 1 and spec in versions[-1].points and not points[-1].corpus_changed
+    chart = column_chart([column(version) for version in versions], highest)
+    return TargetTrend(
+        name, chart, points[-1], counts[-1], counts[-1] - counts[-2] if is_comparable else None
+    )

@@ -1,0 +1,71 @@
+"""The list of runs, and one run with its progress and failures."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import Query, Response
+from sqlalchemy import ColumnElement, or_
+
+from iselwatch_dashboards.pages.visit import PAGE_SIZE, Filters, Paged, TheVisit, page_router
+from iselwatch_dashboards.templating import FAILURES
+from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.models import RunState
+from iselwatch_services.runs.progress import run_progress
+from iselwatch_services.runs.summary import load_signatures
+from iselwatch_services.store.schema import corpora, runs
+
+router = page_router()
+
+
+class RunsFilters(Filters):
+    q: Phrase = ""
+    state: RunState | None = None
+    cursor: Id | None = None
+
+
+@router.get("/runs")
+def runs_page(visit: TheVisit, filters: Annotated[RunsFilters, Query()]) -> Response:
+    searched = (*runs.c["engine_name", "branch", "commit", "release", "pull_request"], corpora.c.name)
+    conditions: list[ColumnElement[bool]] = [
+        or_(*(column.icontains(word, autoescape=True) for column in searched))
+        for word in filters.q.split()[:10]
+    ]
+    if filters.state:
+        conditions.append(runs.c.state == filters.state)
+    if filters.cursor:
+        conditions.append(runs.c.id < filters.cursor)
+    with visit.read() as conn:
+        found = find_runs(conn, conditions, PAGE_SIZE + 1)
+        progress = {run.id: run_progress(conn, run) for run in found if run.is_open}
+    return visit.page(
+        "runs.html",
+        filters=filters,
+        runs=found[:PAGE_SIZE],
+        progress=progress,
+        states=list(RunState),
+        cursor=found[PAGE_SIZE - 1].id if found[PAGE_SIZE:] else None,
+    )
+
+
+@router.get("/runs/{run_id}")
+def run_page(visit: TheVisit, run_id: Id, filters: Annotated[Paged, Query()]) -> Response:
+    with visit.read() as conn:
+        run = get_run(conn, run_id)
+        totals = {target.name: target.totals for target in run.targets if target.totals}
+        kinds = ["ok", *(kind for kind in FAILURES if any(kind in t.outcomes for t in totals.values()))]
+        counts = sum((Counter(t.signatures) for t in totals.values()), Counter[str]())
+        shown = sorted(counts, key=lambda key: (-counts[key], key))[filters.offset :][:PAGE_SIZE]
+        known = load_signatures(conn, shown)
+        return visit.page(
+            "run.html",
+            run=run,
+            filters=filters,
+            progress=run_progress(conn, run),
+            failures=[(known[key], counts[key]) for key in shown],
+            kinds=kinds,
+            shares={name: [(kind, t.outcomes.get(kind, 0)) for kind in kinds] for name, t in totals.items()},
+            warnings=[f"{name}: {text}" for name, t in totals.items() for text in sorted(t.warnings)],
+            signature_count=len(counts),
+            has_more=filters.offset + len(shown) < len(counts),
+        )

@@ -1,0 +1,35 @@
+"""Signing in and out. The cookie holds the token itself, so revoking a token ends its sessions."""
+
+import re
+
+from fastapi import APIRouter, Response
+
+from iselwatch_dashboards.pages.visit import COOKIE, OpenRoute, TheForm, TheVisit, see
+from iselwatch_services.access.tokens import scope_of
+
+router = APIRouter(route_class=OpenRoute)
+SESSION_SECONDS = 30 * 24 * 3600
+
+
+@router.get("/sign-in")
+def sign_in_page(visit: TheVisit, then: str = "/") -> Response:
+    return visit.page("sign_in.html", then=then, reason=None)
+
+
+@router.post("/sign-in")
+def sign_in(visit: TheVisit, form: TheForm) -> Response:
+    token, then = form.get("token", "").strip(), form.get("then", "/")
+    with visit.read() as conn:
+        if scope_of(conn, token) is None:
+            return visit.sign_in(then, "That token is unknown or revoked.")
+    response = see(then if re.fullmatch(r"/(?![/\\])[!-~]*", then) else "/")  # only to a page of ours
+    is_https = visit.request.url.scheme == "https"
+    response.set_cookie(COOKIE, token, SESSION_SECONDS, httponly=True, samesite="lax", secure=is_https)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = see("/")
+    response.delete_cookie(COOKIE)
+    return response

@@ -1,0 +1,146 @@
+"""The list of signatures, and one signature with its history and reproducer."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Path, Query, Response
+from sqlalchemy import Connection
+
+from iselwatch_dashboards.charts import Column, column_chart
+from iselwatch_dashboards.pages.choice import Choice, SeriesFilters, choose
+from iselwatch_dashboards.pages.visit import HEADERS, PAGE_SIZE, Paged, TheVisit, page_router
+from iselwatch_dashboards.templating import url
+from iselwatch_services.errors import NotFoundError
+from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.reports.history import History, Status, load_histories
+from iselwatch_services.reports.lookups import Filter, find_results
+from iselwatch_services.reports.series import SeriesIndex
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.queries import ResultQuery, page_results
+from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.summary import failure_groups, load_signatures
+from iselwatch_services.store.schema import results
+from iselwatch_services.triage.bug_report import bug_report
+from iselwatch_services.triage.reductions import get_reduction, signature_causes
+
+router = page_router()
+CHARTED_VERSIONS = 40
+LISTED_FUNCTIONS = 10
+
+
+class SignaturesFilters(SeriesFilters, Paged):
+    q: Phrase = ""
+    status: Status | None = None
+    outcome: Outcome | None = None
+
+
+class SignatureFilters(SeriesFilters):
+    run: Id | None = None
+
+
+@router.get("/signatures")
+def signatures_page(visit: TheVisit, filters: Annotated[SignaturesFilters, Query()]) -> Response:
+    with visit.read() as conn:
+        choice = choose(conn, filters)
+        if choice is None:
+            return visit.page("welcome.html", has_runs=False)
+        histories = [
+            history
+            for history in load_histories(conn, choice.series)
+            if filters.status in (None, history.status)
+            and filters.outcome in (None, history.about.outcome)
+            and filters.q.strip().lower() in f"{history.about.signature} {history.about.summary}".lower()
+        ]
+    shown = histories[filters.offset :][:PAGE_SIZE]
+    return visit.page(
+        "signatures.html",
+        choice=choice,
+        filters=filters,
+        histories=shown,
+        total=len(histories),
+        has_more=filters.offset + len(shown) < len(histories),
+        statuses=list(Status),
+    )
+
+
+@router.get("/signatures/{signature}")
+def signature_page(
+    visit: TheVisit,
+    signature: Annotated[str, Path(pattern=r"^[0-9a-f]{1,64}$")],
+    filters: Annotated[SignatureFilters, Query()],
+) -> Response:
+    with visit.read() as conn:
+        about = load_signatures(conn, [signature]).get(signature)
+        if about is None:
+            raise NotFoundError(f"no signature {signature}")
+        choice, history = _find_history(conn, signature, filters)
+        run_id, chart = filters.run, None
+        if choice and history:
+            last = next(version for version in choice.series.versions if version.name == history.last_seen)
+            run_id = run_id or max(last.points[spec].run for spec in history.counts[last.name])
+            chart = column_chart(_columns(choice, history))
+        causes = signature_causes(conn, signature)
+        return visit.page(
+            "signature.html",
+            about=about,
+            choice=choice,
+            history=history,
+            chart=chart,
+            causes=[(cause, bug_report(cause.smallest)) for cause in causes[:LISTED_FUNCTIONS]],
+            **(_occurrences(conn, run_id, signature) if run_id else {"group": None}),
+        )
+
+
+@router.get("/reductions/{reduction_id}/{name}")
+def reduction_file(
+    visit: TheVisit, reduction_id: Id, name: Literal["reduced.ll", "test.ll", "bug.md"]
+) -> Response:
+    with visit.read() as conn:
+        reduction = get_reduction(conn, reduction_id)
+    report = bug_report(reduction)
+    texts = {
+        "reduced.ll": reduction.case and reduction.case.ir,
+        "test.ll": report.lit_test,
+        "bug.md": report.markdown,
+    }
+    return Response(texts[name], media_type="text/plain", headers=HEADERS)
+
+
+def _find_history(
+    conn: Connection, signature: str, filters: SignatureFilters
+) -> tuple[Choice, History] | tuple[None, None]:
+    """In the series of the run that the visitor came from, or else in the longest that has the signature."""
+    index = SeriesIndex(conn)
+    home = index.around(filters.run) if filters.run else None
+    for key in [home.key] if home else index.matching(filters.of_series()):
+        series = index.load(key, filters.target)
+        for history in load_histories(conn, series, signature):
+            return Choice.of(index, series), history
+    return None, None
+
+
+def _columns(choice: Choice, history: History) -> list[Column]:
+    columns = []
+    for version in choice.series.versions[-CHARTED_VERSIONS:]:
+        counts = history.counts.get(version.name, {})
+        was_run = any(spec in version.points for spec in history.targets)
+        runs = [version.points[spec].run for spec in counts]
+        href = url(f"/runs/{max(runs)}/functions", signature=history.about.signature) if runs else None
+        parts = {history.about.outcome.value: sum(counts.values())} if was_run else None
+        columns.append(Column(version.name, parts, href, version.corpus_changed))
+    return columns
+
+
+def _occurrences(conn: Connection, run_id: int, signature: str) -> dict[str, Any]:
+    run = get_run(conn, run_id)
+    for group in failure_groups(conn, run, results.c.signature == signature):
+        smallest = group.smallest
+        query = ResultQuery(
+            module=smallest.module, function=smallest.function, target=smallest.target, full=True
+        )
+        return {
+            "run": run,
+            "group": group,
+            "example": page_results(conn, run, query).items[0],
+            "functions": find_results(conn, run, Filter(signature=signature), 0, LISTED_FUNCTIONS),
+        }
+    return {"group": None}

@@ -1,0 +1,159 @@
+"""What every page shares: who is asking, the page's address, and errors as pages."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from sqlalchemy import Connection
+
+from iselwatch_dashboards.templating import render, url
+from iselwatch_services.access.tokens import Scope
+from iselwatch_services.api.guard import context_of, granted_scope, limited
+from iselwatch_services.api.problems import STATUSES
+from iselwatch_services.errors import IselwatchError, UnavailableError
+from iselwatch_services.service import Service
+from iselwatch_services.settings import MIB
+from iselwatch_services.text import describe_problem
+
+COOKIE = "iselwatch_token"
+PAGE_SIZE = 50
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Filters(BaseModel):
+    """A page's query string. A form sends its empty fields too; they ask for nothing."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in given.items() if value != "" or name == "branch"}
+
+
+class Paged(Filters):
+    page: int = Field(1, ge=1, le=10_000)
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * PAGE_SIZE
+
+
+@dataclass
+class Visit:
+    request: Request
+    scope: Scope | None = None
+    has_token: bool = False
+
+    @property
+    def service(self) -> Service:
+        return context_of(self.request).service
+
+    @property
+    def may_submit(self) -> bool:
+        return self.scope is not None and self.scope.allows(Scope.SUBMIT)
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self.service.db.read()
+
+    def here(self, **changes: object) -> str:
+        """This page's address with some parameters changed. Any change starts again at the first page."""
+        restart = {"page": None, "cursor": None} if changes else {}
+        return url(self.request.url.path, **{**self.request.query_params, **restart, **changes})
+
+    def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        return HTMLResponse(render(template, visit=self, **values), status, HEADERS)
+
+    def problem(self, status: int, reason: str) -> Response:
+        return self.page("problem.html", status, title=HTTPStatus(status).phrase, reason=reason)
+
+    def sign_in(self, then: str, reason: str | None = None) -> Response:
+        response = self.page("sign_in.html", 401, then=then, reason=reason)
+        response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+    def identify(self) -> None:
+        scheme, _, bearer = self.request.headers.get("authorization", "").partition(" ")
+        context = context_of(self.request)
+        if scheme.lower() == "bearer":
+            self.scope = granted_scope(context, bearer.strip())
+            self.has_token = self.scope is not None
+        else:
+            cookie = self.request.cookies.get(COOKIE)
+            signed_in = granted_scope(context, cookie) if cookie else None
+            self.scope, self.has_token = signed_in or granted_scope(context, None), signed_in is not None
+
+
+class PageRoute(APIRoute):
+    needs_token = True
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            visit = request.state.visit = Visit(request)
+            try:
+                if request.method == "POST" and _is_cross_site(request):
+                    return visit.problem(403, "this form was sent from another site")
+                await run_in_threadpool(visit.identify)
+                if visit.scope is None and self.needs_token:
+                    return visit.sign_in(visit.here() if request.method == "GET" else "/")
+                return await handle(request)
+            except (RequestValidationError, ValidationError) as error:
+                return visit.problem(422, describe_problem(error.errors()[0]).removeprefix("query."))
+            except HTTPException as error:
+                return visit.problem(error.status_code, error.detail)
+            except UnavailableError:  # its text names the database's host and user
+                return visit.problem(503, "the server cannot reach its database; try again shortly")
+            except IselwatchError as error:
+                return visit.problem(
+                    next(s for kind, s in STATUSES.items() if isinstance(error, kind)), str(error)
+                )
+
+        return guarded
+
+
+class OpenRoute(PageRoute):
+    needs_token = False
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=PageRoute)
+
+
+def see(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+def _is_cross_site(request: Request) -> bool:
+    """A SameSite cookie is still sent from another port or subdomain."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")  # all that a browser tells a server without HTTPS
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+async def _visit(request: Request) -> Visit:
+    visit: Visit = request.state.visit
+    return visit
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await limited(request, MIB, "a form").body()).decode("latin-1")))
+
+
+TheVisit = Annotated[Visit, Depends(_visit)]
+TheForm = Annotated[dict[str, str], Depends(_form)]

@@ -1,0 +1,30 @@
+"""The dashboard, as routes of the API's application."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+
+from iselwatch_dashboards.pages import (
+    comparisons,
+    fleet,
+    functions,
+    overview,
+    runs,
+    sessions,
+    signatures,
+    targets,
+)
+from iselwatch_dashboards.pages.visit import Visit
+
+
+def add_pages(app: FastAPI) -> None:
+    for pages in (sessions, overview, runs, targets, functions, comparisons, signatures, fleet):
+        app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("iselwatch_dashboards", "static")]), "static")
+
+    @app.exception_handler(404)
+    async def no_such_page(request: Request, error: HTTPException) -> Response:
+        if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/"):
+            return Visit(request).problem(404, "there is no page at this address")
+        return await http_exception_handler(request, error)

@@ -1,0 +1,68 @@
+"""/metrics."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import FastAPI, Response
+from fastapi.security import HTTPAuthorizationCredentials
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_LATEST
+
+from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context, TheContext, granted_scope, unauthorized
+from iselwatch_services.api.problems import RESPONSES
+from iselwatch_services.errors import UnavailableError
+from iselwatch_services.metrics.latency import HttpMetrics, TimeRequests
+from iselwatch_services.metrics.operations import operation_metrics
+from iselwatch_services.metrics.versions import version_metrics
+
+log = logging.getLogger(__name__)
+PATIENCE_SECONDS = 8
+"""Below Prometheus's default timeout, so that a frozen database too shows as a metric."""
+
+
+@dataclass(frozen=True)
+class Scrape:
+    """The collector of one request."""
+
+    database_is_up: bool
+    families: Iterable[Metric] = ()
+
+    def collect(self) -> Iterable[Metric]:
+        yield GaugeMetricFamily("iselwatch_database_up", "Whether the database answers.", self.database_is_up)
+        yield from self.families
+
+
+def add_metrics(app: FastAPI) -> None:
+    http = HttpMetrics()
+    app.add_middleware(TimeRequests, metrics=http)
+    # Of their own, so that scrapes of a frozen database cannot use up the threads of the API.
+    threads = ThreadPoolExecutor(4, "metrics")
+
+    def scrape(context: Context, secret: str | None) -> Scrape:
+        if granted_scope(context, secret) is None:
+            raise unauthorized("this needs a valid token: send `Authorization: Bearer TOKEN`")
+        with context.service.db.read() as conn:
+            return Scrape(True, [*version_metrics(conn), *operation_metrics(conn), *http.collect()])
+
+    @app.get(
+        "/metrics",
+        tags=["operations"],
+        response_class=Response,
+        responses={200: {"content": {"text/plain": {}}}, 401: RESPONSES[401]},
+    )
+    async def metrics(
+        context: TheContext, credentials: Annotated[HTTPAuthorizationCredentials | None, DESCRIBE_TOKEN]
+    ) -> Response:
+        """For Prometheus. While the database is away no token can be checked, so that is all it tells."""
+        pending = threads.submit(scrape, context, credentials.credentials if credentials else None)
+        try:
+            found = await asyncio.wait_for(asyncio.wrap_future(pending), PATIENCE_SECONDS)
+        except (UnavailableError, TimeoutError) as error:
+            log.warning("no metrics from the database: %s", str(error) or "it does not answer")
+            found = Scrape(False)
+        return Response(generate_latest(found), media_type=CONTENT_TYPE_LATEST)

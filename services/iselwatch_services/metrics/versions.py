@@ -1,0 +1,110 @@
+"""Metrics on the newest versions of the most active series, from stored totals."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
+from sqlalchemy import Connection, select
+
+from iselwatch_services.comparisons.models import ComparisonState
+from iselwatch_services.comparisons.verdict import Counts
+from iselwatch_services.reports.series import Series, SeriesIndex, Version, load_totals
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
+from iselwatch_services.store.schema import comparisons, runs
+
+MAX_SERIES = 6
+MAX_VERSIONS = 5
+MAX_TARGETS = 8
+# A subset of the stored buckets, so that each count is exact.
+BOUNDS_US = tuple(bound for bound in TIME_BUCKETS_US if bound >= 100 and str(bound)[0] in "13")
+
+_SERIES = ["corpus", "branch", "selector"]
+_VERSION = [*_SERIES, "version", "engine"]
+_POINT = [*_VERSION, "target"]
+_GAUGES = {
+    "version_age": (_VERSION, "How many versions of the series are newer."),
+    "functions": ([*_POINT, "outcome"], "Functions by outcome."),
+    "instructions": (_POINT, "Selected instructions, without copies, PHIs and other pseudos."),
+    "ir_instructions": (_POINT, "IR instructions of the selected functions."),
+    "new_signatures": (_POINT, "Signatures of the newest version that the one before lacked."),
+    "new_failures": ([*_VERSION, "baseline"], "Functions that fail, and that the baseline selected."),
+    "fixed_failures": ([*_VERSION, "baseline"], "Functions that are selected, and failed in the baseline."),
+}
+_FIELDS = ("outcomes", "signatures", "instructions", "ir_instructions", "select_us", "time_buckets")
+
+
+def version_metrics(conn: Connection) -> Iterator[Metric]:
+    families = _Families()
+    index = SeriesIndex(conn)
+    for key in index.keys()[:MAX_SERIES]:
+        families.add_series(conn, index.load(key))
+    yield from families.gauges.values()
+    yield families.times
+
+
+class _Families:
+    def __init__(self) -> None:
+        self.gauges = {
+            name: GaugeMetricFamily(f"iselwatch_{name}", text, labels=labels)
+            for name, (labels, text) in _GAUGES.items()
+        }
+        self.times = HistogramMetricFamily(
+            "iselwatch_selection_seconds",
+            "Selection time of a function, in the newest version.",
+            labels=_POINT,
+        )
+
+    def add_series(self, conn: Connection, series: Series) -> None:
+        versions = series.versions[::-1][:MAX_VERSIONS]
+        load_totals(conn, versions, *_FIELDS)
+        for age, version in enumerate(versions):
+            labels = [*series.key, version.name, version.engine]
+            self.gauges["version_age"].add_metric(labels, age)
+            for spec, point in list(version.points.items())[:MAX_TARGETS]:
+                at = [*labels, series.targets[spec]]
+                self._add_totals(at, point.totals)
+                if age == 0:
+                    self._add_times(at, point.totals)
+                    earlier = next((v.points[spec] for v in versions[1:] if spec in v.points), None)
+                    if earlier and not (point.corpus_changed or point.totals.lost or earlier.totals.lost):
+                        fresh = point.totals.signatures.keys() - earlier.totals.signatures.keys()
+                        self.gauges["new_signatures"].add_metric(at, len(fresh))
+        self._add_comparison(conn, series, versions)
+
+    def _add_totals(self, labels: list[str], totals: Totals) -> None:
+        for outcome in Outcome:
+            self.gauges["functions"].add_metric([*labels, outcome.value], totals.outcomes.get(outcome, 0))
+        self.gauges["instructions"].add_metric(labels, totals.instructions)
+        self.gauges["ir_instructions"].add_metric(labels, totals.ir_instructions)
+
+    def _add_times(self, labels: list[str], totals: Totals) -> None:
+        def up_to(bound: int) -> int:
+            last = TIME_BUCKETS_US.index(bound)
+            return sum(count for bucket, count in totals.time_buckets.items() if bucket <= last)
+
+        buckets = [(str(bound / 1e6), up_to(bound)) for bound in BOUNDS_US]
+        self.times.add_metric(
+            labels, [*buckets, ("+Inf", sum(totals.time_buckets.values()))], totals.select_us / 1e6
+        )
+
+    def _add_comparison(self, conn: Connection, series: Series, newest_first: list[Version]) -> None:
+        """The latest comparison of the newest version that has been the head of one."""
+        names = {run: version.name for version in series.versions for run in version.runs}
+        for version in newest_first:
+            row = conn.execute(
+                select(comparisons.c.counts, runs.c.id, runs.c.engine_name)
+                .join(runs, runs.c.id == comparisons.c.base_run_id)
+                .where(
+                    comparisons.c.head_run_id.in_(version.runs),
+                    comparisons.c.state == ComparisonState.FINISHED,
+                )
+                .order_by(comparisons.c.id.desc())
+                .limit(1)
+            ).first()
+            if row:
+                labels = [*series.key, version.name, version.engine, names.get(row.id, row.engine_name)]
+                counts = Counts(**row.counts)
+                self.gauges["new_failures"].add_metric(labels, counts.new_failure)
+                self.gauges["fixed_failures"].add_metric(labels, counts.fixed)
+                return

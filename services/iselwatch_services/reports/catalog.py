@@ -1,0 +1,39 @@
+"""Every report by name. The command line, the API and Python all come through here."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from iselwatch_services.reports import queries
+from iselwatch_services.reports.queries import ReportQuery
+from iselwatch_services.reports.tables import Table
+from iselwatch_services.store.database import Database
+
+
+class Kind(NamedTuple):
+    module: str  # holds a function of the report's name; imported on first use, since pandas comes with it
+    query: type[ReportQuery]
+    summary: str
+
+
+REPORTS = {
+    "targets": Kind("statistics", queries.OfRun, "Outcomes, instructions and selection times per target"),
+    "opcodes": Kind("statistics", queries.OfRun, "How often each opcode was selected"),
+    "libcalls": Kind("statistics", queries.OfRun, "How many functions make each library call"),
+    "slowest": Kind("statistics", queries.SlowestQuery, "The functions that took longest to select"),
+    "selecting": Kind("statistics", queries.OpcodeQuery, "The functions that select an opcode"),
+    "series": Kind("trends", queries.ReportQuery, "The series of versions that there are"),
+    "trend": Kind("trends", queries.TrendQuery, "Each target over a series of versions"),
+    "function": Kind("trends", queries.FunctionQuery, "One function across targets and versions"),
+    "signatures": Kind("trends", queries.OfSeries, "When each signature appeared, went away and came back"),
+    "signature": Kind("trends", queries.SignatureQuery, "One signature in each version"),
+}
+
+
+def build_table(db: Database, name: str, query: ReportQuery) -> Table:
+    module = import_module(f"iselwatch_services.reports.{REPORTS[name].module}")
+    build: Callable[[Connection, ReportQuery], Table] = getattr(module, name)
+    with db.read() as conn:
+        return build(conn, query)

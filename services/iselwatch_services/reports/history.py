@@ -1,0 +1,100 @@
+"""When each failure signature first appeared in a series, went away and came back."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from sqlalchemy import Connection
+
+from iselwatch_services.reports.series import Series, Version, load_totals
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.summary import SignatureInfo, load_signatures
+
+
+class Event(StrEnum):
+    FIRST_SEEN = "first seen"
+    FIXED = "fixed"
+    CAME_BACK = "came back"
+
+
+class Status(StrEnum):
+    """In the newest version; the most urgent first."""
+
+    NEW = "new"
+    RETURNED = "returned"
+    FAILING = "failing"
+    FIXED = "fixed"
+
+
+@dataclass
+class History:
+    about: SignatureInfo
+    counts: dict[str, dict[str, int]]  # functions, by version name and target
+    events: dict[str, Event] = field(default_factory=dict)  # by version name, oldest first
+    current: dict[str, int] = field(default_factory=dict)  # by target, when each was last looked at
+    status: Status = Status.FAILING
+
+    @property
+    def functions(self) -> int:
+        return sum(self.current.values())
+
+    @property
+    def peak(self) -> int:
+        return max(sum(by_target.values()) for by_target in self.counts.values())
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(spec for by_target in self.counts.values() for spec in by_target))
+
+    @property
+    def last_seen(self) -> str:
+        return next(reversed(self.counts))
+
+    def latest(self, event: Event) -> str | None:
+        return next((name for name in reversed(self.events) if self.events[name] == event), None)
+
+
+def load_histories(conn: Connection, series: Series, only: str | None = None) -> list[History]:
+    """The most urgent first."""
+    load_totals(conn, series.versions, "signatures", "outcomes")
+    counts: defaultdict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+    for version in series.versions:
+        for spec, point in version.points.items():
+            for signature, count in point.totals.signatures.items():
+                if only in (None, signature):
+                    counts[signature].setdefault(version.name, {})[spec] = count
+    histories = [
+        _follow(History(about, counts[signature]), series.versions)
+        for signature, about in load_signatures(conn, counts).items()
+        if about.outcome != Outcome.LOST
+    ]
+    urgency = list(Status)
+    return sorted(
+        histories, key=lambda h: (urgency.index(h.status), -h.functions, -h.peak, h.about.signature)
+    )
+
+
+def _follow(history: History, versions: list[Version]) -> History:
+    looked_before: set[str] = set()
+    for version in versions:
+        was_failing = bool(history.current)
+        seen = history.counts.get(version.name, {})
+        # A target that was not run, or lost results, does not show that the failure is gone.
+        for spec in history.current.keys() & version.points.keys():
+            if not version.points[spec].totals.lost:
+                del history.current[spec]
+        history.current.update(seen)
+        if seen and not was_failing:
+            history.events[version.name] = Event.CAME_BACK if history.events else Event.FIRST_SEEN
+        elif was_failing and not history.current:
+            history.events[version.name] = Event.FIXED
+        if version is not versions[-1]:
+            looked_before.update(version.points)
+    newest = history.events.get(versions[-1].name)
+    if not history.current:
+        history.status = Status.FIXED
+    elif history.latest(Event.CAME_BACK):
+        history.status = Status.RETURNED
+    elif newest == Event.FIRST_SEEN and looked_before & history.current.keys():
+        history.status = Status.NEW
+    return history

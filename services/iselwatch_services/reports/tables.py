@@ -1,0 +1,49 @@
+"""A report as it travels and is saved: named columns, rows, and notes on how to read them."""
+
+import csv
+import io
+import re
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Cell = bool | int | float | str | None
+
+# A spreadsheet evaluates what starts like a formula, and converts what looks like a number or a truth value.
+_NOT_KEPT_AS_TEXT = re.compile(
+    r"\s*[-=+@']|[\t\r\n]|\s*(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$|(true|false)$", re.I
+)
+
+
+class Table(BaseModel):
+    title: str
+    notes: list[str] = Field(description="What a reader must know, such as that the corpus changed.")
+    columns: list[str]
+    rows: list[dict[str, Cell]]
+
+    @classmethod
+    def of(cls, title: str, frame: "pd.DataFrame", notes: list[str] | None = None) -> "Table":
+        plain = frame.astype(object).where(frame.notna(), None)
+        return cls(title=title, notes=notes or [], columns=list(frame), rows=plain.to_dict("records"))
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame({name: pd.array([row[name] for row in self.rows]) for name in self.columns})
+        frame.attrs = {"title": self.title, "notes": self.notes}
+        return frame
+
+    def csv(self) -> str:
+        """Text that a spreadsheet would not leave alone gets an apostrophe in front."""
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(self.columns)
+        writer.writerows([_spreadsheet_cell(row[name]) for name in self.columns] for row in self.rows)
+        return text.getvalue()
+
+
+def _spreadsheet_cell(value: Cell) -> Cell:
+    return f"'{value}" if isinstance(value, str) and _NOT_KEPT_AS_TEXT.match(value) else value
