@@ -66,3 +66,20 @@ def test_a_wrong_instruction_is_noticed(tmp_path, cache):
     wrong = toolchain.select(ir).replace("SUBXrr", "ADDXrr")
     with pytest.raises(WrongOutput):
         compare(toolchain.run(toolchain.finish(wrong)), toolchain.llc_output(ir))
+
+
+def test_the_va_arg_instruction_reads_what_clang_passes(toolchain):
+    """Clang expands va_arg itself, so no C program holds the instruction."""
+    pairs = range(1, 12)
+    steps = [
+        f"%i{n} = va_arg ptr %list, i64\n%d{n} = va_arg ptr %list, double\n"
+        f"%e{n} = fptosi double %d{n} to i64\n"
+        f"call void @put(i64 %i{n})\ncall void @put(i64 %e{n})"
+        for n in pairs
+    ]
+    ir = "declare void @put(i64)\ndefine void @f(i32 %first, ...) {\n%list = alloca [4 x i64]\n"
+    ir += "\n".join(["call void @llvm.va_start(ptr %list)", *steps, "ret void\n}"])
+    arguments = ", ".join(f"{n}L, {100 * n}.5" for n in pairs)
+    caller = toolchain.object_of(f"void f(int, ...); int main() {{ f(0, {arguments}); }}")
+    printed = toolchain.our_output(ir, caller, flags=VERIFY).split()
+    assert printed == [str(value) for n in pairs for value in (n, 100 * n)]

@@ -10,7 +10,7 @@ from iselwatch_engine.dag.node import Mem
 from iselwatch_engine.dag.types import CHAIN, GLUE, f32, i8, i16, i32
 from iselwatch_engine.errors import TargetError
 from iselwatch_engine.mir.description import COPY, Register
-from iselwatch_engine.patterns import Matcher, compiler, load_description
+from iselwatch_engine.patterns import Matcher, cache, compiler, load_description
 
 HEADER = """include "Target.td"
 foreach n = 0...3 in def R # n : Register;
@@ -256,11 +256,13 @@ def test_the_cache_is_used_until_a_file_changes(toy, tmp_path, monkeypatch):
     monkeypatch.setattr(compiler, "compile_description", lambda file: compiled.append(file) or original(file))
     (tmp_path / "more.td").write_text("")
     toy('include "more.td"')
+    cache._LOADED.clear()  # as in a new process
     assert toy('include "more.td"').description.instructions["COPY"] is COPY
     assert len(compiled) == 1
     (tmp_path / "more.td").write_text("def NOP : Instruction;")
     assert "NOP" in toy('include "more.td"').description.instructions
     for entry in (tmp_path / "cache").rglob("*.pickle"):
         entry.write_bytes(entry.read_bytes()[:500])
+    cache._LOADED.clear()
     assert "NOP" in toy('include "more.td"').description.instructions
     assert len(compiled) == 3

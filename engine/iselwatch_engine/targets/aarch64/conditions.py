@@ -5,7 +5,7 @@ from __future__ import annotations
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
-from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.node import Node, splat_value
 from iselwatch_engine.dag.types import CHAIN, GLUE, f16, f32, i32, i64
 from iselwatch_engine.target import DEFAULT, Lowered
 
@@ -43,7 +43,7 @@ def _is_flag(node: Node) -> bool:
 
 def _flags(dag: DAG, condition: Node) -> tuple[Node, int]:
     """The node that sets the flags, and the condition on them under which `condition` is true."""
-    if condition.op == isd.XOR and condition.ops[1].attr == 1 and _is_flag(condition.ops[0]):
+    if condition.op == isd.XOR and splat_value(condition.ops[1]) == 1 and _is_flag(condition.ops[0]):
         flags, code = _flags(dag, condition.ops[0])
         return flags, code ^ 1
     if condition.op == CSET:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from iselwatch_engine.dag import condcodes as cc
+from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f32, f64, f128, i32, i64
+from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Location, Passing, Slot
 from iselwatch_engine.target.convention import Layout
@@ -93,3 +96,28 @@ class AAPCS(CallingConvention):
                 for offset, value in zip((0, 8, 16, 24, 28), fields, strict=True)
             ]
         )
+
+    def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
+        part, count = self._parts(vt)
+        is_general = part.is_integer and not part.is_vector
+        if vt.bits > 128 or (vt.is_vector and (part is not vt or count > 1)):
+            raise Unsupported(f"va_arg of type {vt}")
+        size = 16 if vt.bits > 64 else 8
+        fields = ((i64, 0), (i64, 8), (i32, 24)) if is_general else ((i64, 0), (i64, 16), (i32, 28))
+        loads = [
+            dag.load(type_, chain, dag.offset(va_list, at), Mem(type_, type_.bytes)) for type_, at in fields
+        ]
+        stack, top, offset = loads
+        offset, on_stack = (dag.binary(isd.AND, dag.offset(x, size - 1), -size) for x in (offset, stack))
+        following = dag.offset(offset, size if is_general else 16)
+        is_saved = dag.setcc(following, 0, cc.LE)
+        address = dag.select(
+            is_saved, dag.binary(isd.ADD, top, dag.resize(offset, i64, isd.SIGN_EXTEND)), on_stack
+        )
+        chain = dag.join([dag.result(load, 1) for load in loads])
+        chain = dag.store(chain, following, loads[2].ops[1], Mem(i32, 4))
+        chain = dag.store(
+            chain, dag.select(is_saved, stack, dag.offset(on_stack, size)), va_list, Mem(i64, 8)
+        )
+        value = dag.load(vt, chain, address, Mem(vt, size))
+        return value, dag.result(value, 1)

@@ -49,10 +49,10 @@ let Predicates = [HasA] in {
   defm AMOMINU : Update<"load_umin">;
   defm AMOMAXU : Update<"load_umax">;
 
-  foreach bits = ["32", "64"] in {
-    def PseudoCmpXchg # bits : Exchange<(ins GPR:$address, GPR:$old, GPR:$new, i64imm:$ordering)>;
-    def : Pat<(!cast<SDNode>("riscv_cmpxchg" # bits) GPR:$address, GPR:$old, GPR:$new, timm:$ordering),
-              (!cast<Instruction>("PseudoCmpXchg" # bits) $address, $old, $new, $ordering)>;
+  foreach size = ["32", "64"] in {
+    def PseudoCmpXchg # size : Exchange<(ins GPR:$address, GPR:$old, GPR:$new, i64imm:$ordering)>;
+    def : Pat<(!cast<SDNode>("riscv_cmpxchg" # size) GPR:$address, GPR:$old, GPR:$new, timm:$ordering),
+              (!cast<Instruction>("PseudoCmpXchg" # size) $address, $old, $new, $ordering)>;
   }
   def PseudoMaskedCmpXchg32 : Exchange<(ins GPR:$address, GPR:$old, GPR:$new, GPR:$mask, i64imm:$ordering)>;
   def : Pat<(riscv_masked_cmpxchg GPR:$address, GPR:$old, GPR:$new, GPR:$mask, timm:$ordering),
