@@ -116,8 +116,8 @@ class CallInfo(NamedTuple):
 
 
 class CallingConvention(ABC):
-    #: The IR's conventions that this one serves.
-    names = frozenset({"ccc", "fastcc", "coldcc"})
+    #: The IR's conventions that this one serves. On a CPU, OpenCL's functions are C functions.
+    names = frozenset({"ccc", "fastcc", "coldcc", "spir_func"})
     #: MIR's name for the registers that a call preserves.
     preserved_mask = ""
     #: Whether a function hands its `sret` address back as its result.
