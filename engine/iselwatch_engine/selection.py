@@ -58,6 +58,9 @@ class Selector:
                     # A load must wait its turn, as a user further up may yet absorb it.
                     if operand.id < node.id and operand in original:
                         needed.add(operand)
+                        if operand.op == isd.LOAD and current.op == isd.MACHINE:
+                            # An address mode may have reached it through a value that others still need.
+                            original[operand] += 1
                     elif operand.ops or operand.op not in _KEPT:
                         pending.append(operand)
         # The DAG is finished with, so its nodes may now be pointed at the selected ones in place.

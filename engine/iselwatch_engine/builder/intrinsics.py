@@ -13,7 +13,7 @@ from iselwatch_engine.dag import floats, isd
 from iselwatch_engine.dag.calls import call_library, copy_memory
 from iselwatch_engine.dag.memory import copy_inline, fill_inline
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import i1, i8, i32
+from iselwatch_engine.dag.types import f80, i1, i8, i32
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.values import ConstantInt, Instruction
 
@@ -115,6 +115,10 @@ def _is_fpclass(b: BlockBuilder, inst: Instruction) -> Node:
         raise Unsupported(f"the type {value.vt.element}")
     bits = dag.bitcast(value, value.vt.as_integer())
     normal, sign = 1 << floats.PRECISION[value.vt.element] - 1, (bits.vt.mask >> 1) + 1
+    if value.vt.element is f80:
+        # Without its explicit leading bit, it is laid out like the others.
+        head = dag.binary(isd.SHL, dag.binary(isd.SRL, bits, 64), 63)
+        bits, sign = dag.binary(isd.OR, head, dag.binary(isd.AND, bits, normal - 1)), sign >> 1
     infinity = sign - normal
     edges = [0, 1, normal, infinity, infinity + 1, infinity + normal // 2, sign]
     # For zero, subnormal, normal, infinite, signalling and quiet: the bit that asks for it, by sign.

@@ -6,20 +6,27 @@ import math
 import struct
 from fractions import Fraction
 
-from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f128
+from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f80, f128
 
 #: Bits of the significand, the hidden one included.
-PRECISION = {f16: 11, bf16: 8, f32: 24, f64: 53, f128: 113}
+PRECISION = {f16: 11, bf16: 8, f32: 24, f64: 53, f80: 64, f128: 113}
 _FORMATS = {f16: "<e", f32: "<f", f64: "<d"}
 
 
 def to_bits(value: float | Fraction, vt: VT) -> int:
     """The nearest number of type `vt`, ties to even. An int or a Fraction is rounded only once."""
-    fraction_bits = PRECISION[vt] - 1
-    infinity = (vt.mask >> 1 >> fraction_bits) << fraction_bits
+    if vt is not f80:
+        return _encode(value, vt.bits, PRECISION[vt] - 1)
+    # The x87 format stores the leading bit that the others hide.
+    head, fraction = divmod(_encode(value, 79, 63), 1 << 63)
+    return head << 64 | bool(head & 0x7FFF) << 63 | fraction
+
+
+def _encode(value: float | Fraction, bits: int, fraction_bits: int) -> int:
+    infinity = (1 << bits - 1) - (1 << fraction_bits)
     if isinstance(value, float) and math.isnan(value):
         return infinity | 1 << fraction_bits - 1
-    sign = (value < 0 or (value == 0 and math.copysign(1, value) < 0)) << vt.bits - 1
+    sign = (value < 0 or (value == 0 and math.copysign(1, value) < 0)) << bits - 1
     if value == 0 or abs(value) == math.inf:
         return sign | (infinity if value else 0)
     magnitude = abs(Fraction(value))

@@ -7,14 +7,14 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import call_library
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f128, i32, integer, next_power_of_two
+from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f80, f128, i32, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 
 WIDEST_LIBRARY_INTEGER = 128
 
 _INTEGER_MODES = {8: "qi", 16: "hi", 32: "si", 64: "di", 128: "ti"}
-_FLOAT_MODES = {f16: "hf", bf16: "bf", f32: "sf", f64: "df", f128: "tf"}
-_LIBM_SUFFIXES = {f32: "f", f64: "", f128: "l"}
+_FLOAT_MODES = {f16: "hf", bf16: "bf", f32: "sf", f64: "df", f80: "xf", f128: "tf"}
+_LIBM_SUFFIXES = {f32: "f", f64: "", f128: "f128"}
 # fmt: off
 _INTEGER = {
     isd.MUL: "mul", isd.SDIV: "div", isd.UDIV: "udiv", isd.SREM: "mod", isd.UREM: "umod",
@@ -59,7 +59,7 @@ def library_call(dag: DAG, node: Node) -> Node | None:
     floating = source if source.is_float else vt
     if not floating.is_float or (op not in _LIBM and op not in isd.CONVERSIONS and op != isd.SETCC):
         return None
-    if floating not in _FLOAT_MODES:
+    if floating not in _FLOAT_MODES or (floating is f80 and f80 not in dag.target.types.legal):
         raise Unsupported(f"{op} on {floating}")
     mode = _FLOAT_MODES[floating]
     if op in (isd.FP_EXTEND, isd.FP_ROUND):
@@ -85,7 +85,8 @@ def library_call(dag: DAG, node: Node) -> Node | None:
         return _call(dag, f"__{_SOFT_FLOAT[op]}{mode}3", ops, vt)
     if op in (isd.FPOWI, isd.FLDEXP):
         ops[1] = _exponent(dag, ops[1])
-    name = f"__powi{mode}2" if op == isd.FPOWI else _LIBM[op] + _LIBM_SUFFIXES[floating]
+    suffix = "l" if floating is dag.target.long_double else _LIBM_SUFFIXES[floating]
+    name = f"__powi{mode}2" if op == isd.FPOWI else _LIBM[op] + suffix
     return dag.resize(_call(dag, name, ops, integer(64)), vt) if vt.is_integer else _call(dag, name, ops, vt)
 
 

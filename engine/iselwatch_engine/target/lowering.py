@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, i64, integer
+from iselwatch_engine.dag.types import VT, f128, i64, integer
 from iselwatch_engine.errors import TargetError, Unsupported
 from iselwatch_engine.ir.layout import DataLayout
 from iselwatch_engine.mir.description import Register, RegisterClass
@@ -56,6 +56,8 @@ class Target(ABC):
     pointer: VT = i64
     #: The type of a comparison of scalars, which gives 0 or 1.
     boolean: VT = i64
+    #: The type that libm's functions take if their names end in `l`.
+    long_double: VT = f128
     stack_pointer: Register
     stack_align = 16
     #: The instructions around a call. Their first operand is the size of the stack arguments.

@@ -69,7 +69,7 @@ class TypeTable:
         if vt.is_vector:
             return self._choose_for_vector(vt)
         if vt.is_float:
-            if vt not in PRECISION:
+            if vt not in PRECISION or not is_power_of_two(vt.bits):
                 raise Unsupported(f"the type {vt}")
             return TypeAction.SOFTEN, integer(vt.bits)
         for wider in self._integers:

@@ -1,0 +1,72 @@
+"""x86-64 for System V, in the small code model, with SSE2."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.calls import fixed_object
+from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.types import CHAIN, VT, f80, i8, i64
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.target import Target
+
+from . import addresses, conditions, floats, integers, lanes, shuffles, symbols, vectors
+from .convention import SystemV
+from .processors import OTHER_FEATURES, PROCESSORS
+from .registers import R11, RBP, RSP
+
+_OTHER_ABIS = ("windows", "win32", "mingw", "cygwin", "uefi", "apple", "darwin", "x32")
+
+
+class X86(Target):
+    architectures = ("x86_64", "amd64")
+    description_file = "x86_64.td"
+    data_layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+    processors = PROCESSORS
+    known_features = OTHER_FEATURES
+
+    boolean = i8
+    long_double = f80
+    stack_pointer = RSP
+    call_frame_instructions = ("ADJCALLSTACKDOWN64", "ADJCALLSTACKUP64")
+    prefers_widening = True
+    folds_symbol_offsets = True
+    stackmap_scratch = (R11,)
+
+    def configure(self) -> None:
+        if not self.features.issuperset(("sse", "sse2", "x87")) or "soft-float" in self.features:
+            raise Unsupported("x86_64 without SSE2 and x87")
+        if any(name in self.options.triple for name in _OTHER_ABIS):
+            raise Unsupported(f"{self.options.triple}; x86_64 is for ELF with 64-bit pointers")
+        self.convention = SystemV(self)
+        for part in (integers, floats, conditions, symbols, vectors, lanes, shuffles):
+            part.configure(self)
+        self.lowerings[isd.SETCC] = _lower_setcc
+
+    def select_call(self, dag: DAG, callee: Node) -> tuple[str, Sequence[Node]]:
+        if callee.op not in isd.OPERAND_LEAVES:
+            return "CALL64r", [callee]
+        return "CALL64pcrel32", [dag.as_operand(callee, "" if callee.attr.is_local else "x86-plt")]
+
+    def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
+        return "RET", [dag.target_constant(0)]
+
+    def memory_types(self) -> Sequence[VT]:
+        return [vectors.v16i8, *super().memory_types()]
+
+    def frame_address(self, dag: DAG) -> Node:
+        return dag.multi(isd.COPY_FROM_REG, (i64, CHAIN), dag.entry, attr=RBP)
+
+    def return_address(self, dag: DAG) -> Node:
+        return dag.load(i64, dag.entry, fixed_object(dag, 8, -8), Mem(i64, 8))
+
+    select_address = staticmethod(addresses.select_address)
+    select_sum = staticmethod(addresses.select_sum)
+    writes_whole_register = staticmethod(integers.writes_whole_register)
+
+
+def _lower_setcc(dag: DAG, node: Node) -> Node:
+    lower = vectors.compare_quadwords if node.ops[0].vt.is_vector else conditions.lower_float_equality
+    return lower(dag, node)
