@@ -11,7 +11,7 @@ import time
 import traceback
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,8 +48,9 @@ def run_llc(arguments: Namespace) -> int:
         if arguments.version:
             print(_version(arguments.load_target))
             return 0
-        with _rare_collections():
-            return _Run(arguments).run()
+        # Selection makes millions of objects and few cycles; the collector's usual pace costs a third more.
+        gc.set_threshold(200_000, 10, 100)
+        return _Run(arguments).run()
     except reader.InputError as error:
         print(*filter(None, [error.details, f"{PROGRAM}: error: {error}"]), sep="\n", file=sys.stderr)
     except (TargetError, UsageError) as error:
@@ -59,17 +60,6 @@ def run_llc(arguments: Namespace) -> int:
     except Exception as error:
         print(f"LLVM ERROR: {_message(error)}", file=sys.stderr)
     return 1
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Selection makes millions of objects and few cycles; the collector's usual pace costs a third more."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 10, 100)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _version(folders: list[Path]) -> str:

@@ -89,7 +89,7 @@ def test_division_by_constants(operation):
         32: [3, 5, 7, 10, 641, -1, -3, -7, 1 << 30, -(1 << 31), (1 << 31) - 1],
     }
     functions = [
-        f'define i{bits} @"f{bits} {d}"(i{bits} %a) {{\n%r = {operation} i{bits} %a, {d}\nret i{bits} %r\n}}\n'
+        f"define i{bits} @f{bits}.{d}(i{bits} %a) {{\n%r = {operation} i{bits} %a, {d}\nret i{bits} %r\n}}\n"
         for bits, values in divisors.items()
         for d in values
     ]

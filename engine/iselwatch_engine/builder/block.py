@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from iselwatch_engine.builder.types import is_aggregate
+from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node, Symbol
@@ -184,8 +185,16 @@ class BlockBuilder:
         if yes is no:
             self.jump(yes, following)
             return
-        if yes is following:
-            condition, yes, no = dag.logical_not(condition), no, yes
+        invert = yes is following
+        if invert:
+            yes, no = no, yes
+        if condition.op == isd.SETCC:
+            # Made in its legal type from the start, which spares most blocks the type legalizer.
+            (a, b), code = condition.ops, condition.attr
+            code = cc.inverse(code, a.vt.is_float) if invert else code
+            condition = dag.node(isd.SETCC, self.target.boolean, a, b, attr=code)
+        elif invert:
+            condition = dag.logical_not(condition)
         self.add_successor(yes)
         self.jump(no, following, dag.node(isd.BRCOND, CHAIN, self.control_chain(), condition, dag.block(yes)))
 

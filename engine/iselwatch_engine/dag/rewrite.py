@@ -52,19 +52,31 @@ class Rewriter(ABC):
         moved: set[Node] = set()
         visit = self.visit
         for node in dag.nodes():
-            if node not in settled:
-                if substitutions and node in substitutions:
-                    new: Node | None = substitutions[node]
-                elif moved.isdisjoint(node.ops):
-                    dag.source = node
-                    new = visit(node)
-                else:
-                    new = self._rebuild(node)
-                if new is None or new is node:
-                    settled[node] = node
-                    continue
+            if node in settled:
+                if settled[node] is not node:
+                    moved.add(node)
+                continue
+            if substitutions and node in substitutions:
+                new: Node | None = substitutions[node]
+            elif moved.isdisjoint(node.ops):
+                dag.source = node
+                new = visit(node)
+            else:
+                first_new = dag.next_id
+                new = self._rebuild(node)
+                # Most often this is one fresh node on settled operands, and needs no worklist.
+                if new.id == first_new == dag.next_id - 1 and all(map(settled.__contains__, new.ops)):
+                    dag.source = new
+                    outcome = visit(new)
+                    if outcome is None:
+                        settled[node] = settled[new] = new
+                        moved.add(node)
+                        continue
+                    self._settle(new, outcome, substitutions)
+            if new is None or new is node:
+                settled[node] = node
+            else:
                 self._settle(node, new, substitutions)
-            if settled[node] is not node or node in self._merged:
                 moved.add(node)
         dag.root = settled[dag.root]
 

@@ -48,10 +48,11 @@ class RISCV64(Target):
         self._configure_integers()
         self._configure_floats()
         self._configure_atomics()
-        self.actions.set(lowering.ADDRESSES, i64, CUSTOM)
+        self.actions.set(isd.GLOBAL_TLS_ADDRESS, i64, CUSTOM)
         self.lowerings |= lowering.LOWERINGS
         self.sign_bits |= dict.fromkeys(lowering.WORD_OPERATIONS.values(), lambda dag, node: 33)
         self.selectors[isd.CONSTANT] = selection.select_constant
+        self.selectors |= dict.fromkeys(selection.SYMBOLS, selection.select_symbol)
         self.inserters |= {f"Select{kind}": selection.insert_select for kind in ("GPR", "FPR32", "FPR64")}
 
     def _configure_integers(self) -> None:

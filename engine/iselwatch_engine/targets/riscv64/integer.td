@@ -108,12 +108,11 @@ def : Pat<(setne GPR:$a, GPR:$b), (SLTU X0, (XOR $a, $b))>;
 // Addresses
 
 def riscv_hi : SDNode<"RISCVISD::HI", SDTIntUnaryOp>;
-def riscv_absolute : SDNode<"RISCVISD::ABSOLUTE", SDTIntBinOp>;
-
 def : Pat<(riscv_hi i64:$symbol), (LUI $symbol)>;
-def PseudoMovAddr : Inst<(outs GPR:$rd), (ins i64imm:$hi, i64imm:$lo),
-                         [(set GPR:$rd, (riscv_absolute i64:$hi, i64:$lo))]>;
-foreach name = ["LLA", "LGA", "LA_TLS_IE", "LA_TLS_GD"] in {
+def PseudoMovAddr : Inst<(outs GPR:$rd), (ins i64imm:$hi, i64imm:$lo)>;
+def PseudoLLA : Inst<(outs GPR:$rd), (ins i64imm:$symbol)>;
+def PseudoLGA : Inst<(outs GPR:$rd), (ins i64imm:$symbol)>;
+foreach name = ["LA_TLS_IE", "LA_TLS_GD"] in {
   def riscv_ # name : SDNode<"RISCVISD::" # name, SDTIntUnaryOp>;
   def Pseudo # name : Inst<(outs GPR:$rd), (ins i64imm:$symbol),
                            [(set GPR:$rd, (!cast<SDNode>("riscv_" # name) i64:$symbol))]>;

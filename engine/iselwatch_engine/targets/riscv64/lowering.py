@@ -13,7 +13,6 @@ from iselwatch_engine.legalize.parts import constant_of
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import DEFAULT, Lowered
 
-HI, ABSOLUTE = "RISCVISD::HI", "RISCVISD::ABSOLUTE"
 WORD_OPERATIONS = {
     isd.SHL: "RISCVISD::SLLW",
     isd.SRL: "RISCVISD::SRLW",
@@ -23,9 +22,6 @@ WORD_OPERATIONS = {
     isd.SREM: "RISCVISD::REMW",
     isd.UREM: "RISCVISD::REMUW",
 }
-ADDRESSES = (
-    isd.GLOBAL_ADDRESS, isd.GLOBAL_TLS_ADDRESS, isd.CONSTANT_POOL, isd.JUMP_TABLE, isd.BLOCK_ADDRESS
-)  # fmt: skip
 _THREAD_POINTER = Register("x4")
 
 
@@ -36,16 +32,6 @@ def _word_operation(dag: DAG, node: Node) -> Lowered:
     return dag.resize(
         dag.node(WORD_OPERATIONS[node.op], i64, *(dag.resize(x, i64) for x in node.ops)), node.vt
     )
-
-
-def _address(dag: DAG, node: Node) -> Node:
-    if not dag.target.is_pic:
-        return dag.node(ABSOLUTE, i64, dag.as_operand(node, "riscv-hi"), dag.as_operand(node, "riscv-lo"))
-    is_near = node.attr.is_local and not node.attr.is_weak
-    if is_near or not node.attr.offset:
-        return dag.node("RISCVISD::LLA" if is_near else "RISCVISD::LGA", i64, dag.as_operand(node))
-    entry = dag.node(isd.TARGET_GLOBAL_ADDRESS, i64, attr=node.attr._replace(offset=0))
-    return dag.offset(dag.node("RISCVISD::LGA", i64, entry), node.attr.offset)
 
 
 def _thread_local_address(dag: DAG, node: Node) -> Node:
@@ -117,7 +103,6 @@ def _compare_and_swap(dag: DAG, node: Node) -> Node:
 
 LOWERINGS: dict[str, Callable[[DAG, Node], Lowered]] = {
     **dict.fromkeys(WORD_OPERATIONS, _word_operation),
-    **dict.fromkeys(ADDRESSES, _address),
     isd.GLOBAL_TLS_ADDRESS: _thread_local_address,
     isd.CONSTANT_FP: _float_constant,
     isd.BITCAST: _bitcast,

@@ -1,4 +1,4 @@
-"""What patterns alone cannot select on RISC-V: constants, addressing modes and selects."""
+"""What patterns alone cannot select on RISC-V: constants, symbols, addressing modes and selects."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from iselwatch_engine.mir.description import Register
 from iselwatch_engine.mir.emitter import Emitter
 from iselwatch_engine.mir.function import MachineInstr
 
-from .lowering import ABSOLUTE, HI
-
 ZERO = Register("x0")
+SYMBOLS = frozenset({isd.GLOBAL_ADDRESS, isd.CONSTANT_POOL, isd.JUMP_TABLE, isd.BLOCK_ADDRESS})
 BRANCHES = ("BEQ", "BNE", "BLT", "BGE", "BLTU", "BGEU")
 
 
@@ -47,9 +46,22 @@ def select_constant(dag: DAG, node: Node) -> Node:
     return result
 
 
+def select_symbol(dag: DAG, node: Node) -> Node:
+    if not dag.target.is_pic:
+        return dag.machine(
+            "PseudoMovAddr", i64, dag.as_operand(node, "riscv-hi"), dag.as_operand(node, "riscv-lo")
+        )
+    if node.attr.is_local and not node.attr.is_weak:
+        return dag.machine("PseudoLLA", i64, dag.as_operand(node))
+    entry = dag.node(isd.TARGET_GLOBAL_ADDRESS, i64, attr=node.attr._replace(offset=0))
+    return dag.offset(dag.machine("PseudoLGA", i64, entry), node.attr.offset)
+
+
 def select_address(dag: DAG, node: Node, parent: Node | None) -> tuple[Node, Node]:
-    if node.op == ABSOLUTE:
-        return dag.node(HI, i64, node.ops[0]), node.ops[1]
+    if node.op in SYMBOLS and not dag.target.is_pic:
+        return dag.node("RISCVISD::HI", i64, dag.as_operand(node, "riscv-hi")), dag.as_operand(
+            node, "riscv-lo"
+        )
     base, offset = base_and_offset(dag, node)
     if not -2048 <= offset < 2048:
         base, offset = node, 0
