@@ -190,6 +190,7 @@ def main():
     )
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth module")
     parser.add_argument("--functions", type=int, metavar="N", help="take a random N functions of each module")
+    parser.add_argument("--skip", type=int, default=0, metavar="N", help="begin after N modules")
     parser.add_argument("--batch", type=int, default=1000, help="functions to select at once")
     parser.add_argument("--relocation", choices=["static", "pic"], default="static")
     parser.add_argument("--no-verify", action="store_true")
@@ -206,7 +207,7 @@ def main():
         benchmark = Benchmark(
             Toolchain(arguments.target, folder, arguments.cache, arguments.relocation), arguments
         )
-        for file in files[:: arguments.every]:
+        for file in files[arguments.skip :: arguments.every]:
             benchmark.file(file)
             gc.collect()
     benchmark.report()

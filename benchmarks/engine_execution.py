@@ -9,9 +9,11 @@ Seeds for which LLVM gives no answer are passed over, and do not count.
 
 import argparse
 import itertools
+import signal
 import sys
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +59,9 @@ def main():
 
     llc.warm()
     counts = Counter()
-    with tempfile.TemporaryDirectory() as folder:
+    # A run that is stopped early still reports.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
         toolchain = Toolchain(
             arguments.target, arguments.work or folder, arguments.cache, arguments.relocation
         )
