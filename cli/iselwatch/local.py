@@ -64,7 +64,7 @@ class Local(Service):
 
         def step() -> None:
             coordinator.sweep(self.db, self.settings.max_attempts)
-            coordinator.advance(self.db, available, run_ids)
+            coordinator.advance(self.db, [available], run_ids)
 
         def tick() -> None:
             pool.mend()

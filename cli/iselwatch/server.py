@@ -9,13 +9,15 @@ from contextlib import ExitStack, suppress
 
 import uvicorn
 
+from iselwatch_dashboards.site import add_pages
 from iselwatch_services import coordinator
 from iselwatch_services.api.app import create_app
-from iselwatch_services.engines.fleet import forget_dead_workers, offered_engine_ids
+from iselwatch_services.engines.fleet import engine_ids_by_worker, forget_dead_workers
 from iselwatch_services.errors import InputError
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
+from iselwatch_services.triage import chores as triage
 from iselwatch_workers.cluster.broker import Dispatcher
 from iselwatch_workers.engines.shelf import Shelf
 from iselwatch_workers.pool import LocalPool
@@ -29,12 +31,16 @@ def serve(db: Database, settings: Settings, host: str, port: int, shelf: Shelf, 
     """Serve until interrupted."""
     dispatcher = Dispatcher(db, settings.broker) if settings.broker else None
     app = create_app(Service(db), settings, dispatcher.is_up if dispatcher else None)
+    add_pages(app)
     # Each in its own thread, so that leases expire while Redis is frozen or a large report is being built.
-    chores: dict[str, tuple[float, Callable[[], None]]] = {
+    chores: dict[str, tuple[float, Callable[[], object]]] = {
         "sweeping": (1, lambda: coordinator.sweep(db, settings.max_attempts)),
         "planning": (TICK_SECONDS, lambda: _advance(db)),
+        "bisecting": (TICK_SECONDS, lambda: triage.advance_bisections(db)),
         "tidying": (600, lambda: _tidy(db)),
     }
+    if settings.auto_reduce:
+        chores["reducing"] = (2, triage.AutoReducer(db))
     if dispatcher:
         chores["dispatching"] = (TICK_SECONDS, dispatcher.dispatch)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -77,7 +83,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _advance(db: Database) -> None:
     with db.read() as conn:
-        available = offered_engine_ids(conn)
+        available = engine_ids_by_worker(conn)
     coordinator.advance(db, available)
 
 

@@ -1,13 +1,14 @@
 """Keeping work moving. It needs only the database, and any number of processes may do it at once."""
 
 import logging
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from contextlib import suppress
 
 from sqlalchemy import Connection, exists, select
 
 from iselwatch_services.comparisons import models as comparison_models
 from iselwatch_services.comparisons.planner import advance_comparison
+from iselwatch_services.comparisons.stages import Available
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.queue.jobs import IS_OPEN, JobState, in_state
 from iselwatch_services.queue.leases import expire_leases
@@ -31,11 +32,8 @@ def sweep(db: Database, max_attempts: int) -> None:
                 log.warning("lease expired", extra={"shard": job_id})
 
 
-def advance(db: Database, available: Container[int], only_runs: Collection[int] | None = None) -> None:
-    """Plan the next stage of each run and comparison that is ready for it.
-
-    `available` holds the ids of the engines that can be run now.
-    """
+def advance(db: Database, available: Available, only_runs: Collection[int] | None = None) -> None:
+    """Plan the next stage of each run and comparison that is ready for it."""
     with db.read() as conn:
         ready = _ready_runs(conn, only_runs)
     for run_id in ready:

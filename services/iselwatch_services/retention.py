@@ -12,6 +12,7 @@ from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.database import Database, Lock, now
 from iselwatch_services.store.schema import corpora, corpus_modules, jobs, modules, run_jobs, runs, shards
+from iselwatch_services.triage.retention import prune_triage
 
 UPLOAD_GRACE = timedelta(days=1)
 """How long a module or corpus that no run uses is kept: its run may be on the way."""
@@ -39,6 +40,7 @@ def delete_run(db: Database, run_id: int) -> None:
 
 def prune(db: Database, older_than: timedelta) -> Pruned:
     with db.write(Lock.PLANNING) as conn:
+        prune_triage(conn, now() - older_than)
         old = conn.scalars(
             select(runs.c.id).where(runs.c.state.not_in(OPEN_STATES), runs.c.finished_at < now() - older_than)
         ).all()

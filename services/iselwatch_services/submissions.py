@@ -12,6 +12,7 @@ from iselwatch_services.corpora.catalog import find_corpus
 from iselwatch_services.engines.catalog import EngineIdentity, register_engine, resolve_engine
 from iselwatch_services.engines.fleet import offered_engine_ids
 from iselwatch_services.errors import ConflictError
+from iselwatch_services.gate.policy import Checks
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Labels, RunOptions
@@ -52,6 +53,7 @@ class ComparisonRequest(BaseModel):
     options: RunOptions = RunOptions()
     labels: Labels = Field(Labels(), description="Of the head run.")
     base_labels: Labels = Labels()
+    checks: Checks = Checks()
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
@@ -93,7 +95,7 @@ def submit_comparison(
 
         base = request.base_run or run_of(request.base, request.base_labels)
         head = request.head_run or run_of(request.head, request.labels)
-        return start_comparison(conn, base, head, owns_runs=len(stored) < 2)
+        return start_comparison(conn, base, head, request.checks, owns_runs=len(stored) < 2)
 
     return _once(db, request, key, "comparison_id", start)
 

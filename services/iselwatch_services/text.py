@@ -30,6 +30,8 @@ def describe_problem(problem: Mapping[str, Any]) -> str:
     """One of pydantic's validation errors, as a line."""
     place = ".".join(str(part) for part in problem["loc"] if part != "body")
     reason = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        reason = "unknown key"
     return f"{place}: {reason}" if place else reason
 
 

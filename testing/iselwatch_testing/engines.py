@@ -1,6 +1,7 @@
 """Real llc builds wrapped in a script, to produce a fault on demand."""
 
 import shlex
+import sys
 from pathlib import Path
 
 from iselwatch_testing.programs import need
@@ -39,3 +40,26 @@ def plain_functions(names):
         f"define i32 @{name}(i32 %a) {{\n  %r = add i32 %a, {index + 2}\n  ret i32 %r\n}}\n"
         for index, name in enumerate(names)
     )
+
+
+def slowed_llc(path, names, factor, llc="llc-22"):
+    """An llc whose time trace shows the selection of some functions as longer by a factor, noise and all."""
+    path = Path(path)
+    path.write_text(f"""#!{sys.executable} -IS
+import json, subprocess, sys
+status = subprocess.call([{need(llc)!r}, *sys.argv[1:]])
+traces = [word.partition("=")[2] for word in sys.argv if word.startswith("-time-trace-file=")]
+for file in () if status else traces:
+    trace, passes = json.load(open(file)), []
+    for event in trace["traceEvents"]:
+        if event["name"] == "RunPass":
+            passes.append(event)
+        elif event["name"] == "OptFunction":
+            for each in passes if event["args"]["detail"] in {set(names)!r} else ():
+                each["dur"] = round(each["dur"] * {factor})
+            passes = []
+    open(file, "w").write(json.dumps(trace, separators=(",", ":")))
+sys.exit(status)
+""")
+    path.chmod(0o755)
+    return str(path)

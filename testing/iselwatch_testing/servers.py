@@ -50,7 +50,7 @@ class Process:
     def start(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command,
+                ["setpriv", "--pdeathsig", "KILL", *self.command],  # an interrupted test leaves no server
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

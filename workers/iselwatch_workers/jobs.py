@@ -1,7 +1,7 @@
 """What a worker does for each kind of job. Each returns the step that stores its answer."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -21,9 +21,12 @@ from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.ir.names import is_traceable
 from iselwatch_workers.ir.outline import outline_module
+from iselwatch_workers.measuring.sizes import measure_sizes
+from iselwatch_workers.measuring.timings import measure_times
 from iselwatch_workers.processes.sandbox import Sandboxes
 from iselwatch_workers.selection import select_shard
 from iselwatch_workers.source import Source
+from iselwatch_workers.triage import jobs as triage
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class Workbench:
         engine = engines[job.engine_digest]
         limits = Limits(job.payload.get("timeout", probe.TIMEOUT), job.payload["memory_mib"])
         driver = Driver(engine, parse_target(job.payload["target"]), limits, self.sandboxes)
+        if job.kind in (JobKind.REDUCE, JobKind.EXPLAIN):
+            return Answer(store=triage.do(job, self.db, driver, engines))
+        if job.kind in (JobKind.SIZE, JobKind.TIME):
+            partners = [replace(driver, engine=engines[job.partner_digest])] if job.partner_digest else []
+            return self._measure(job, [*partners, driver])
         handlers = {JobKind.PROBE: self._probe, JobKind.SELECT: self._select, JobKind.CONFIRM: self._confirm}
         return handlers[job.kind](job, driver)
 
@@ -58,7 +66,7 @@ class Workbench:
         return Answer(store=lambda conn: store_outline(conn, module_id, outline, parts))
 
     def _probe(self, job: Claim, driver: Driver) -> Answer:
-        return Answer(probe.probe(driver).model_dump())
+        return Answer(probe.probe(driver).model_dump(), triage.list_patterns(driver))
 
     def _select(self, job: Claim, driver: Driver) -> Answer:
         module_id, count = job.payload["module"], job.payload["count"]
@@ -87,6 +95,16 @@ class Workbench:
             cases = shard_cases(conn, shard_id, job.payload["ordinals"])
         repeated = {ordinal: fails(name, case) for ordinal, name, case in cases}
         return Answer(store=lambda conn: record_confirmation(conn, shard_id, repeated))
+
+    def _measure(self, job: Claim, drivers: list[Driver]) -> Answer:
+        module_id, ordinals, is_whole = job.payload["module"], job.payload["ordinals"], job.payload["whole"]
+        with self.db.read() as conn:
+            outline = load_outline(conn, module_id, ordinals[0], ordinals[-1] - ordinals[0] + 1)
+        names = {ordinal: outline[ordinal].name for ordinal in ordinals}
+        sources = [self._source(module_id, driver) for driver in drivers]
+        if job.kind == JobKind.TIME:
+            return Answer(measure_times(sources, names, is_whole_module=is_whole))
+        return Answer(measure_sizes(sources[0], names, is_whole_module=is_whole))
 
     def _load_source(self, module_id: int, driver: Driver) -> Source:
         with self.db.read() as conn:

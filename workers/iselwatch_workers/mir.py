@@ -27,7 +27,7 @@ _NOISE = [
         (" :: ", r" :: .*"),
         ("bb.", r"(\n  bb\.\d+)[^:\n]*"),
         ("", r"\n(?:    ++(?:DBG_|successors:|liveins:|;).*+| *+(?=\n))"),
-        ("debug-", r" debug-(?:location|instr-number) .*"),
+        ("debug-", r",? debug-(?:location|instr-number) .*"),
         ("implicit", r"implicit(?<= implicit)[ -][^,\n]*+(?:, implicit[ -][^,\n]*+)*+"),
         *((f" {flag} ", f"{flag} (?<= {flag} )") for flag in _REGISTER_FLAGS),
         ("csr_", r", csr_\w+"),

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from iselwatch_services.engines import fleet
 from iselwatch_services.errors import UnavailableError
@@ -41,17 +42,32 @@ class Repeater(threading.Thread):
 
 
 class Presence:
-    def __init__(self, db: Database, settings: Settings, name: str, slots: int, shelf: Shelf) -> None:
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        name: str,
+        slots: int,
+        shelf: Shelf,
+        alive_file: Path | None = None,
+    ) -> None:
         self._db = db
         self._name = name
-        self.announce: Callable[[], None] = lambda: fleet.announce(
-            db, name, slots, [e.identity for e in shelf.engines], settings.lease_seconds
-        )
+        self._slots = slots
+        self._shelf = shelf
+        self._seconds = settings.lease_seconds
+        self._alive_file = alive_file
         # Apart, because hashing a new build can take longer than an announcement lasts.
         self._repeaters = [
             Repeater("announcing", min(settings.lease_seconds / 4, 2), self.announce),
             Repeater("watching engines", _REFRESH_SECONDS, shelf.refresh),
         ]
+
+    def announce(self) -> None:
+        offered = [engine.identity for engine in self._shelf.engines]
+        fleet.announce(self._db, self._name, self._slots, offered, self._seconds)
+        if self._alive_file:
+            self._alive_file.touch()
 
     def start(self) -> None:
         for repeater in self._repeaters:

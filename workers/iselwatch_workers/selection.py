@@ -119,13 +119,15 @@ class _Selection:
         if blamed:
             unseen = [] if attempt.finished else group[max(map(group.index, blamed)) + 1 :]
             return _cut(unseen, HUNT_GROUP)
-        if None not in attempt.failures:
+        if attempt.failures and None not in attempt.failures:
             return []
         return _cut(group, min(HUNT_GROUP, (len(group) + 1) // 2) if attempt.watched else HUNT_GROUP)
 
     def _blamed(self, attempt: Attempt, group: Sequence[str]) -> dict[str, Failure]:
         if not attempt.failures:
-            return {function: self._no_mir(attempt) for function in group if function not in attempt.selected}
+            # The output may have been cut short, so only the first gap says anything, and no output nothing.
+            missing = next(function for function in group if function not in attempt.selected)
+            return {missing: self._no_mir(attempt)} if attempt.selected or len(group) == 1 else {}
         if len(group) == 1 and list(attempt.failures) == [None]:
             return {group[0]: attempt.failures[None]}
         return {function: attempt.failures[function] for function in group if function in attempt.failures}

@@ -19,7 +19,7 @@ class Source:
 
     def __init__(self, content: bytes, driver: Driver) -> None:
         self._content = content
-        self._driver = driver
+        self.driver = driver
 
     def whole(self, names: Collection[str]) -> bytes:
         """The whole module, given the names of its functions."""
@@ -43,7 +43,7 @@ class Source:
     def refusal(self) -> Failure | None:
         """Why the engine will not read the module, if so. A slice alone might hide the reason."""
         try:
-            self._driver.check(self.whole(()))
+            self.driver.check(self.whole(()))
         except RefusedError as error:
             return error.failure
         return None
@@ -56,14 +56,14 @@ class Source:
     @cached_property
     def _bitcode(self) -> bytes | None:
         try:
-            return retarget_bitcode(self._content, self._driver.target) if is_bitcode(self._content) else None
+            return retarget_bitcode(self._content, self.driver.target) if is_bitcode(self._content) else None
         except DamagedBitcodeError:
             return self._content  # the engine will say what is wrong with it
 
     @cached_property
     def _text(self) -> str:
         if is_bitcode(self._content):
-            text = self._driver.print_ir(self._content).decode("latin-1")
+            text = self.driver.print_ir(self._content).decode("latin-1")
             try:
                 origin = Bitcode(self._content).triple  # printing may have replaced it
             except DamagedBitcodeError:
@@ -71,4 +71,4 @@ class Source:
         else:
             text = self._content.decode("latin-1")
             origin = triple_of(text)
-        return name_all_globals(retarget_text(text, origin, self._driver.target))
+        return name_all_globals(retarget_text(text, origin, self.driver.target))

@@ -9,6 +9,7 @@ import typer
 
 from iselwatch.backend import open_backend
 from iselwatch.commands.options import (
+    ComparisonFormat,
     ComparisonId,
     Format,
     Limit,
@@ -17,6 +18,7 @@ from iselwatch.commands.options import (
     OnlySignature,
     OnlyTarget,
     OutputFormat,
+    ReportFormat,
     RowFormat,
     RowsFormat,
     RunId,
@@ -120,7 +122,7 @@ def summary(run: RunId, output_format: OutputFormat = Format.TEXT) -> None:
 
 
 @app.command()
-def report(comparison: ComparisonId, output_format: OutputFormat = Format.TEXT) -> None:
+def report(comparison: ComparisonId, output_format: ComparisonFormat = ReportFormat.TEXT) -> None:
     """Print a stored comparison's report."""
     show_report(open_backend().get_report(comparison), output_format)
 

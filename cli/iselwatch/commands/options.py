@@ -17,9 +17,18 @@ class RowFormat(StrEnum):
     JSONL = "jsonl"
 
 
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    JUNIT = "junit"
+    HTML = "html"
+
+
 _LARGEST_ID = 2**31 - 1
 
 OutputFormat = Annotated[Format, typer.Option("--format")]
+ComparisonFormat = Annotated[ReportFormat, typer.Option("--format")]
 RowsFormat = Annotated[RowFormat, typer.Option("--format")]
 RunId = Annotated[int, typer.Argument(metavar="RUN", min=1, max=_LARGEST_ID, help="A run's id.")]
 ComparisonId = Annotated[

@@ -1,11 +1,19 @@
 """The commands that select: run, compare and demo."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from iselwatch.backend import Backend, open_backend
-from iselwatch.commands.options import ENGINE_HELP, Format, OutputFormat, Processes
+from iselwatch.commands.options import (
+    ENGINE_HELP,
+    ComparisonFormat,
+    Format,
+    OutputFormat,
+    Processes,
+    ReportFormat,
+)
 from iselwatch.exits import OF_VERDICT, Status
 from iselwatch_services.errors import InputError
 
@@ -149,12 +157,30 @@ def compare(
     pull_request: PullRequest = None,
     idempotency_key: IdempotencyKey = None,
     wait_for_worker: WaitForWorker = 0,
-    output_format: OutputFormat = Format.TEXT,
+    size: Annotated[
+        bool, typer.Option("--size", help="Finish the changed functions and report their bytes.")
+    ] = False,
+    timing: Annotated[
+        bool, typer.Option("--timing", help="Time base and head in turn, and report what is surely slower.")
+    ] = False,
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="The gate's policy. [default: iselwatch.toml in the corpus's folder]"
+        ),
+    ] = None,
+    output_format: ComparisonFormat = ReportFormat.TEXT,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the report for a pull request.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as JUnit XML.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write it as one HTML page.")] = None,
 ) -> None:
     """Compare two engines on a corpus, or two stored runs.
 
-    Exits with 0 if the gate passes, 1 on a new failure, and 3 if there is no verdict.
+    Exits with 0 if the gate passes, 1 if it fails, and 3 if there is no verdict.
     """
+    from iselwatch_services.gate.policy import Checks, Policy, find_policy, load_policy
     from iselwatch_services.runs.models import Labels, RunOptions
     from iselwatch_services.submissions import ComparisonRequest
 
@@ -181,6 +207,11 @@ def compare(
         raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
     if targets or len(engines) == 2:
         _check_targets(targets)
+    policy_file = policy or find_policy(paths or [])
+    checks = Checks(size=size, timing=timing, policy=load_policy(policy_file) if policy_file else Policy())
+    files = {name: file for name, file in (("markdown", markdown), ("junit", junit), ("html", html)) if file}
+    for file in files.values():
+        file.open("a").close()  # a wrong path should show now, and not after the run
     backend = open_backend(processes)
     backend.prepare_engines(engines, wait_for_worker)
     name, version = _corpus(backend, paths, corpus) if paths or corpus or len(engines) == 2 else (None, None)
@@ -194,13 +225,16 @@ def compare(
         targets=targets or [],
         options=options,
         labels=labels,
+        checks=checks,
     )
     report = finish_comparison(backend, backend.submit_comparison(request, idempotency_key), output_format)
+    for rendering, file in files.items():
+        file.write_text(_render(report, rendering), "utf-8")
     raise typer.Exit(OF_VERDICT[report.verdict])
 
 
 @app.command()
-def demo(processes: Processes = None, output_format: OutputFormat = Format.TEXT) -> None:
+def demo(processes: Processes = None, output_format: ComparisonFormat = ReportFormat.TEXT) -> None:
     """Compare SelectionDAG with GlobalISel on a small built-in corpus. Needs no LLVM."""
     from importlib.resources import files
 
@@ -238,7 +272,7 @@ def finish_run(backend: Backend, started: "Run", output_format: Format) -> None:
         raise typer.Exit(Status.NO_VERDICT)
 
 
-def finish_comparison(backend: Backend, started: "Comparison", output_format: Format) -> "Report":
+def finish_comparison(backend: Backend, started: "Comparison", output_format: ReportFormat) -> "Report":
     from iselwatch.views.progress import ProgressDisplay
     from iselwatch.waiting import wait_for_comparison
 
@@ -248,14 +282,22 @@ def finish_comparison(backend: Backend, started: "Comparison", output_format: Fo
     return report
 
 
-def show_report(report: "Report", output_format: Format) -> None:
+def show_report(report: "Report", output_format: ReportFormat) -> None:
     from iselwatch.views.comparisons import report_lines
     from iselwatch.views.layout import show, show_json
 
-    if output_format == Format.JSON:
+    if output_format == ReportFormat.JSON:
         show_json(report)
-    else:
+    elif output_format == ReportFormat.TEXT:
         show(report_lines(report))
+    else:
+        print(_render(report, output_format), end="")
+
+
+def _render(report: "Report", rendering: str) -> str:
+    from iselwatch_dashboards.exports import RENDERERS
+
+    return RENDERERS[rendering](report)
 
 
 def _check_targets(targets: list[str] | None) -> None:

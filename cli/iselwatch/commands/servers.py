@@ -37,7 +37,7 @@ def serve(
     watch: Watch = None,
     processes: Processes = None,
 ) -> None:
-    """Serve the API.
+    """Serve the API, the dashboard and /metrics.
 
     With ISELWATCH_BROKER, workers do the selecting. Without it the server does, with the engines given
     here, or else with `builtin` and `bundled`.
@@ -69,6 +69,10 @@ def worker(
             metavar="SECONDS", min=0, help="With --ephemeral: also leave if no run comes in this time."
         ),
     ] = 600,
+    alive_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Touch this after each announcement, for a health probe."),
+    ] = None,
 ) -> None:
     """Select shards for a server, as a Celery worker. SIGTERM finishes the running shards and exits."""
     from iselwatch_services.store.upgrade import open_database
@@ -93,6 +97,7 @@ def worker(
             shelf,
             processes or usable_cores(),
             first_run_within if ephemeral else None,
+            alive_file,
         )
     )
 

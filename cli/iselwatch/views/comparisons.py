@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
+from iselwatch.views.gate import gate_lines, size_lines, timing_lines
 from iselwatch.views.layout import diff_block, heading, table, where
 from iselwatch.views.runs import LISTED_GROUPS, SUSPECT, corpus_of, engine_of, group_lines
 from iselwatch_services.comparisons.models import ChangeGroup, Pair, Report, Shift
@@ -37,6 +38,8 @@ def report_lines(report: Report) -> Iterator[str]:
     yield from group_lines("Fixed", report.fixes, f"{see} --kind fixed", reproduce=False, suspect="pass now")
     yield from _kind_changes(report)
     yield from _instructions(report)
+    yield from size_lines(report)
+    yield from timing_lines(report)
     yield from _changes(report)
     yield from _suspects(report)
     if report.counts.total > report.counts.unchanged:
@@ -58,8 +61,9 @@ def pair_lines(pair: Pair) -> Iterator[str]:
 def _headline(report: Report) -> Iterator[str]:
     counts = report.counts
     verdict = typer.style(report.verdict.upper(), fg=_COLOURS[report.verdict], bold=True)
+    known = f" ({report.gate.excused:,} known)" if report.gate.excused else ""
     engines = f"from {engine_of(report.base)} to {engine_of(report.head)}"
-    yield f"{verdict}: {plural(counts.new_failure, 'new failure')} {engines}"
+    yield f"{verdict}: {plural(counts.new_failure, 'new failure')}{known} {engines}"
     gaps = ", ".join(f"{count:,} {_GAPS[gap]}" for gap, count in report.not_compared.items())
     left_out = f"{counts.not_compared:,} not compared{f': {gaps}' if gaps else ''}"
     yield f"Compared {counts.compared:,} of {counts.total:,} (functions x targets); {left_out}"
@@ -69,6 +73,7 @@ def _headline(report: Report) -> Iterator[str]:
     rows = [[target.target, *dict(target.counts).values()] for target in report.targets]
     total = [["all", *dict(counts).values()]] if len(rows) > 1 else []
     yield from table(["target", *(name.replace("_", " ") for name, _ in counts)], rows + total)
+    yield from gate_lines(report)
     for warning in report.warnings[:LISTED_GROUPS]:
         yield one_line(f"warning: {warning}")
     if len(report.warnings) > LISTED_GROUPS:

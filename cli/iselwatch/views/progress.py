@@ -12,7 +12,13 @@ from rich.progress import Progress as Bar
 from iselwatch_services.runs.models import Progress
 from iselwatch_services.text import one_line
 
-_UNITS = {"probing": "targets", "listing": "modules", "selecting": "functions", "confirming": "shards"}
+_UNITS = {
+    "probing": "targets",
+    "listing": "modules",
+    "selecting": "functions",
+    "confirming": "shards",
+    "measuring": "shards",
+}
 _LOG_INTERVAL = 15
 
 

@@ -85,6 +85,8 @@ def group_lines(
             yield f"      message    {one_line(example.message)}"
         if reproduce and example.reproduce:
             yield f"      reproduce  {one_line(example.reproduce)}"
+        if known := getattr(group, "known", None):
+            yield one_line(f"      known      {known.reason}{f' <{known.link}>' if known.link else ''}")
         if count := getattr(group, "suspect", 0):
             yield f"      suspect    {count:,} {suspect} {SUSPECT}"
     if len(groups) > LISTED_GROUPS:

@@ -282,6 +282,7 @@ def upgrade() -> None:
         sa.Column("base_run_id", ID, nullable=False),
         sa.Column("head_run_id", ID, nullable=False),
         sa.Column("owns_runs", sa.Boolean(), nullable=False),
+        sa.Column("checks", sa.JSON(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("verdict", sa.Text(), nullable=True),

@@ -7,9 +7,10 @@ from typing import Annotated
 from fastapi import FastAPI, Query
 from pydantic import BaseModel
 
-from iselwatch_services.api import comparisons, corpora, operations, runs
+from iselwatch_services.api import comparisons, corpora, operations, reports, runs, triage
 from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context
 from iselwatch_services.api.problems import RESPONSES, answer_errors
+from iselwatch_services.metrics.endpoint import add_metrics
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import stored_revision
@@ -35,7 +36,7 @@ def create_app(
     )
     app.state.context = Context(service, settings)
     answer_errors(app)
-    for routes in (corpora, runs, comparisons, operations):
+    for routes in (corpora, runs, comparisons, reports, triage, operations):
         app.include_router(routes.router, prefix=PREFIX, dependencies=[DESCRIBE_TOKEN], responses=RESPONSES)
 
     @app.get("/healthz", tags=["operations"], responses={status: RESPONSES[status] for status in (422, 503)})
@@ -49,4 +50,5 @@ def create_app(
             stored_revision(conn)
         return Health(broker=broker_is_up() if broker_is_up else None)
 
+    add_metrics(app)
     return app

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from iselwatch_services.comparisons.models import Comparison, ComparisonState, Report
 from iselwatch_services.errors import ConflictError, NotFoundError
+from iselwatch_services.gate.policy import Checks
 from iselwatch_services.paging import Page, Paging, decode_cursor, page_of
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, of_run
 from iselwatch_services.runs.catalog import find_runs
@@ -13,6 +14,11 @@ from iselwatch_services.runs.models import OPEN_STATES, Progress, RunState
 from iselwatch_services.runs.progress import run_progress
 from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import comparisons, jobs, runs
+
+KINDS_OF_STAGE = {
+    ComparisonState.CONFIRMING: [JobKind.CONFIRM],
+    ComparisonState.MEASURING: [JobKind.SIZE, JobKind.TIME],
+}
 
 
 def get_comparison(conn: Connection, comparison_id: int) -> Comparison:
@@ -37,7 +43,7 @@ def page_comparisons(conn: Connection, query: Paging) -> Page[Comparison]:
 def find_comparisons(
     conn: Connection, conditions: Sequence[ColumnElement[bool]], limit: int
 ) -> list[Comparison]:
-    columns = [column for column in comparisons.c if column.name != "report"]
+    columns = [column for column in comparisons.c if column.name not in ("report", "checks")]
     rows = conn.execute(
         select(*columns).where(*conditions).order_by(comparisons.c.id.desc()).limit(limit)
     ).all()
@@ -50,6 +56,12 @@ def find_comparisons(
     ]
 
 
+def load_checks(conn: Connection, comparison_id: int) -> Checks:
+    return Checks.model_validate(
+        conn.scalar(select(comparisons.c.checks).where(comparisons.c.id == comparison_id)) or {}
+    )
+
+
 def get_report(conn: Connection, comparison_id: int) -> Report:
     get_finished(conn, comparison_id)
     blob = conn.scalar(select(comparisons.c.report).where(comparisons.c.id == comparison_id))
@@ -59,10 +71,10 @@ def get_report(conn: Connection, comparison_id: int) -> Report:
 
 
 def comparison_progress(conn: Connection, comparison: Comparison) -> Progress:
-    if comparison.state == ComparisonState.CONFIRMING:
+    if comparison.state in KINDS_OF_STAGE:
         total, done = conn.execute(
             select(func.count(), func.count().filter(~IS_OPEN)).where(
-                of_run(comparison.head.id), jobs.c.kind == JobKind.CONFIRM
+                of_run(comparison.head.id), jobs.c.kind.in_(KINDS_OF_STAGE[comparison.state])
             )
         ).one()
         return Progress(stage=comparison.state, done=done, total=total, reused=0)

@@ -1,6 +1,7 @@
 """The difference between two listings of one function."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,9 @@ from sqlalchemy import Connection
 
 from iselwatch_services.results.listings import load_body
 
-_NUMBERED = re.compile(r"(?<=%)\d+|(?<=bb\.)\d+")
+_NAME = re.compile(r"%\d+|bb\.\d+")
+_NUMBER = re.compile(r"(?<=%)\d+|(?<=bb\.)\d+")
+_LONG = 2000  # lines; from here on, exact matching is too slow
 
 
 def diff_of(conn: Connection, row: Any) -> str:
@@ -20,19 +23,37 @@ def diff_of(conn: Connection, row: Any) -> str:
 
 
 def aligned_diff(before: list[str], after: list[str], context: int = 2) -> Iterator[str]:
-    """One new instruction renumbers every later register, so lines are matched without those numbers."""
-    matcher = difflib.SequenceMatcher(None, _shapes(before), _shapes(after), autojunk=len(before) > 2000)
-    groups = list(matcher.get_grouped_opcodes(context))
-    if not groups:  # the same instructions, wired differently
-        groups = list(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(context))
-    for group in groups:
+    """One new instruction renumbers every later register, so base's are first renamed to match head's."""
+    shown = _renamed(before, after)
+    matcher = difflib.SequenceMatcher(None, shown, after, autojunk=len(after) > _LONG)
+    for group in matcher.get_grouped_opcodes(context):
         (_, base_start, _, head_start, _), (_, _, base_end, _, head_end) = group[0], group[-1]
         yield f"@@ -{base_start + 1},{base_end - base_start} +{head_start + 1},{head_end - head_start} @@"
         for tag, base_from, base_to, head_from, head_to in group:
             if tag != "equal":
-                yield from (f"-{line}" for line in before[base_from:base_to])
+                yield from (f"-{line}" for line in shown[base_from:base_to])
             yield from (f"{' ' if tag == 'equal' else '+'}{line}" for line in after[head_from:head_to])
 
 
-def _shapes(lines: list[str]) -> list[str]:
-    return [_NUMBERED.sub("", line) for line in lines]
+def _renamed(before: list[str], after: list[str]) -> list[str]:
+    """What lines of the same shape define is the same register or block. The rest get unused numbers."""
+    shapes = [[_NUMBER.sub("", line) for line in lines] for lines in (before, after)]
+    names: dict[str, str] = {}
+    matcher = difflib.SequenceMatcher(None, shapes[0], shapes[1], autojunk=len(after) > _LONG)
+    for _, base_from, base_to, head_from, head_to in matcher.get_opcodes():
+        if base_to - base_from == head_to - head_from:
+            for old, new in zip(before[base_from:base_to], after[head_from:head_to], strict=True):
+                pairs = zip(_defined(old), _defined(new), strict=False)
+                names.update(pair for pair in pairs if pair[0][0] == pair[1][0])
+    unused = itertools.count(1 + max(map(int, _NUMBER.findall("\n".join(after))), default=0))
+
+    def rename(match: re.Match[str]) -> str:
+        if match[0] not in names:
+            names[match[0]] = _NUMBER.sub(str(next(unused)), match[0])
+        return names[match[0]]
+
+    return [_NAME.sub(rename, line) for line in before]
+
+
+def _defined(line: str) -> list[str]:
+    return _NAME.findall(line.partition(" = ")[0] if " = " in line or line.endswith(":") else "")

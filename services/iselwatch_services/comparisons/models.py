@@ -6,6 +6,8 @@ from enum import StrEnum
 from pydantic import BaseModel, Field
 
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
+from iselwatch_services.gate.policy import KnownFailure
+from iselwatch_services.measurements.models import TargetSize, TargetTiming
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.summary import FailureGroup, FunctionRef, SignatureInfo
@@ -14,12 +16,13 @@ from iselwatch_services.runs.summary import FailureGroup, FunctionRef, Signature
 class ComparisonState(StrEnum):
     RUNNING = "running"
     CONFIRMING = "confirming"  # new failures are being run again
+    MEASURING = "measuring"  # code size and time
     FINISHED = "finished"
     REJECTED = "rejected"
     CANCELLED = "cancelled"
 
 
-OPEN_STATES = (ComparisonState.RUNNING, ComparisonState.CONFIRMING)
+OPEN_STATES = (ComparisonState.RUNNING, ComparisonState.CONFIRMING, ComparisonState.MEASURING)
 
 
 class Comparison(BaseModel):
@@ -41,6 +44,9 @@ class Comparison(BaseModel):
 class PairGroup(FailureGroup):
     functions: list[FunctionRef] = Field(description="The first 100 at most.")
     suspect: int = Field(description="How many were `ok` on the other side only by calling an intrinsic.")
+    known: KnownFailure | None = Field(
+        None, description="The policy's entry, if it excuses these new failures."
+    )
 
 
 class KindChange(BaseModel):
@@ -70,6 +76,7 @@ class TargetComparison(BaseModel):
     hurt: Shift
     most_helped: list[InstructionChange]
     most_hurt: list[InstructionChange]
+    steepest_growth: InstructionChange | None = Field(None, description="Relative to its size.")
     new_libcalls: dict[str, int] = Field(description="How many functions make each call only in head.")
 
 
@@ -86,6 +93,22 @@ class ChangeGroup(BaseModel):
 class Suspect(FunctionRef):
     in_base: bool
     in_head: bool
+
+
+class Breach(BaseModel):
+    limit: str
+    allowed: float
+    percent: float
+    target: str
+    module: str | None
+    function: str | None
+
+
+class Gate(BaseModel):
+    excused: int = Field(0, description="How many of the new failures are known to the policy.")
+    no_longer_occurring: list[KnownFailure] = []
+    breaches: list[Breach] = []
+    unchecked: list[str] = Field([], description="Limits for which some function could not be measured.")
 
 
 class Report(BaseModel):
@@ -106,6 +129,9 @@ class Report(BaseModel):
     change_groups: int = Field(description="How many groups there are in all.")
     suspects: list[Suspect] = Field(description="The first 100 at most.")
     suspect_count: int
+    sizes: list[TargetSize] = []
+    timings: list[TargetTiming] = []
+    gate: Gate = Gate()
 
 
 class Pair(FunctionRef):

@@ -1,36 +1,32 @@
-"""A comparison's stages: wait for both runs, run the new failures again, write the report."""
+"""A comparison's stages: wait for both runs, run the new failures again, measure, write the report."""
 
-from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 from sqlalchemy import Connection, insert, select, update
 
-from iselwatch_services.comparisons.catalog import get_comparison
-from iselwatch_services.comparisons.models import Comparison, ComparisonState
-from iselwatch_services.comparisons.pairs import Pairs, base, head, head_failure, of_result
+from iselwatch_services.comparisons import stages
+from iselwatch_services.comparisons.catalog import get_comparison, load_checks
+from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
 from iselwatch_services.comparisons.report import build_report
 from iselwatch_services.errors import ConflictError
+from iselwatch_services.gate.judge import judge
+from iselwatch_services.gate.policy import Checks
+from iselwatch_services.measurements.plan import Plan
+from iselwatch_services.measurements.summaries import summarize_sizes, summarize_timings
 from iselwatch_services.queue.jobs import (
-    IS_OPEN,
-    JobKind,
-    JobSpec,
-    enqueue,
-    has_jobs,
-    release_jobs,
     stop_reuse,
 )
-from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.runs.planner import cancel_run, retry_run
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import Database, Lock, now
-from iselwatch_services.store.schema import comparisons, failures, jobs, runs
-
-_IS_CONFIRMATION = jobs.c.kind == JobKind.CONFIRM
+from iselwatch_services.store.schema import comparisons, failures
 
 
-def start_comparison(conn: Connection, base_run_id: int, head_run_id: int, *, owns_runs: bool) -> int:
+def start_comparison(
+    conn: Connection, base_run_id: int, head_run_id: int, checks: Checks, *, owns_runs: bool
+) -> int:
     """`owns_runs` says that the runs were started for this comparison, and are cancelled with it."""
     for run in (get_run(conn, base_run_id), get_run(conn, head_run_id)):
         if run.state in (RunState.CANCELLED, RunState.REJECTED) and not owns_runs:
@@ -39,24 +35,25 @@ def start_comparison(conn: Connection, base_run_id: int, head_run_id: int, *, ow
         base_run_id=base_run_id,
         head_run_id=head_run_id,
         owns_runs=owns_runs,
+        checks=checks.model_dump(exclude_defaults=True),
         state=ComparisonState.RUNNING,
         created_at=now(),
     )
     return int(conn.execute(created.returning(comparisons.c.id)).scalar_one())
 
 
-def advance_comparison(db: Database, comparison_id: int, available: Container[int]) -> None:
-    """Move on if the runs allow it. `available` holds the ids of the engines that can still be run."""
+def advance_comparison(db: Database, comparison_id: int, available: stages.Available) -> None:
+    """Move on if the runs allow it."""
     with db.write(Lock.PLANNING) as conn:
         comparison = get_comparison(conn, comparison_id)
         if not comparison.is_open or not _ready_to_report(conn, comparison, available):
             return
     # Outside the lock: a large report takes seconds, and submissions should not wait for it.
     with db.read() as conn:
-        report = build_report(conn, comparison_id, comparison.base, comparison.head)
+        report = _report(conn, comparison)
     with db.write(Lock.PLANNING) as conn:
         current = get_comparison(conn, comparison_id)
-        if current.state == ComparisonState.CONFIRMING and (current.base, current.head) == (
+        if current.state == ComparisonState.MEASURING and (current.base, current.head) == (
             comparison.base,
             comparison.head,
         ):
@@ -93,7 +90,7 @@ def retry_with_comparisons(conn: Connection, run_id: int) -> None:
     retry_run(conn, run_id)
     if get_run(conn, run_id) != before:
         uses_run = (comparisons.c.base_run_id == run_id) | (comparisons.c.head_run_id == run_id)
-        decided = comparisons.c.state.in_((ComparisonState.CONFIRMING, ComparisonState.FINISHED))
+        decided = comparisons.c.state.in_((*OPEN_STATES, ComparisonState.FINISHED))
         for comparison_id in conn.scalars(select(comparisons.c.id).where(uses_run, decided)).all():
             _reopen(conn, comparison_id)
 
@@ -110,7 +107,7 @@ def record_confirmation(conn: Connection, shard_id: int, repeated: Mapping[int, 
         stop_reuse(conn, shard_id)
 
 
-def _ready_to_report(conn: Connection, comparison: Comparison, available: Container[int]) -> bool:
+def _ready_to_report(conn: Connection, comparison: Comparison, available: stages.Available) -> bool:
     for run in (comparison.base, comparison.head):
         if run.state == RunState.REJECTED:
             _end(conn, comparison, ComparisonState.REJECTED, run.error)
@@ -120,48 +117,30 @@ def _ready_to_report(conn: Connection, comparison: Comparison, available: Contai
             return False
     if comparison.base.is_open or comparison.head.is_open:
         return False
-    engine_id = conn.execute(select(runs.c.engine_id).where(runs.c.id == comparison.head.id)).scalar_one()
-    if engine_id not in available:
-        # Every failure was already run twice in its shard, and that evidence has to do.
-        release_jobs(conn, comparison.head.id, _IS_CONFIRMATION, jobs.c.engine_id == engine_id)
-    elif comparison.state == ComparisonState.RUNNING:
-        _queue_confirmations(conn, comparison, engine_id)
-    _set_state(conn, comparison.id, ComparisonState.CONFIRMING)
-    return not has_jobs(conn, comparison.head.id, _IS_CONFIRMATION, IS_OPEN)
+    state = comparison.state
+    while state == ComparisonState.RUNNING or not stages.has_work(conn, comparison, state, available):
+        if state == ComparisonState.MEASURING:
+            return True
+        state = ComparisonState.CONFIRMING if state == ComparisonState.RUNNING else ComparisonState.MEASURING
+        stages.queue_work(conn, comparison, state, available)
+        _set_state(conn, comparison.id, state)
+    return False
 
 
-def _queue_confirmations(conn: Connection, comparison: Comparison, engine_id: int) -> None:
-    pairs = Pairs(comparison.base, comparison.head)
-    unconfirmed = (
-        select(head.c.shard_id, head.c.ordinal, pairs.shards.c.target)
-        .select_from(pairs.joined.join(head_failure, of_result(head_failure, head)))
-        .where(
-            base.c.outcome == Outcome.OK,
-            head.c.outcome != Outcome.LOST,
-            ~head_failure.c.confirmed,
-            ~head_failure.c.flaky,
-        )
-    )
-    ordinals = defaultdict(set)
-    for shard_id, ordinal, target in conn.execute(unconfirmed):
-        ordinals[shard_id, target].add(ordinal)
-    limits = comparison.head.options.model_dump(include={"timeout", "memory_mib"})
-    specs = [
-        JobSpec(
-            JobKind.CONFIRM,
-            engine_id,
-            {"shard": shard_id, "target": target, "ordinals": sorted(found), **limits},
-        )
-        for (shard_id, target), found in ordinals.items()
-    ]
-    enqueue(conn, comparison.head.id, specs)
+def _report(conn: Connection, comparison: Comparison) -> Report:
+    checks = load_checks(conn, comparison.id)
+    report = build_report(conn, comparison.id, comparison.base, comparison.head)
+    plan = Plan(conn, comparison.id, comparison.base, comparison.head)
+    report.sizes = summarize_sizes(plan) if checks.wants_size else []
+    report.timings = summarize_timings(plan) if checks.wants_timing else []
+    return judge(report, checks.policy)
 
 
 def _end(conn: Connection, comparison: Comparison, state: ComparisonState, error: str | None) -> None:
     if conn.scalar(select(comparisons.c.owns_runs).where(comparisons.c.id == comparison.id)):
         for run in (comparison.base, comparison.head):
             cancel_run(conn, run.id)
-        release_jobs(conn, comparison.head.id, _IS_CONFIRMATION)
+        stages.release_work(conn, comparison)
     _set_state(conn, comparison.id, state, error=error, finished_at=now())
 
 

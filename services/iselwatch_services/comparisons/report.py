@@ -31,7 +31,7 @@ from iselwatch_services.comparisons.pairs import (
     head_listing,
     of_result,
 )
-from iselwatch_services.comparisons.verdict import Change, Counts, Gap, decide
+from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.listings import opcode_difference
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.summary import FunctionRef, failure_example, load_signatures
@@ -67,7 +67,7 @@ class _Leaders:
     size: int
     _rows: list[tuple[tuple[Any, ...], Any]] = field(default_factory=list)
 
-    def add(self, row: Any, weight: int = 0) -> None:
+    def add(self, row: Any, weight: float = 0) -> None:
         self._rows.append(((-weight, row.position, row.target, row.ordinal), row))
         if len(self._rows) > 20 * self.size:
             self._rows = self._best()
@@ -88,6 +88,7 @@ class _TargetTally:
     hurt: Counter[str] = field(default_factory=Counter)
     most_helped: _Leaders = field(default_factory=lambda: _Leaders(EXTREMES))
     most_hurt: _Leaders = field(default_factory=lambda: _Leaders(EXTREMES))
+    steepest: _Leaders = field(default_factory=lambda: _Leaders(1))
     new_libcalls: Counter[str] = field(default_factory=Counter)
     groups: defaultdict[tuple[tuple[str, ...], ...], _Group] = field(
         default_factory=lambda: defaultdict(_Group)
@@ -104,6 +105,8 @@ class _TargetTally:
             shift["functions"] += 1
             shift["instructions"] += after - before
             leaders.add(row, abs(after - before))
+            if after > before:
+                self.steepest.add(row, after / max(1, before))
         if row.head_libcalls != row.base_libcalls:
             self.new_libcalls.update(
                 set(row.head_libcalls.splitlines()) - set(row.base_libcalls.splitlines())
@@ -114,6 +117,7 @@ class _TargetTally:
 
 
 def build_report(conn: Connection, comparison_id: int, base_run: Run, head_run: Run) -> Report:
+    """All but the measurements and the verdict."""
     return _Builder(conn, Pairs(base_run, head_run)).build(comparison_id)
 
 
@@ -140,11 +144,9 @@ class _Builder:
         self._read_differences()
         self._count_one_sided()
         counts = Counts(**sum((tally.counts for tally in self.tallies.values()), Counter[str]()))
-        runs = (self.base_run, self.head_run)
-        lost = any(target.totals.lost for run in runs for target in run.targets if target.totals)
         return Report(
             comparison=comparison_id,
-            verdict=decide(counts, anything_lost=lost),
+            verdict=Verdict.UNDETERMINED,
             counts=counts,
             not_compared=dict(sorted((+self.gaps).items())),
             base=self.base_run,
@@ -299,6 +301,7 @@ class _Builder:
             hurt=Shift(**tally.hurt),
             most_helped=[self._sized(row) for row in tally.most_helped.rows()],
             most_hurt=[self._sized(row) for row in tally.most_hurt.rows()],
+            steepest_growth=next(map(self._sized, tally.steepest.rows()), None),
             new_libcalls=dict(sorted(tally.new_libcalls.items())),
         )
 

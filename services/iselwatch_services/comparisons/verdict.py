@@ -60,8 +60,8 @@ def classify(base: str, head: str, *, same_code: bool, flaky: bool) -> Change | 
     return Gap.UNREADABLE if base == head == Outcome.PARSE_ERROR else Change.STILL_FAILING
 
 
-def decide(counts: Counts, *, anything_lost: bool) -> Verdict:
-    if counts.new_failure:
+def decide(counts: Counts, *, anything_lost: bool, excused: int = 0, breached: bool = False) -> Verdict:
+    if counts.new_failure > excused or breached:
         return Verdict.FAIL
     if anything_lost or not counts.compared:
         return Verdict.UNDETERMINED

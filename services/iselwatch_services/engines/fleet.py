@@ -1,5 +1,6 @@
 """The workers that are alive, and the engines that they offer."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
@@ -56,8 +57,19 @@ def forget_dead_workers(conn: Connection) -> None:
 
 
 def offered_engine_ids(conn: Connection) -> set[int]:
-    query = select(worker_engines.c.engine_id).join(workers).where(workers.c.alive_until > clock(conn))
-    return set(conn.scalars(query))
+    return set[int]().union(*engine_ids_by_worker(conn))
+
+
+def engine_ids_by_worker(conn: Connection) -> list[set[int]]:
+    query = (
+        select(*worker_engines.c["worker", "engine_id"])
+        .join(workers)
+        .where(workers.c.alive_until > clock(conn))
+    )
+    offered = defaultdict(set)
+    for worker, engine_id in conn.execute(query):
+        offered[worker].add(engine_id)
+    return list(offered.values())
 
 
 def list_workers(conn: Connection) -> list[WorkerInfo]:

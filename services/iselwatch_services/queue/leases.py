@@ -26,9 +26,12 @@ from iselwatch_services.store.schema import engines, jobs, run_jobs
 _WHILE_HELD = update(jobs).where(
     jobs.c.id == bindparam("job"), jobs.c.attempt == bindparam("held"), in_state(JobState.RUNNING)
 )
+_partner = engines.alias()
 _ABOUT_JOB = (
-    select(engines.c.digest, run_jobs.c.run_id)
-    .select_from(jobs.outerjoin(engines).outerjoin(run_jobs))
+    select(engines.c.digest, _partner.c.digest.label("partner"), run_jobs.c.run_id)
+    .select_from(
+        jobs.outerjoin(engines).outerjoin(run_jobs).outerjoin(_partner, _partner.c.id == jobs.c.partner_id)
+    )
     .where(jobs.c.id == bindparam("job"))
 )
 
@@ -41,6 +44,7 @@ class Claim:
     engine_digest: str | None
     payload: dict[str, Any]
     run_ids: list[int]
+    partner_digest: str | None = None
 
 
 def claim(
@@ -58,7 +62,9 @@ def claim(
             return None
         about = conn.execute(_ABOUT_JOB, {"job": job.id}).all()
     waiters = [row.run_id for row in about if row.run_id]
-    return Claim(job.id, job.attempt, JobKind(job.kind), about[0].digest, job.payload, waiters)
+    return Claim(
+        job.id, job.attempt, JobKind(job.kind), about[0].digest, job.payload, waiters, about[0].partner
+    )
 
 
 def renew(db: Database, held: Claim, seconds: float) -> bool:

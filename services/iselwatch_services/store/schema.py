@@ -279,6 +279,7 @@ comparisons = Table(
     Column("base_run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("head_run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("owns_runs", Boolean, nullable=False),
+    Column("checks", Json),  # the policy, and what to measure
     Column("state", Text, nullable=False, index=True),
     Column("error", Text),
     Column("verdict", Text),

@@ -6,6 +6,7 @@ import os
 import signal
 import time
 from functools import cache
+from pathlib import Path
 
 from celery import signals
 
@@ -25,12 +26,18 @@ LINGER_SECONDS = 5
 
 
 def run_worker(
-    db: Database, settings: Settings, broker: str, shelf: Shelf, slots: int, first_run_within: float | None
+    db: Database,
+    settings: Settings,
+    broker: str,
+    shelf: Shelf,
+    slots: int,
+    first_run_within: float | None,
+    alive_file: Path | None,
 ) -> int:
     """Work until SIGTERM. Given `first_run_within`, leave when its runs end, or if none comes."""
     name = worker_name()
     app = create_celery(broker)
-    presence = Presence(db, settings, name, slots, shelf)
+    presence = Presence(db, settings, name, slots, shelf, alive_file)
     draining = multiprocessing.RawValue("b", False)
     departure = (
         None

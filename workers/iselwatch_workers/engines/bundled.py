@@ -58,9 +58,14 @@ def main(argv: list[str]) -> int:
         content = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
         machine = _target_machine(llvm, options) if options.mtriple or not options.print_module else None
         module = _read(llvm, content, options, machine)
-        output = (
-            str(module) if machine is None or options.print_module else machine.emit_assembly(module)
-        ).encode()
+        if machine is None or options.print_module:
+            output = str(module).encode()
+        else:
+            output = (
+                machine.emit_object(module)
+                if options.filetype == "obj"
+                else machine.emit_assembly(module).encode()
+            )
         if options.o == "-":
             sys.stdout.buffer.write(output)
         else:
@@ -84,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--mattr", action="append", default=[])
     parser.add_argument("--relocation-model", choices=[name for name in _RELOCATIONS if name])
     parser.add_argument("--code-model", choices=("small", "kernel", "medium", "large"), default="default")
+    parser.add_argument("--filetype", choices=("asm", "obj"))
     parser.add_argument("--print-module", action="store_true", help="print the IR instead of compiling it")
     parser.add_argument("--version", action="store_true")
     return parser

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from iselwatch_workers.mir import read_mir
 from iselwatch_workers.processes.sandbox import Exit, Sandboxes, Watchdog
 
 _FIRST_PASS = "pre-isel-intrinsic-lowering"
+_FINISHER = "llc-22"
 _OUTPUT_LIMIT = 256 * MIB
 _NOT_IR = re.compile(
     rb"^(?:'.*\(ignoring [-\w]+\)|warning: .*)\n|^(?:LLVM ERROR: |PLEASE submit )(?s:.*)", re.MULTILINE
@@ -42,7 +44,7 @@ class Attempt:
     stderr: str
     selected: dict[str, Selected] = field(default_factory=dict)  # empty after any failure
     failures: dict[str | None, Failure] = field(default_factory=dict)  # by function; None where none is named
-    finished: bool = True  # the engine saw every function, though it may have complained of some
+    finished: bool = False  # the engine complained, but went on to see every function
     expired: bool = False
 
     @property
@@ -98,6 +100,24 @@ class Driver:
                 expired=ended.expired,
             )
         return Attempt(content, watched, stderr, self._read_selected(ended.stdout, log, side_file, watched))
+
+    def time(self, content: bytes, functions: int) -> dict[str, int]:
+        """Selection time by function; nothing if the engine fails. All functions share their time limits."""
+        patient = replace(self, limits=replace(self.limits, timeout=self.limits.timeout * functions))
+        selected = patient.select(content, watched=False).selected
+        return {name: result.select_us for name, result in selected.items() if result.select_us is not None}
+
+    def finish(self, content: bytes) -> bytes | str:
+        """The module's object code, or why there is none. The caller has emptied its assembly."""
+        seconds = 10 * self.limits.to_read(content)
+        if self.engine.kind != "builtin":
+            ended = self._run_engine(["-filetype=obj"], content, seconds)
+        elif (finisher := shutil.which(_FINISHER)) is None:
+            return f"finishing the built-in engine's code needs {_FINISHER}"
+        elif (ended := self._run_engine([], content, seconds)).stdout:
+            flags = [*self.target.flags, "-x=mir", "-start-after=finalize-isel", "-filetype=obj"]
+            ended = self._run(None, [finisher, *flags], ended.stdout, seconds)
+        return ended.stdout or classify(decode(ended.stderr), "", self._ending(ended)).signature.summary
 
     def check(self, content: bytes) -> None:
         """Have the engine parse and verify a module without selecting it."""

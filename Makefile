@@ -1,0 +1,44 @@
+# Every target sets up what it needs. `demo` needs only Python; the others also install Debian packages.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PACKAGES := llvm-14 llvm-14-tools llvm-15 llvm-16 llvm-19 llvm-22 clang-19 lld-19 qemu-user csmith libcsmith-dev \
+	postgresql redis-server prometheus chromium
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
+
+.PHONY: demo test lint setup stack
+
+demo: $(VENV)/.installed
+	$(BIN)/iselwatch demo
+
+test: lint setup
+	$(BIN)/pytest -n auto --dist loadgroup -q $(TESTS)
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Outside CI, a package that cannot be had only makes its tests skip.
+setup: $(VENV)/.developing
+	@missing=$$(for package in $(PACKAGES); do \
+		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	[ -z "$$missing" ] || { $(APT) $$missing; } || { [ -z "$$CI" ] && for package in $$missing; do \
+		$(SUDO) apt-get install -qy --no-install-recommends $$package || echo "cannot install $$package"; done; }
+
+stack: setup
+	PYTHONPATH=testing $(BIN)/python deploy/stack.py $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV) || { $(APT) python3-venv && $(PYTHON) -m venv $(VENV); }
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.developing: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@ $(VENV)/.installed

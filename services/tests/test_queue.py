@@ -1,0 +1,114 @@
+"""Claims, leases and fencing, on both databases."""
+
+import pytest
+
+from iselwatch_services import coordinator
+from iselwatch_services.corpora.catalog import store_corpus
+from iselwatch_services.corpora.outlines import FunctionOutline, store_outline
+from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.queue import leases
+from iselwatch_services.results.queries import ResultQuery
+from iselwatch_services.service import Service
+from iselwatch_services.store.upgrade import open_database
+from iselwatch_services.submissions import RunRequest
+
+EXPIRED = -1
+
+
+@pytest.fixture
+def service(db_url):
+    db = open_database(db_url)
+    yield Service(db, lambda name: EngineIdentity(name, name, "llc", "22", "", name))
+    db.close()
+
+
+def claim(service, *engines, seconds=60):
+    return leases.claim(service.db, "worker", engines or ["e"], seconds)
+
+
+def submit(service, name, modules=1, engine="e"):
+    """A run whose shards are queued. Each module has two functions."""
+    store_corpus(
+        service.db, name, [(f"{index}.ll", f"; {name} {index}".encode()) for index in range(modules)]
+    )
+    run = service.submit_run(RunRequest(corpus=name, engine=engine, targets=["x86_64"]))
+    while service.get_run(run.id).state != "selecting":
+        job = leases.claim(service.db, "worker", [engine], 60, [run.id])
+        with service.db.write() as conn:
+            leases.finish(conn, job, {})
+            if job.kind == "list":
+                store_outline(
+                    conn, job.payload["module"], [FunctionOutline("f"), FunctionOutline("g")], [(0, 2)]
+                )
+        coordinator.advance(service.db, [])
+    return run
+
+
+def test_a_job_is_claimed_once_and_only_with_its_engine(service):
+    submit(service, "c")
+    assert claim(service, "other") is None
+    assert claim(service).attempt == 1
+    assert claim(service) is None
+
+
+def test_a_stale_holder_is_fenced_out(service):
+    submit(service, "c")
+    stale = claim(service, seconds=EXPIRED)
+    coordinator.sweep(service.db, 4)
+    fresh = claim(service)
+    assert (fresh.id, fresh.attempt) == (stale.id, 2)
+    assert not leases.renew(service.db, stale, 60)
+    with service.db.write() as conn:
+        assert [leases.finish(conn, job) for job in (stale, fresh, fresh)] == [False, True, False]
+
+
+def test_a_renewed_lease_is_not_swept(service):
+    submit(service, "c")
+    job = claim(service, seconds=EXPIRED)
+    assert leases.renew(service.db, job, 60)
+    coordinator.sweep(service.db, 4)
+    assert claim(service) is None
+
+
+def test_attempts_are_capped_and_a_lost_shard_can_be_retried(service):
+    run = submit(service, "c")
+    for _ in range(2):
+        claim(service, seconds=EXPIRED)
+        coordinator.sweep(service.db, 2)
+    assert claim(service) is None
+    coordinator.advance(service.db, [])
+    rows = service.list_results(run.id, ResultQuery()).items
+    assert [(row.function, row.outcome) for row in rows] == [("f", "lost"), ("g", "lost")]
+    assert service.retry_run(run.id).state == "selecting"
+    assert service.list_results(run.id, ResultQuery()).items == []
+    assert claim(service).attempt == 1
+
+
+def test_a_module_that_nobody_can_list_is_one_lost_row(service):
+    store_corpus(service.db, "c", [("m.ll", b"")])
+    run = service.submit_run(RunRequest(corpus="c", engine="e", targets=["x86_64"]))
+    while service.get_run(run.id).is_open:
+        leases.give_back(service.db, claim(service), "no luck", 1)
+        coordinator.advance(service.db, [])
+    assert [(row.function, row.outcome) for row in service.list_results(run.id, ResultQuery()).items] == [
+        (None, "lost")
+    ]
+
+
+def test_a_small_run_takes_turns_with_a_large_one(service):
+    nightly = submit(service, "nightly", modules=20)
+    for _ in range(3):
+        claim(service)
+    small = submit(service, "small", modules=3, engine="pr")
+    assert [claim(service, "e", "pr").run_ids for _ in range(6)] == [[nightly.id], [small.id]] * 3
+
+
+def test_cancelling_spares_what_another_run_waits_for(service):
+    first, second = submit(service, "c", modules=2), submit(service, "c", modules=2)
+    running = claim(service)
+    assert sorted(running.run_ids) == [first.id, second.id]
+    service.cancel_run(first.id)
+    assert leases.renew(service.db, running, 60)
+    service.cancel_run(second.id)
+    assert not leases.renew(service.db, running, 60)
+    assert claim(service) is None

@@ -1,0 +1,105 @@
+import io
+import os
+import tarfile
+import zipfile
+
+import pytest
+
+from iselwatch_services.corpora.sources import Sources
+from iselwatch_services.errors import InputError
+from iselwatch_services.settings import Settings
+
+IR = b"define void @f() {\n  ret void\n}\n"
+
+
+def read(*paths, **limits):
+    return dict(Sources(paths, Settings(**limits)))
+
+
+def write(path, content=IR):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def archive(path, members):
+    """A member that is a str is a symbolic link to that."""
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+            for name, content in members.items():
+                info = zipfile.ZipInfo(name)
+                info.external_attr = (0o120777 if isinstance(content, str) else 0o100644) << 16
+                file.writestr(info, content, zipfile.ZIP_DEFLATED)
+        return path
+    with tarfile.open(path, "w:gz") as file:
+        for name, content in members.items():
+            info = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                info.type, info.linkname, content = tarfile.SYMTYPE, content, b""
+            info.size = len(content)
+            file.addfile(info, io.BytesIO(content))
+    return path
+
+
+@pytest.fixture(params=["c.zip", "c.tar.gz"])
+def packed(request, tmp_path):
+    return lambda members: archive(tmp_path / request.param, members)
+
+
+def test_a_folder_as_people_save_it(tmp_path):
+    write(tmp_path / "a.ll", b"\xef\xbb\xbf" + IR.replace(b"\n", b"\r\n"))
+    write(tmp_path / "sub dir/Ünï.LL")
+    write(tmp_path / os.fsdecode(b"latin\xe9.ll"))
+    for litter in ("._a.ll", "__MACOSX/a.ll", "notes.txt"):
+        write(tmp_path / litter, b"litter")
+    (tmp_path / "sub dir/loop").symlink_to(tmp_path)
+    assert read(tmp_path) == {"a.ll": IR, "sub dir/Ünï.LL": IR, "latin\\xe9.ll": IR}
+
+
+def test_bitcode_is_never_cleaned(tmp_path):
+    assert read(write(tmp_path / "a.bc", b"BC\xc0\xde\r\n")) == {"a.bc": b"BC\xc0\xde\r\n"}
+
+
+def test_equal_file_names_stay_apart(tmp_path):
+    assert list(read(write(tmp_path / "x/m.ll"), write(tmp_path / "y/m.ll"))) == ["x/m.ll", "y/m.ll"]
+
+
+def test_an_archive_reads_like_its_folder(packed):
+    members = {"./a.ll": IR, "d\\b.ll": IR, "d/link.ll": "../c.txt", "c.txt": IR, "__MACOSX/._a.ll": b"x"}
+    assert read(packed(members)) == {"a.ll": IR, "d/b.ll": IR, "d/link.ll": IR}
+
+
+@pytest.mark.parametrize(
+    "members", [{"../a.ll": IR}, {"/a.ll": IR}, {"d/../../notes": b""}, {"a.ll": "../outside.ll"}]
+)
+def test_an_archive_that_escapes(packed, members):
+    with pytest.raises(InputError, match="escapes the archive's folder"):
+        read(packed({"good.ll": IR, **members}))
+
+
+@pytest.mark.parametrize(
+    ("limit", "members"),
+    [
+        ("max_archive_mib", {"a.ll": IR, "padding": bytes(2 << 20)}),
+        ("max_module_mib", {"a.ll": bytes((1 << 20) + 1)}),
+        ("max_files", {"a.ll": IR, "b.ll": IR}),
+    ],
+)
+def test_an_archive_past_a_limit_names_the_setting(packed, limit, members):
+    with pytest.raises(InputError, match=f"ISELWATCH_{limit.upper()}"):
+        read(packed(members), **{limit: 1})
+
+
+def test_a_truncated_archive(packed):
+    path = packed({f"{index}.ll": os.urandom(5000) for index in range(5)})
+    path.write_bytes(path.read_bytes()[:12_000])
+    with pytest.raises(InputError, match="not a readable tar or zip archive"):
+        read(path)
+
+
+def test_a_link_that_leads_nowhere(packed, tmp_path):
+    with pytest.raises(InputError, match="neither a file nor a link to one"):
+        read(packed({"a.ll": "a.ll"}))
+    (tmp_path / "b.ll").symlink_to("gone.ll")
+    with pytest.raises(InputError, match="neither a file nor a link to one"):
+        read(tmp_path)

@@ -1,0 +1,93 @@
+"""Our own readers of IR text and bitcode."""
+
+import struct
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from iselwatch_services.corpora.outlines import FunctionOutline
+from iselwatch_services.targets import PRESETS
+from iselwatch_testing.shards import assemble
+from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
+from iselwatch_workers.ir.outline import cut_into_shards
+from iselwatch_workers.ir.retarget import retarget_bitcode
+from iselwatch_workers.ir.slices import Skip, TextModule
+from iselwatch_workers.ir.text import split_entities
+
+TEXT = """target triple = "x86_64-pc-linux-gnu"
+@unused = global i32 1
+@used = global i32 2
+declare void @external()
+define internal i32 @callee(i32 %a) #0 {
+  switch i32 %a, label %out [
+    i32 1, label %out
+  ]
+out:
+  call void @external()
+  ret i32 %a
+}
+define i32 @caller() {
+  %v = load i32, i32* @used
+  %r = call i32 @callee(i32 %v)
+  ret i32 %r
+}
+define available_externally void @elsewhere() { ret void }
+attributes #0 = { "target-cpu"="haswell" }
+"""
+
+
+def test_instructions_are_counted():
+    assert {e.symbol: e.instruction_count for e in split_entities(TEXT) if e.is_compiled} == {
+        "callee": 3,
+        "caller": 3,
+    }
+
+
+def test_a_slice_holds_what_the_function_needs_and_no_more():
+    cut = TextModule(TEXT).slice(["caller"], Skip.DECLARATION).decode()
+    assert "declare dso_local i32 @callee(i32 %a) #0" in cut
+    assert "@used" in cut
+    assert not any(name in cut for name in ("@unused", "@external", "@elsewhere"))
+    assert assemble(cut)
+
+
+def test_bitcode_is_read_bare_and_in_a_wrapper():
+    bare = assemble(TEXT)
+    wrapped = struct.pack("<5I", 0x0B17C0DE, 0, 20, len(bare), 0) + bare
+    for content in (bare, wrapped):
+        bitcode = Bitcode(content)
+        assert (bitcode.triple, bitcode.function_names()) == ("x86_64-pc-linux-gnu", [b"callee", b"caller"])
+        assert bitcode.attribute_values("target-cpu") == {"haswell"}
+        assert Bitcode(bitcode.without_attributes(["target-cpu"])).attribute_values("target-cpu") == set()
+
+
+def test_damaged_bitcode_raises_only_its_own_error():
+    sound = assemble(TEXT)
+    flipped = [
+        sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :] for at in range(4, len(sound), 3)
+    ]
+    read = 0
+    for content in flipped + [sound[:end] for end in range(4, len(sound), 40)]:
+        with suppress(DamagedBitcodeError):
+            retarget_bitcode(content, PRESETS["aarch64"])
+            read += len(Bitcode(content).function_names()) == 2
+    assert 0 < read < len(flipped)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(0, len(TEXT)), st.integers(0, 30), st.text('{}";@%=()\\ \n/*define', max_size=8))
+def test_damaged_text_can_still_be_cut(position, length, damage):
+    module = TextModule(TEXT[:position] + damage + TEXT[position + length :])
+    for skip in Skip:
+        assert module.slice(module.functions[-1:], skip).endswith(b"\n")
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.sampled_from([1, 50, 40_000]), max_size=20), st.integers(1, 60))
+def test_shards_cover_each_function_once(sizes, repeats):
+    functions = [FunctionOutline("f", size) for size in sizes * repeats]
+    covered = [
+        ordinal for first, count in cut_into_shards(functions) for ordinal in range(first, first + count)
+    ]
+    assert covered == list(range(len(functions)))
