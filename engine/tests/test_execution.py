@@ -83,3 +83,19 @@ def test_the_va_arg_instruction_reads_what_clang_passes(toolchain):
     caller = toolchain.object_of(f"void f(int, ...); int main() {{ f(0, {arguments}); }}")
     printed = toolchain.our_output(ir, caller, flags=VERIFY).split()
     assert printed == [str(value) for n in pairs for value in (n, 100 * n)]
+
+
+def test_extending_a_vector_of_a_type_that_no_register_holds(toolchain):
+    ir = """declare void @put(i64)
+    @halves = global <4 x half> <half 1.0, half 2.0, half 3.0, half 40.0>
+    @floats = global <4 x float> zeroinitializer
+    define i32 @main() {
+      %halves = load <4 x half>, ptr @halves
+      %floats = fpext <4 x half> %halves to <4 x float>
+      store volatile <4 x float> %floats, ptr @floats
+      %last = load volatile float, ptr getelementptr (float, ptr @floats, i64 3)
+      %number = fptosi float %last to i64
+      call void @put(i64 %number)
+      ret i32 0
+    }"""
+    assert toolchain.our_output(ir, flags=VERIFY) == "40\n"

@@ -33,7 +33,7 @@ def _lanewise(dag: DAG, node: Node) -> Node | None:
     if (
         not is_power_of_two(node.vt.lanes)
         or padded in legal
-        or padded.bits <= wide.bits
+        or (padded.bits <= wide.bits and dag.target.types.step(padded)[0] is not TypeAction.SPLIT)
         or node.op == isd.SELECT
     ):
         return made_of(dag, node, _on_more_lanes(dag, node, wide.lanes))
