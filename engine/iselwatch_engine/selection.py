@@ -100,6 +100,8 @@ class Selector:
         new = selected.node
         for load in selected.folded:
             self.folded_chains[load] = load.ops[0] if sets_flags else dag.result(new, new.vts.index(CHAIN))
+        if sets_flags and selected.folded:
+            return dag.merge(*(result for result in dag.results(new) if result.vt is not CHAIN))
         return new
 
     def _protect_loads(self, node: Node) -> None:
@@ -128,7 +130,7 @@ class Selector:
 
     def _call_frame(self, node: Node) -> Node:
         setup = self.dag.target.description.instructions[self.dag.target.call_frame_instructions[0]]
-        numbers = [self.dag.target_constant(0 if index else node.attr) for index in range(len(setup.ins))]
+        numbers = [self.dag.target_constant(0 if index else node.attr[0]) for index in range(len(setup.ins))]
         return self.dag.machine(setup, CHAIN, *numbers, node.ops[0])
 
     def _stackmap(self, node: Node) -> Node:

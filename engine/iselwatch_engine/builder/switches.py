@@ -150,7 +150,7 @@ def _pooled_entry(builder: BlockBuilder, blocks: Sequence[MachineBlock], index: 
         block.address_label = block_label(block.origin.name)
     entries = ", ".join(f"ptr blockaddress({function.reference}, %{block.address_label})" for block in blocks)
     size = dag.pointer.bytes
-    symbol = dag.function.pool_entry(f"[{len(blocks)} x ptr] [{entries}]", 0, len(blocks) * size, size)
+    symbol = dag.function.pool_entry(f"[{len(blocks)} x ptr] [{entries}]", None, len(blocks) * size, size)
     table = dag.node(isd.CONSTANT_POOL, dag.pointer, attr=symbol)
     address = dag.binary(isd.ADD, table, dag.binary(isd.SHL, index, size.bit_length() - 1))
     return dag.load(dag.pointer, dag.entry, address, Mem(dag.pointer, size, invariant=True))

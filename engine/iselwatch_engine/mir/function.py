@@ -89,6 +89,7 @@ class MachineFunction:
         self.varargs: Any = None  # the calling convention's own note of where variable arguments are
         self.stackmaps: list[dict[str, object]] = []  # which locations each operand of a stack map has
         self.patterns: Counter[str] = Counter()  # how often each fired, by FILE:LINE
+        self._pooled: dict[tuple[int, int], tuple[str, int]] = {}
         self._registers = 0
         self._blocks = 0
 
@@ -116,9 +117,13 @@ class MachineFunction:
             self.live_ins[register] = self.new_register(register_class)
         return self.live_ins[register]
 
-    def pool_entry(self, text: str, bits: int, size: int, align: int) -> Symbol:
+    def pool_entry(self, text: str, bits: int | None, size: int, align: int) -> Symbol:
+        """`bits` is None for a constant that holds addresses."""
+        if bits is not None:
+            # llc merges entries of equal bits as it reads them, but does not renumber their users.
+            text, align = self._pooled.setdefault((bits, size), (text, align))
         symbol = f"%const.{self.constants.setdefault((text, align), len(self.constants))}"
-        self.constant_bits[symbol] = bits
+        self.constant_bits[symbol] = bits or 0
         return Symbol(symbol, align=align, size=size)
 
     def new_jump_table(self, blocks: list[MachineBlock]) -> Symbol:

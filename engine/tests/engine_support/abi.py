@@ -46,8 +46,7 @@ class Generator:
     def __init__(self, seed, target):
         self.random = random.Random(seed)
         self.declarations = [PROLOGUE]
-        # The engine does not implement x87's long double.
-        self.scalars = INTEGERS + FLOATS * 3 + ["long double"] * (target != "x86_64")
+        self.scalars = INTEGERS + FLOATS * 3 + ["long double"]
         # On MIPS, clang's va_arg aligns an __int128 that its own caller does not.
         self.variadic = VARIADIC + ["__int128"] * (target != "mips64el")
         self.vectors = []
