@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import iselwatch_engine
-from engine_support.toolchain import PLATFORMS, Toolchain
+from engine_support.toolchain import PLATFORMS, StepFailed, Toolchain
 from iselwatch_engine.mir.description import GENERIC_INSTRUCTIONS
 from iselwatch_engine.patterns import load_description
 from iselwatch_testing.programs import need
@@ -52,3 +52,11 @@ def test_llvm_verifies_each_instruction(target, tmp_path):
     plain = [function(name, each) for name, each in instructions.items() if is_plain(each)]
     assert len(plain) > 50
     Toolchain(target, tmp_path).llc("".join(plain), "-x=mir", "-run-pass=none", "-verify-machineinstrs")
+
+
+def test_a_wrong_register_class_is_noticed(tmp_path):
+    need("llc-22")
+    add = load_description(TARGETS / "aarch64/aarch64.td").instructions["ADDXrr"]
+    wrong = function("wrong", add).replace("gpr64", "gpr32")
+    with pytest.raises(StepFailed, match="Illegal virtual register"):
+        Toolchain("aarch64", tmp_path).llc(wrong, "-x=mir", "-run-pass=none", "-verify-machineinstrs")

@@ -99,3 +99,28 @@ def test_extending_a_vector_of_a_type_that_no_register_holds(toolchain):
       ret i32 0
     }"""
     assert toolchain.our_output(ir, flags=VERIFY) == "40\n"
+
+
+@pytest.mark.parametrize(
+    "type_", ["i8 signext", "i16 zeroext", "i1 zeroext", "<1 x i32>", "<2 x i16>", "<1 x i64>"]
+)
+def test_aarch64_arguments_that_only_ir_can_pass(tmp_path, cache, type_):
+    toolchain = Toolchain("aarch64", tmp_path, cache)
+    for program in toolchain.programs():
+        need(program)
+    plain = type_.removesuffix(" signext").removesuffix(" zeroext")
+    is_vector = plain.startswith("<")
+    lane = plain.strip("<>").split()[-1]
+    steps = [
+        (f"%l{n} = extractelement {plain} %a{n}, i32 0" if is_vector else f"%l{n} = freeze {plain} %a{n}")
+        + f"\n%w{n} = {'bitcast' if lane == 'i64' else 'sext'} {lane} %l{n} to i64\ncall void @put(i64 %w{n})"
+        for n in range(10)
+    ]
+    parameters = ", ".join(f"{type_} %a{n}" for n in range(10))
+    callee = "\n".join(["declare void @put(i64)", f"define void @f({parameters}) {{", *steps, "ret void }"])
+    arguments = ", ".join(f"{type_} splat ({lane} {-n})" if is_vector else f"{type_} {-n}" for n in range(10))
+    caller = f"declare void @f({parameters})\ndefine i32 @main() {{ call void @f({arguments})\nret i32 0 }}"
+    objects = [toolchain.llc(ir, "-filetype=obj") for ir in (caller, callee)]
+    expected = toolchain.run(*objects)
+    compare(toolchain.our_output(caller, objects[1]), expected)
+    compare(toolchain.our_output(callee, objects[0]), expected)

@@ -9,7 +9,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f32, f64, f128, i32, i64
+from iselwatch_engine.dag.types import VT, f32, f64, f128, i1, i8, i16, i32, i64
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Location, Passing, Slot
@@ -17,6 +17,7 @@ from iselwatch_engine.target.convention import Layout
 
 from .registers import X8, D, H, Q, S, W, X
 
+_NARROW = {i1: i8, i8: i8, i16: i16}
 _GENERAL = {32: W, 64: X}
 _FLOATING = {16: H, 32: S, 64: D, 128: Q}
 
@@ -36,9 +37,9 @@ class AAPCS(CallingConvention):
     def _parts(self, vt: VT) -> tuple[VT, int]:
         part, count = self.target.types.registers(vt)
         # These have no class of their own, but still travel in the floating-point registers.
-        if vt.is_float and not part.is_float and part.bits == 32:
-            return f32, count
-        return (f64, 1) if vt.is_vector and vt.lanes == 1 and part is i64 else (part, count)
+        if (vt.is_float or (vt.is_vector and vt.lanes == 1 and vt.bits > 1)) and count == 1:
+            return {i32: f32, i64: f64}.get(part, part), 1
+        return part, count
 
     def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
         if slot.is_sret:
@@ -66,7 +67,9 @@ class AAPCS(CallingConvention):
             if position == 0 and slot.member == 0:
                 align = 16 if is_pair else max(align, 8, min(slot.stack_align, 16))
             size = part.bytes if slot.members else max(part.bytes, 8)
-            locations.append(Location(part, None, allocator.stack(size, align)))
+            # Whatever its attributes, a narrow integer is not extended in its slot.
+            stored = _NARROW.get(slot.vt, part)
+            locations.append(Location(stored, None, allocator.stack(size, align)))
         return Assignment(locations)
 
     def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:

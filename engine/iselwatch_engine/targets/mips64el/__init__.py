@@ -37,8 +37,8 @@ class MIPS64(Target):
     stack_pointer = Register("sp_64")
 
     def configure(self) -> None:
-        if self.options.abi not in ("", "n64"):
-            raise TargetError(f"the ABI '{self.options.abi}' is not implemented for mips64el; only n64 is")
+        if self.options.abi not in ("", "n64") or self.options.triple.endswith("n32"):
+            raise TargetError("of the ABIs of mips64el, only n64 is implemented")
         self.is_release6 = "mips64r6" in self.features
         self.pools_jump_tables = self.is_pic  # llc prints no table of label differences for MIPS
         self.convention = N64(self)
