@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from iselwatch_engine import registry
+from iselwatch_engine import explanation, registry
 from iselwatch_engine.builder.function import ModuleContext
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.printer import dump
@@ -97,17 +97,20 @@ class _Run:
         self.options = Options(
             triple, arguments.mcpu, features, arguments.target_abi, is_pic, arguments.stackmap_encoding
         )
-        self._context(self.options)
+        target = self._context(self.options).target
+        if arguments.list_patterns:
+            print(explanation.pattern_list(target))
+            return 0
         module = reader.read_module(data, filename, self.target_class.data_layout)
         texts, reports, stackmaps = [], [], []
         for function in module.functions:
             if function.is_declaration or function.linkage == "available_externally":
                 continue
             try:
-                selection = self._select(function)
+                selection = self._select(module, function)
             except Exception as error:
-                explanation = error.explanation if isinstance(error, EngineError) else ""
-                lines = [f"LLVM ERROR: {_message(error)}", f"In function: {function.name}", explanation]
+                details = error.explanation if isinstance(error, EngineError) else ""
+                lines = [f"LLVM ERROR: {_message(error)}", f"In function: {function.name}", details]
                 print("\n".join(lines).rstrip("\n"), file=sys.stderr)
                 return 1
             texts.append(function_text(selection.function))
@@ -145,7 +148,7 @@ class _Run:
             self.contexts[options] = ModuleContext(self.target_class(options))
         return self.contexts[options]
 
-    def _select(self, function: Function) -> Selection:
+    def _select(self, module: Module, function: Function) -> Selection:
         """As in llc, the function's CPU goes before the command line's, and the features add up."""
         # Clang lists every feature that is off, and one that we do not know is off already.
         known = _known_features(self.target_class)
@@ -163,6 +166,8 @@ class _Run:
                 self.checker(phase, block, dag)
 
         observer = observe if dumps or self.checker else None
+        if self.arguments.explain:
+            explanation.write(self.arguments.explain, context, module, function)
         self._trace("Executing Pass", function)
         selection = select_function(context, function, self.arguments.verify_dag, observer)
         self._trace("Made Modification", function)

@@ -45,6 +45,8 @@ def _parser() -> _Parser:
         help="print DAGs on stderr; names, or all",
     )
     add("-dump-function", metavar="NAME", help="dump only this function")
+    add("-explain", type=Path, metavar="FILE", help="append each function's DAGs and their origins, as JSON")
+    add("-list-patterns", action="store_true", help="print the target's patterns, as JSON")
     add("-evaluate-dag", action="store_true", help="check that each phase keeps what each block computes")
     add("-verify-dag", action="store_true", help="check every invariant after every phase")
     add("-stackmap-encoding", choices=("registers", "slots"), default="registers", help="for illegal types")

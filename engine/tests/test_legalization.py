@@ -70,7 +70,7 @@ def test_division(target, operation):
 
 
 def test_division_beyond_the_library():
-    check("wide", [function("i136", ["i136", "i136"], "%r = srem i136 %a, %b")])
+    check("wide", [function("<1 x i130>", ["<1 x i130>"] * 2, "%r = srem <1 x i130> %a, %b")])
 
 
 @TARGETS

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from iselwatch_engine.builder.atomic_loops import ATOMIC_OPCODES, UPDATE
 from iselwatch_engine.builder.block import BlockBuilder, Handler
+from iselwatch_engine.builder.loops import ATOMIC_OPCODES, UPDATE
 from iselwatch_engine.builder.prepare import is_static_alloca
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd

@@ -10,9 +10,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from iselwatch_engine.builder.atomic_loops import expand_atomics
+from iselwatch_engine.builder.loops import expand_loops
 from iselwatch_engine.builder.types import ValueTypes
-from iselwatch_engine.ir.module import Function
+from iselwatch_engine.ir.module import Function, GlobalValue
 from iselwatch_engine.ir.types import VectorType
 from iselwatch_engine.ir.values import Argument, Block, Constant, ConstantInt, Instruction, Value
 from iselwatch_engine.target import Target
@@ -62,7 +62,7 @@ class Plan:
 
 
 def prepare(blocks: list[Block], target: Target, types: ValueTypes) -> Plan:
-    blocks = expand_atomics(_reachable(blocks), target, types)
+    blocks = expand_loops(_reachable(blocks), target, types)
     plan = Plan(blocks, set(), set())
     _Liveness(plan, types).run()
     return plan
@@ -97,7 +97,7 @@ def _fold_branch(branch: Instruction) -> None:
 
 def is_manifest(value: Value) -> bool:
     """What `llvm.is.constant` answers."""
-    return isinstance(value, Constant) and not hasattr(value, "reference")
+    return isinstance(value, Constant) and not isinstance(value, GlobalValue)
 
 
 def _has_effect(instruction: Instruction) -> bool:

@@ -20,6 +20,7 @@ class Combiner(Rewriter):
         dag = self.dag
         for rules in (RULES, dag.target.combines):
             if node.op in rules:
+                dag.step = f"the combine of {node.op}"
                 new = rules[node.op](dag, node)
                 if (
                     new

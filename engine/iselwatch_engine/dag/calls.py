@@ -96,7 +96,7 @@ def lower_call(
             *([callee] if isinstance(callee, Node) else []),
         ]
         ready = dag.join([chain, *filter(_is_computed, first)])
-        chain = dag.node(isd.CALLSEQ_START, CHAIN, ready, attr=stack_bytes)
+        chain = dag.node(isd.CALLSEQ_START, CHAIN, ready, attr=(stack_bytes, dag.next_id))
         chain = _store_arguments(dag, chain, on_stack)
 
     places = [location for assignment in returned.assignments for location in assignment.locations]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import floats, isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT, bf16, f32, i32, integer
+from iselwatch_engine.dag.types import VT, bf16, f32, f80, i32, i128, integer
 from iselwatch_engine.legalize import Handler
 from iselwatch_engine.legalize.integers import has
+from iselwatch_engine.legalize.libcalls import WIDEST_LIBRARY_INTEGER
 
 
 def convert(dag: DAG, value: Node, element: VT) -> Node:
@@ -49,7 +52,7 @@ def _minimum_maximum(dag: DAG, node: Node) -> Node:
     # Equal numbers differ at most in the sign of zero.
     tie = dag.bitcast(dag.binary(isd.OR if is_minimum else isd.AND, _bits(dag, a), _bits(dag, b)), node.vt)
     result = dag.select(dag.setcc(a, b, cc.OEQ), tie, ordered)
-    return dag.select(dag.setcc(a, b, cc.UNORDERED), dag.constant_fp(float("nan"), node.vt), result)
+    return dag.select(dag.setcc(a, b, cc.UNORDERED), dag.constant_fp(math.nan, node.vt), result)
 
 
 def _to_unsigned(dag: DAG, node: Node) -> Node | None:
@@ -78,6 +81,55 @@ def _from_unsigned(dag: DAG, node: Node) -> Node | None:
     return dag.select(
         dag.setcc(value, 0, cc.LT), dag.binary(isd.FADD, half, half), dag.node(isd.SINT_TO_FP, vt, value)
     )
+
+
+def _is_beyond_library(vt: VT) -> bool:
+    return not vt.is_vector and vt.bits > WIDEST_LIBRARY_INTEGER
+
+
+def _from_integer(dag: DAG, node: Node) -> Node | None:
+    """A very wide integer is cut down to its top bits, converted, and scaled back up."""
+    value, vt = node.ops[0], node.vt
+    if not _is_beyond_library(value.vt) or vt is f80:
+        return _from_unsigned(dag, node) if node.op == isd.UINT_TO_FP else None
+    if node.op == isd.SINT_TO_FP:
+        magnitude = dag.node(isd.UINT_TO_FP, vt, dag.node(isd.ABS, value.vt, value))
+        return dag.select(dag.setcc(value, 0, cc.LT), dag.node(isd.FNEG, vt, magnitude), magnitude)
+    zeros = dag.resize(dag.node(isd.CTLZ, value.vt, value), i32)
+    excess = dag.binary(isd.USUBSAT, dag.constant(value.vt.bits - WIDEST_LIBRARY_INTEGER, i32), zeros)
+    shift = dag.resize(excess, value.vt, isd.ZERO_EXTEND)
+    top = dag.binary(isd.SRL, value, shift)
+    # One low bit stands for all that were lost, so that it still rounds the right way.
+    lost = dag.setcc(dag.binary(isd.SHL, top, shift), value, cc.NE)
+    top = dag.binary(isd.OR, dag.resize(top, i128), dag.resize(lost, i128, isd.ZERO_EXTEND))
+    if vt.bits <= 32:  # what did not fit in 128 bits is beyond these types
+        return dag.select(
+            dag.setcc(excess, 0, cc.EQ), dag.node(isd.UINT_TO_FP, vt, top), dag.constant_fp(math.inf, vt)
+        )
+    point = floats.PRECISION[vt] - 1
+    bias = vt.mask >> point + 2
+    exponent = dag.offset(dag.binary(isd.UMIN, excess, bias + 1), bias)
+    scale = dag.binary(isd.SHL, dag.resize(exponent, vt.as_integer(), isd.ZERO_EXTEND), point)
+    return dag.binary(isd.FMUL, dag.node(isd.UINT_TO_FP, vt, top), dag.bitcast(scale, vt))
+
+
+def _to_integer(dag: DAG, node: Node) -> Node | None:
+    """A very wide integer is the significand, shifted by the exponent."""
+    value, vt = node.ops[0], node.vt
+    if not _is_beyond_library(vt) or value.vt is f80:
+        return _to_unsigned(dag, node) if node.op == isd.FP_TO_UINT else None
+    bits, point = _bits(dag, value), floats.PRECISION[value.vt] - 1
+    field = value.vt.mask >> point + 1
+    significand = dag.resize(
+        dag.binary(isd.OR, dag.binary(isd.AND, bits, (1 << point) - 1), 1 << point), vt, isd.ZERO_EXTEND
+    )
+    exponent = dag.resize(dag.binary(isd.AND, dag.binary(isd.SRL, bits, point), field), i32, isd.ZERO_EXTEND)
+    whole = dag.constant((field >> 1) + point, i32)  # the exponent at which the significand is the integer
+    left = dag.binary(isd.USUBSAT, exponent, whole)
+    right = dag.binary(isd.UMIN, dag.binary(isd.USUBSAT, whole, exponent), point + 1)
+    for op, amount in ((isd.SRL, right), (isd.SHL, left)):
+        significand = dag.binary(op, significand, dag.resize(amount, vt, isd.ZERO_EXTEND))
+    return dag.select(dag.setcc(bits, 0, cc.LT), dag.negate(significand), significand)
 
 
 def _is_hard(dag: DAG, vt: VT) -> bool:
@@ -116,7 +168,7 @@ EXPANSIONS: dict[str, Handler] = {
     **dict.fromkeys((isd.FNEG, isd.FABS, isd.FCOPYSIGN), _sign_operation),
     **dict.fromkeys((isd.FMINIMUM, isd.FMAXIMUM), _minimum_maximum),
     **dict.fromkeys((isd.FP_TO_SINT_SAT, isd.FP_TO_UINT_SAT), _saturating),
-    isd.FP_TO_UINT: _to_unsigned,
-    isd.UINT_TO_FP: _from_unsigned,
+    **dict.fromkeys((isd.FP_TO_SINT, isd.FP_TO_UINT), _to_integer),
+    **dict.fromkeys((isd.SINT_TO_FP, isd.UINT_TO_FP), _from_integer),
     isd.FP_EXTEND: _extend,
 }

@@ -43,7 +43,7 @@ def _remainder(dag: DAG, node: Node) -> Node | None:
 
 
 def _long_division(dag: DAG, node: Node) -> Node | None:
-    """For what is too wide for the library: one step of shift and subtract for each bit."""
+    """For a lane too wide for the library: a shift and a subtraction for each bit. Scalars get a loop."""
     (a, b), vt = node.ops, node.vt
     if vt.is_vector or vt.bits <= WIDEST_LIBRARY_INTEGER:
         return None

@@ -41,7 +41,7 @@ def _call(dag: DAG, name: str, arguments: list[Node], result: VT, is_signed: boo
 
 def _library_integer(vt: VT) -> VT:
     if vt.bits > WIDEST_LIBRARY_INTEGER:
-        raise Unsupported(f"conversions between floats and integers wider than {WIDEST_LIBRARY_INTEGER} bits")
+        raise Unsupported(f"conversions between f80 and integers wider than {WIDEST_LIBRARY_INTEGER} bits")
     return integer(max(32, next_power_of_two(vt.bits)))
 
 

@@ -78,6 +78,10 @@ class Matcher:
         except Exception as error:
             raise TargetError(f"the predicate {name} fails: {error!r}") from error
 
+    def allows(self, pattern: Pattern) -> bool:
+        """Whether the target has the features that `pattern` requires."""
+        return self._disabled.isdisjoint(pattern.predicates)
+
     def select(self, dag: DAG, node: Node) -> Selected | None:
         shape = (node.op, node.vt, *[operand.op for operand in node.ops])
         candidates = self._by_shape.get(shape)

@@ -1,0 +1,133 @@
+"""Instructions that need a loop, which a DAG cannot hold, so they are rewritten in the IR.
+
+They are atomic updates that the target has no instruction for, and divisions too wide for the library.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from iselwatch_engine.builder.types import ValueTypes
+from iselwatch_engine.dag import isd
+from iselwatch_engine.ir import types as ty
+from iselwatch_engine.ir.values import Block, ConstantInt, Instruction, Value
+from iselwatch_engine.legalize.libcalls import WIDEST_LIBRARY_INTEGER
+from iselwatch_engine.target import EXPAND, Target
+
+# fmt: off
+ATOMIC_OPCODES = {
+    "xchg": isd.ATOMIC_SWAP, "add": isd.ATOMIC_LOAD_ADD, "sub": isd.ATOMIC_LOAD_SUB,
+    "and": isd.ATOMIC_LOAD_AND, "or": isd.ATOMIC_LOAD_OR, "xor": isd.ATOMIC_LOAD_XOR,
+    "nand": isd.ATOMIC_LOAD_NAND, "min": isd.ATOMIC_LOAD_MIN, "max": isd.ATOMIC_LOAD_MAX,
+    "umin": isd.ATOMIC_LOAD_UMIN, "umax": isd.ATOMIC_LOAD_UMAX,
+}
+# fmt: on
+
+#: An opcode of our own: what an atomicrmw with this `predicate` stores, given the old value and its operand.
+UPDATE = "atomic update"
+
+
+_DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
+_CANDIDATES = {"atomicrmw", *_DIVISIONS}
+
+
+def expand_loops(blocks: list[Block], target: Target, types: ValueTypes) -> list[Block]:
+    result = []
+    for block in blocks:
+        result.append(block)
+        for instruction in [each for each in block.instructions if each.opcode in _CANDIDATES]:
+            vt = types[instruction.type]
+            if instruction.opcode in _DIVISIONS:
+                if not vt.is_vector and vt.bits > WIDEST_LIBRARY_INTEGER:
+                    result += _divide(_Loop(result[-1], instruction), instruction, vt.bits)
+                continue
+            op = ATOMIC_OPCODES.get(instruction.predicate)
+            is_native = vt.is_integer and vt.bits <= target.atomic_bits and instruction.align >= vt.bytes
+            if not (op and is_native) or target.actions.get(op, vt) is EXPAND:
+                result += _compare_and_swap(_Loop(result[-1], instruction), instruction, ty.int_type(vt.bits))
+    return result
+
+
+class _Loop:
+    """Cuts a block at an instruction, and puts a loop of one block between the pieces."""
+
+    def __init__(self, block: Block, instruction: Instruction) -> None:
+        position = block.instructions.index(instruction)
+        self.instruction = instruction
+        self.before = self.current = block
+        self.body, self.after = Block(name=f"{block.name}.loop"), Block(name=f"{block.name}.done")
+        self.after.instructions, block.instructions = (
+            block.instructions[position:],
+            block.instructions[:position],
+        )
+        for moved in self.after.instructions:
+            moved.block = self.after
+        for successor in self.after.successors:
+            for phi in successor.instructions:
+                if phi.opcode == "phi":
+                    phi.targets = [self.after if source is block else source for source in phi.targets]
+
+    def add(self, opcode: str, type_: ty.Type, *operands: Value, **fields: Any) -> Instruction:
+        added = Instruction(type_)
+        vars(added).update(
+            fields, opcode=opcode, operands=operands, block=self.current, text=self.instruction.text
+        )
+        self.current.instructions.append(added)
+        return added
+
+    def enter(self, *initial: Value) -> list[Instruction]:
+        """Start the body. Returns a PHI for each value that it carries round."""
+        self.add("br", ty.VOID, targets=[self.body])
+        self.current = self.body
+        self._phis = [
+            self.add("phi", value.type, value, targets=[self.before, self.body]) for value in initial
+        ]
+        return self._phis
+
+    def leave(self, done: Value, carried: list[Value], result: Value) -> list[Block]:
+        """End the body; the instruction becomes `result`. Returns the new blocks."""
+        for phi, value in zip(self._phis, carried, strict=True):
+            phi.operands = [*phi.operands, value]
+        self.add("br", ty.VOID, done, targets=[self.after, self.body])
+        self.instruction.opcode, self.instruction.operands = "bitcast", [result]
+        return [self.body, self.after]
+
+
+def _compare_and_swap(loop: _Loop, update: Instruction, bits: ty.Type) -> list[Block]:
+    add, (address, operand) = loop.add, update.operands
+    (expected,) = loop.enter(add("load", bits, address, align=update.align))
+    old = add("bitcast", update.type, expected)
+    new = add("bitcast", bits, add(UPDATE, update.type, old, operand, predicate=update.predicate))
+    pair = ty.struct_type((bits, ty.I1), False)
+    swap = add("cmpxchg", pair, address, expected, new, align=update.align, ordering=update.ordering)
+    found, swapped = (
+        add("extractvalue", bits, swap, indices=[0]),
+        add("extractvalue", ty.I1, swap, indices=[1]),
+    )
+    return loop.leave(swapped, [found], old)
+
+
+def _divide(loop: _Loop, division: Instruction, bits: int) -> list[Block]:
+    """Shift and subtract. The quotient's bits enter the dividend from below as its own bits leave it."""
+    add, wide = loop.add, division.type
+    zero, one, top = (ConstantInt(wide, value, value) for value in (0, 1, bits - 1))
+    signs = [
+        add("ashr", wide, x, top) if division.opcode.startswith("s") else zero for x in division.operands
+    ]
+
+    def negated_if(value: Value, sign: Value) -> Value:
+        return value if sign is zero else add("sub", wide, add("xor", wide, value, sign), sign)
+
+    dividend, divisor = map(negated_if, division.operands, signs)
+    is_remainder = division.opcode.endswith("rem")
+    sign = signs[0] if is_remainder or signs[0] is zero else add("xor", wide, *signs)
+    shifting, rest, steps = loop.enter(dividend, zero, ConstantInt(ty.I32, bits, bits))
+    trial = add("or", wide, add("shl", wide, rest, one), add("lshr", wide, shifting, top))
+    fits = add("icmp", ty.I1, trial, divisor, predicate="uge")
+    quotient = add("or", wide, add("shl", wide, shifting, one), add("zext", wide, fits))
+    remainder = add("select", wide, fits, add("sub", wide, trial, divisor), trial)
+    left = add("sub", ty.I32, steps, ConstantInt(ty.I32, 1, 1))
+    done = add("icmp", ty.I1, left, ConstantInt(ty.I32, 0, 0), predicate="eq")
+    return loop.leave(
+        done, [quotient, remainder, left], negated_if(remainder if is_remainder else quotient, sign)
+    )
