@@ -64,7 +64,7 @@ def _absorb(dag: DAG, mode: _Mode, node: Node, depth: int, takes_shared: bool) -
 
 def _absorb_operation(dag: DAG, mode: _Mode, node: Node, depth: int, takes_shared: bool) -> _Mode | None:
     (a, b), (rest, offset) = node.ops, base_and_offset(dag, node)
-    if offset:
+    if offset and offset in _OFFSETS:
         return _absorb(dag, mode._replace(offset=mode.offset + offset), rest, depth, takes_shared)
     if node.op == isd.ADD:
         for first, second in ((a, b), (b, a)):
