@@ -9,16 +9,23 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "testing"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "testing"))
 
-from iselwatch_testing.burying import bury, count_instructions  # noqa: E402
-from iselwatch_testing.commands import Iselwatch  # noqa: E402
+from iselwatch_services.targets import parse_target
+from iselwatch_testing.burying import bury, count_instructions
+from iselwatch_testing.commands import Iselwatch
+from iselwatch_workers.engines.driver import Driver, Limits
+from iselwatch_workers.engines.engine import load_engine
+from iselwatch_workers.ir.slices import Skip, TextModule
+from iselwatch_workers.processes.sandbox import Sandboxes
 
-CASES = ROOT / "examples" / "cases" / "upgrades"
+CASES = Path(__file__).parent.parent / "examples" / "cases" / "upgrades"
 SLACK = 3
+engine_of = cache(load_engine)
 
 
 def failing_rows():
@@ -29,23 +36,26 @@ def failing_rows():
                 yield row
 
 
-def measure(iselwatch, row, folder, seed):
+def measure(iselwatch, sandboxes, row, folder, seed):
     function, original = row["function"], (CASES / row["file"]).read_text()
     engine = f"llc-{row['llvm']} {row['extra_flags']}".strip()
-    where = ["--engine", engine, "--target", f"{row['triple']}:{row['cpu']}:{row['features']}"]
+    target = f"{row['triple']}:{row['cpu']}:{row['features']}"
+    where = ["--engine", engine, "--target", target]
     stem = folder / f"{Path(row['file']).stem}-{function[:8]}-{row['llvm']}"
     buried, reduced = Path(f"{stem}.ll"), Path(f"{stem}-reduced.ll")
     buried.write_text(bury(original, function, seed=seed))
 
-    def signature(path):
-        run = iselwatch.json("run", path, *where, "--timeout", 3)["run"]
-        return iselwatch.results(run, "--function", function)[0]["signature"]
+    def signature(text):
+        driver = Driver(engine_of(engine), parse_target(target), Limits(3, 4096), sandboxes)
+        alone = TextModule(text).slice([function], Skip.DECLARATION)
+        [failure] = driver.select(alone, watched=True).failures.values()
+        return failure.signature.key
 
     started = time.monotonic()
     case = iselwatch.json("reduce", buried, "--function", function, *where, "-o", reduced)["case"]
     seconds = time.monotonic() - started
     before, after = count_instructions(original, function), count_instructions(reduced.read_text(), function)
-    is_same = signature(reduced) == signature(CASES / row["file"]) == case["signature"]
+    is_same = signature(reduced.read_text()) == signature(original) == case["signature"]
     print(
         f"{stem.name:48} {case['original_ir_instructions']} -> {after:2} (original {before:2}) "
         f"{'same signature' if is_same else 'OTHER SIGNATURE'} {case['candidates']:4} candidates "
@@ -61,11 +71,14 @@ def main():
     parser.add_argument("--only", default="", help="only the files whose names hold this text")
     parser.add_argument("--keep", type=Path, help="a folder for the buried and the reduced files")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, closing(Sandboxes()) as sandboxes:
         iselwatch = Iselwatch(db=f"sqlite:///{scratch}/store.db")
         rows = [row for row in failing_rows() if options.only in row["file"]]
         met, times = zip(
-            *(measure(iselwatch, row, options.keep or Path(scratch), options.seed) for row in rows),
+            *(
+                measure(iselwatch, sandboxes, row, options.keep or Path(scratch), options.seed)
+                for row in rows
+            ),
             strict=True,
         )
     print(

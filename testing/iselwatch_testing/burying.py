@@ -36,9 +36,9 @@ def bury(module, function, size=200, seed=0):
         body.append(f"  {name} = load {kind}, {kind}* %f.at{index}")
     for line in lines[:first]:
         body += [line, *filler.stretch(2)]
-    body += filler.stretch(spare - between - (spare - between) // 2)
+    body += [*lines[first:-1], *filler.stretch(spare - between - (spare - between) // 2), lines[-1]]
     header = f"{found['head']}({', '.join(parameters)}){found['tail']}"
-    buried = "\n".join([header, *body, *lines[first:], "}"])
+    buried = "\n".join([header, *body, "}"])
     opaque = re.search(r"\bptr\b", module)
     text = module.replace(found[0], buried) + "declare i64 @elsewhere(i64)\n"
     return re.sub(r"(?:<[^<>]*>|\w+)\*+", "ptr", text) if opaque else text

@@ -46,10 +46,15 @@ class Function:
     before: str
     prefix: str
     name: str
-    parameters: str
+    parameters: list[str]
+    is_variadic: bool
     suffix: str
     instructions: list[Instruction]
     after: str
+
+    def define(self, body: list[str], parameters: list[str], prefix: str) -> str:
+        listed = ", ".join([*parameters, "..."] if self.is_variadic else parameters)
+        return "\n".join([f"{prefix}{self.name}({listed}){self.suffix} {{", *body, "}"])
 
 
 def without_comments(module: str) -> str:
@@ -72,9 +77,8 @@ def parse_function(module: str, entity: Entity) -> Function:
         return LOCAL.sub(lambda m: f"%{stem}{m[1][1:]}" if m[1] and m[1][1:].isdigit() else m[0], text)
 
     prefix, name, rest = entity.header.partition(f"@{entity.name}")
-    end = next(span[1] for span in _groups(rest))
-    parameters = rest[1 : end - 1]
-    unnamed_parameters = sum(name[1:].isdigit() for name in LOCAL.findall(parameters))
+    parameters, suffix = _split_parameters(rest)
+    unnamed_parameters = sum(bool(re.search(r" %\d+$", parameter)) for parameter in parameters)
     block = f"%{stem}{unnamed_parameters}"
     instructions = []
     # An instruction's further lines are indented deeper, except for the `]` that ends a switch.
@@ -83,7 +87,8 @@ def parse_function(module: str, entity: Entity) -> Function:
             block = named(f"%{label[1]}")
         elif (found := _INSTRUCTION.match(line := named(line))) and "call void @llvm.dbg." not in line:
             instructions.append(Instruction(block, found[1], found[2], line))
-    return Function(before, prefix, name, named(parameters), rest[end:].rstrip(), instructions, after)
+    fixed = [named(parameter) for parameter in parameters if parameter != "..."]
+    return Function(before, prefix, name, fixed, "..." in parameters, suffix, instructions, after)
 
 
 def operand_types(text: str, type_names: Container[str]) -> Iterator[tuple[str, str]]:
@@ -108,11 +113,14 @@ def operand_types(text: str, type_names: Container[str]) -> Iterator[tuple[str, 
             yield word, text[current[0] : current[1]]
 
 
-def _groups(text: str) -> Iterator[tuple[int, int]]:
-    """The outermost pairs of parentheses."""
-    depth = start = 0
-    for token in re.finditer(r'"[^"]*"|[()]', text):
-        if token[0] == "(":
-            start, depth = start if depth else token.start(), depth + 1
-        elif token[0] == ")" and not (depth := depth - 1):
-            yield start, token.end()
+def _split_parameters(text: str) -> tuple[list[str], str]:
+    """From `(a, b) rest`."""
+    parameters, depth, start = [], 0, 1
+    for token in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
+        depth += (token[0] in "([{<") - (token[0] in ")]}>")
+        if (token[0] == "," and depth == 1) or not depth:
+            parameters.append(text[start : token.start()].strip())
+            start = token.end()
+        if not depth:
+            break
+    return list(filter(None, parameters)), text[start:].rstrip()

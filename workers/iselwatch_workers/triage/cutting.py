@@ -7,7 +7,7 @@ that lost its users is returned or stored.
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from itertools import groupby
+from itertools import count, groupby
 
 from iselwatch_workers.ir.names import NAME
 from iselwatch_workers.triage.body import (
@@ -21,7 +21,8 @@ from iselwatch_workers.triage.body import (
 
 _CONVENTION = re.compile(r"\b(?:\w+cc|cc ?\d+|amdgpu_\w+|ptx_\w+|spir_\w+|aarch64_\w+)\s")
 _PADS = {"landingpad", "catchpad", "cleanuppad"}
-_EXIT = "%cut.exit"
+_UNUSUAL = re.compile(r"<\w+ x |\b(?:half|bfloat|\w*fp\d+|i\d{3,}|asm|atomic\w*|cmpxchg)\b|@llvm\.")
+_Holds = Callable[[list[Instruction]], bool]
 
 
 def cut_down(module: str, symbol: str, is_interesting: Callable[[str], bool]) -> str:
@@ -29,26 +30,40 @@ def cut_down(module: str, symbol: str, is_interesting: Callable[[str], bool]) ->
     definition = find_definition(module, symbol)
     if definition is None:
         return module
-    cutter = _Cutter(parse_function(module, definition))
-    everything = cutter.function.instructions
+    function = parse_function(module, definition)
+    cutter = _Cutter(module, function)
+    everything = function.instructions
 
     def holds(kept: Collection[Instruction]) -> bool:
         return is_interesting(cutter.render(kept))
 
     straight = [i for i in everything if not i.is_terminator and i.opcode not in ("phi", *_PADS)]
-    if holds(straight):  # most faults need no control flow
-        return cutter.render(_minimize(straight, holds))
-    if not holds(everything):
-        return module
+    kept = next((_minimize(guess, holds) for guess in (_unusual(straight), straight) if holds(guess)), None)
+    if kept is None:  # the fault needs control flow, which few do
+        if not holds(everything):
+            return module
+        kept = _minimize_with_blocks(everything, holds)
+    lean = cutter.render(kept, drop_parameters=True)
+    return lean if is_interesting(lean) else cutter.render(kept)
+
+
+def _unusual(instructions: list[Instruction]) -> list[Instruction]:
+    """Those with a type or an operation that everyday code lacks, and what they read: the first guess."""
+    odd = {instruction for instruction in instructions if _UNUSUAL.search(instruction.text)}
+    read = {name for instruction in odd for name in instruction.locals}
+    return [instruction for instruction in instructions if instruction in odd or instruction.result in read]
+
+
+def _minimize_with_blocks(everything: list[Instruction], holds: _Holds) -> list[Instruction]:
     skeleton = [i for i in everything if i.is_terminator or i.opcode in _PADS]
     rest = [i for i in everything if not i.is_terminator and i.opcode not in _PADS]
     kept = {*skeleton, *_minimize(rest, lambda some: holds([*skeleton, *some]))}
-    if any(instruction.opcode == "phi" for instruction in kept):  # it names the edges, so they must stay
-        return cutter.render(kept)
-    return cutter.render(_minimize([i for i in everything if i in kept], holds))
+    ordered = [instruction for instruction in everything if instruction in kept]
+    # A phi names the edges, so they must stay.
+    return ordered if any(instruction.opcode == "phi" for instruction in kept) else _minimize(ordered, holds)
 
 
-def _minimize(items: list[Instruction], holds: Callable[[list[Instruction]], bool]) -> list[Instruction]:
+def _minimize(items: list[Instruction], holds: _Holds) -> list[Instruction]:
     """Delta debugging: leave out halves, then quarters, and so on, from the end."""
     size = len(items)
     while size:
@@ -65,10 +80,11 @@ def _minimize(items: list[Instruction], holds: Callable[[list[Instruction]], boo
 
 
 class _Cutter:
-    def __init__(self, function: Function) -> None:
-        self.function = function
-        type_names = set(re.findall(rf"^(%{NAME}) = type ", function.before, re.MULTILINE | re.ASCII))
-        self._pointer = "ptr" if re.search(r"[ (]ptr\b", "".join(self._texts())) else None
+    def __init__(self, module: str, function: Function) -> None:
+        self._function = function
+        self._has_opaque_pointers = re.search(r"[ (]ptr\b", module) is not None
+        self._stem = next(stem for number in count() if (stem := f"%cut{number}.") not in module)
+        type_names = set(re.findall(rf"^(%{NAME}) = type ", module, re.MULTILINE | re.ASCII))
         self._types = {
             name: spelled
             for instruction in function.instructions
@@ -76,65 +92,48 @@ class _Cutter:
         }
         self._blocks = list(dict.fromkeys(instruction.block for instruction in function.instructions))
 
-    def _texts(self) -> list[str]:
-        function = self.function
-        return [
-            function.before,
-            function.parameters,
-            *(i.text for i in function.instructions),
-            function.after,
-        ]
-
-    def render(self, chosen: Collection[Instruction]) -> str:
-        function, chosen = self.function, set(chosen)
+    def render(self, chosen: Collection[Instruction], *, drop_parameters: bool = False) -> str:
+        function, chosen = self._function, set(chosen)
         kept = [instruction for instruction in function.instructions if instruction in chosen]
         used = {name for instruction in kept for name in instruction.locals}
-        parameters = [
-            f"{self._types.get(name, 'ptr')} {name}"
-            for instruction in function.instructions
-            if instruction not in chosen and (name := instruction.result) in used and name
-        ]
-        orphans = [
-            i for i in kept if i.result in self._types and i.result not in used and not i.is_terminator
-        ]
+        parameters = [p for p in function.parameters if not drop_parameters or used & {*LOCAL.findall(p)}]
+        deleted = [i.result for i in function.instructions if i.result and i not in chosen]
+        parameters += [f"{self._types.get(name, 'ptr')} {name}" for name in deleted if name in used]
+        results = [i.result for i in kept if i.result and not i.is_terminator]
+        orphans = [name for name in results if name in self._types and name not in used]
         prefix, exit_line = self._result(kept, orphans)
-        stores: dict[Instruction, str] = {}
-        for orphan in orphans:
-            spelled, out = (
-                self._types[orphan.result or ""],
-                f"%cut.out{len(function.parameters)}.{len(stores)}",
-            )
-            parameters.append(f"{self._pointer or spelled + '*'} {out}")
-            stores[orphan] = f"  store volatile {spelled} {orphan.result}, {parameters[-1]}"
-        fixed = function.parameters.removesuffix("...").rstrip(", ")
-        listed = ", ".join(filter(None, [fixed, *parameters, "..." * function.parameters.endswith("...")]))
-        body = "\n".join(self._body(kept, stores, exit_line))
-        header = f"{prefix}{function.name}({listed}){function.suffix}"
-        return f"{function.before}{header} {{\n{body}\n}}{function.after}"
+        stores: dict[str | None, str] = {}
+        for number, name in enumerate(orphans):
+            pointer = "ptr" if self._has_opaque_pointers else f"{self._types[name]}*"
+            parameters.append(f"{pointer} {self._stem}{number}")
+            stores[name] = f"  store volatile {self._types[name]} {name}, {parameters[-1]}"
+        definition = function.define(self._body(kept, stores, exit_line), parameters, prefix)
+        return function.before + definition + function.after
 
-    def _result(self, kept: Sequence[Instruction], orphans: list[Instruction]) -> tuple[str, str]:
+    def _result(self, kept: Sequence[Instruction], orphans: list[str]) -> tuple[str, str]:
         """The header up to the name, and the line that ends a path. One orphan may leave the list for it."""
         if returning := next((i for i in kept if i.opcode == "ret"), None):
             is_void = returning.text.startswith("  ret void")
-            return self.function.prefix, "  ret void" if is_void else "  unreachable"
-        start = f"define {''.join(_CONVENTION.findall(self.function.prefix)[:1])}"
+            return self._function.prefix, "  ret void" if is_void else "  unreachable"
+        start = f"define {''.join(_CONVENTION.findall(self._function.prefix)[:1])}"
         if orphans and not any(instruction.is_terminator for instruction in kept):
-            name = orphans.pop().result or ""
+            name = orphans.pop()
             return f"{start}{self._types[name]} ", f"  ret {self._types[name]} {name}"
         return f"{start}void ", "  ret void"
 
-    def _body(self, kept: Sequence[Instruction], stores: dict[Instruction, str], exit_line: str) -> list[str]:
+    def _body(self, kept: Sequence[Instruction], stores: dict[str | None, str], exit_line: str) -> list[str]:
         """A block without its terminator runs on into the next, and a jump to an empty block does too."""
         filled = {block: list(members) for block, members in groupby(kept, lambda i: i.block)}
-        landing, following = {}, _EXIT
+        last = f"{self._stem}exit"
+        landing, following = {}, last
         for block in reversed(self._blocks):
             following = landing[block] = block if block in filled else following
         targets = {landing[name] for instruction in kept for name in instruction.locals if name in landing}
         has_phi = any(instruction.opcode == "phi" for instruction in kept)
         lines: list[str] = []
         is_open = True
-        for block, members in [*filled.items(), (_EXIT, [])]:
-            if block == _EXIT and not is_open and block not in targets:
+        for block, members in [*filled.items(), (last, [])]:
+            if block == last and not is_open and block not in targets:
                 return lines
             if block in targets or not is_open:
                 is_entry = has_phi and block == self._blocks[0]  # a phi names it, but nothing jumps to it
@@ -143,9 +142,10 @@ class _Cutter:
             waiting: list[str] = []  # nothing may come between phis, or before a pad
             for instruction in members:
                 if instruction.opcode != "phi" and instruction.opcode not in _PADS:
-                    lines, waiting = [*lines, *waiting] if waiting else lines, []
+                    lines += waiting
+                    waiting = []
                 lines.append(LOCAL.sub(lambda m: landing.get(m[0], m[0]), instruction.text))
-                waiting += [stores[instruction]] if instruction in stores else []
+                waiting += [stores[instruction.result]] if instruction.result in stores else []
             lines += waiting
             is_open = not (members and members[-1].is_terminator)
         return [*lines, exit_line]

@@ -158,7 +158,7 @@ class _Reader:
                 if name in types
             ],
             made_by=origin.action,
-            history=[f"{step.action} of {step.text}" for step in steps],
+            history=[f"{step.action} on {step.text}" for step in steps],
             ancestors=[step.node for step in steps if step.node],
             ir=self._lines[order] if order < len(self._lines) else None,
         )

@@ -92,10 +92,10 @@ class Search:
     def _shrink(self, sandboxes: Sandboxes) -> None:
         reducer, module = self._choose_reducer(sandboxes)
         while True:
-            before = self._lead.size
             module = cut_down(module, self._symbol, self._is_interesting)
+            before = self._lead.instructions
             reducer.reduce(module, partial(self._is_defined_and_interesting, module), self._tick)
-            if self._lead.size >= before:
+            if self._lead.instructions >= before:
                 break
             module = without_comments(reducer.reprint(self._lead.module, self._tick) or self._lead.module)
         self._tidy()

@@ -39,9 +39,7 @@ def with_short_names(module: str, symbol: str) -> str:
     if definition is None:
         return module
     function = parse_function(module, definition)
-    parameters = [
-        name for name in LOCAL.findall(function.parameters) if name and f"{name} = type" not in module
-    ]
+    parameters = [name for each in function.parameters for name in LOCAL.findall(each)[-1:]]
     blocks = dict.fromkeys(instruction.block for instruction in function.instructions)
     results = [instruction.result for instruction in function.instructions if instruction.result]
     names = {
@@ -49,12 +47,13 @@ def with_short_names(module: str, symbol: str) -> str:
         for stem, group in (("a", parameters), ("bb", blocks), ("v", results))
         for old, number in zip(group, count())
     }
-    lines = [f"{function.prefix}{function.name}({function.parameters}){function.suffix} {{"]
+    lines = []
     for instruction in function.instructions:
         if len(blocks) > 1 and (label := f"{names[instruction.block][1:]}:") not in lines:
             lines.append(label)
         lines.append(instruction.text)
-    renamed = LOCAL.sub(lambda match: names.get(match[0], match[0]), "\n".join([*lines, "}"]))
+    text = function.define(lines, function.parameters, function.prefix)
+    renamed = LOCAL.sub(lambda match: names.get(match[0], match[0]), text)
     return function.before + renamed + function.after
 
 

@@ -1,0 +1,58 @@
+"""`bisect` on this machine."""
+
+from pathlib import Path
+
+from iselwatch_testing.programs import need
+
+CASES = Path(__file__).parents[2] / "examples" / "cases" / "upgrades"
+PPC = [
+    CASES / "ppc-half-compare-branch.ll",
+    *("--function", "check.level is low", "--target", "powerpc64le-linux-gnu"),
+]
+
+
+def engines(*releases):
+    return [word for release in releases for word in ("--engine", f"{release}={need(f'llc-{release}')}")]
+
+
+def test_a_failure_and_stored_results(iselwatch):
+    iselwatch("run", PPC[0], *PPC[3:], *engines(16), "--timeout", 7)
+    found = iselwatch.json("bisect", *PPC, *engines(14, 15, 16, 19))
+    assert (found["last_good"], found["first_bad"], found["finding"]) == ("16", "19", "regressed")
+    steps = [(step["judgement"], step["reused"]) for step in found["steps"]]
+    assert steps == [("good", False), ("untested", False), ("good", True), ("bad", False)]
+
+    alone = iselwatch.json("bisect", *PPC, *engines(19), "--git", status=1)
+    assert (alone["last_good"], alone["first_bad"], alone["finding"]) == (None, "19", "always_bad")
+    assert alone["steps"][0]["reused"]
+
+
+def test_a_growth(iselwatch):
+    subject = ["--function", "nonzero_lanes", "--target", "mips64el-linux-gnuabi64:mips64r6:+msa"]
+    found = iselwatch.json(
+        "bisect", CASES / "mips-msa-wide-compare.ll", *subject, *engines(14, 15, 16, 19, 22)
+    )
+    assert (found["last_good"], found["first_bad"], found["symptom"]) == ("19", "22", "growth")
+
+
+def test_builds_that_cannot_read_the_module_are_skipped(iselwatch):
+    subject = [
+        CASES / "aarch64-sve-histogram-min.ll",
+        "--function",
+        "cap_buckets",
+        "--target",
+        "aarch64::+sve",
+    ]
+    found = iselwatch.json("bisect", *subject, *engines(19, 14, 22))
+    assert (found["last_good"], found["first_bad"], found["undecided"]) == ("19", "22", ["14"])
+    assert "cannot read" in found["steps"][1]["reason"]
+    assert (
+        "every engine was skipped" in iselwatch("bisect", *subject, *engines(14), "--git", status=125).stderr
+    )
+
+
+def test_git_is_never_told_bad_for_a_mistake(iselwatch, tmp_path):
+    assert iselwatch.json("bisect", *PPC, *engines(22), "--git")["first_bad"] is None
+    iselwatch("bisect", *PPC, "--engine", tmp_path / "unbuilt" / "llc", "--git", status=125)
+    refused = iselwatch("bisect", *PPC, "--function", "typo", *engines(22), "--git", status=128)
+    assert "defines no function 'typo'" in refused.stderr
