@@ -211,3 +211,20 @@ def test_float_operations():
             ]
             functions += [intrinsic(name, integer, [t]) for name in ("fptosi.sat", "fptoui.sat")]
     check("dsp", functions)
+
+
+@TARGETS
+def test_vector_intrinsics(target):
+    t, half, mask = "<4 x i32>", "<2 x i32>", "<4 x i1>"
+    store = f"call void @llvm.masked.store({t} %a, ptr align 4 %b, {mask} %c)"
+    functions = [
+        intrinsic("vector.reverse", t, [t]),
+        intrinsic("vector.extract", half, [t], ", i64 2"),
+        intrinsic("vector.insert", t, [t, half], ", i64 2"),
+        intrinsic("vector.interleave2", t, [half, half]),
+        intrinsic("vector.deinterleave2", f"{{ {half}, {half} }}", [t]),
+        intrinsic("masked.load", t, ["ptr", mask, t]),
+        intrinsic("masked.gather", t, ["<4 x ptr>", mask, t]),
+        function(t, [t, "ptr", mask], store, f"%r = load {t}, ptr %b"),
+    ]
+    check(target, functions)

@@ -42,6 +42,7 @@ def test_the_module_names_the_triple_and_the_function_its_features():
         (["-mcpu=z80"], 0, "'z80' is not a recognized processor for this target (ignoring processor)"),
         (["-mattr=+warp"], 0, "'+warp' is not a recognized feature for this target (ignoring feature)"),
         (["-target-abi=ilp32"], 1, "iselwatch-llc: error: 'ilp32' is not an ABI"),
+        (["-mtriple=riscv64-apple-darwin"], 1, "LLVM ERROR: Not implemented: the ABI of apple"),
         (["-dump-after=lunch"], 1, "iselwatch-llc: error: there is no phase 'lunch'"),
         (["-global-isel"], 1, "iselwatch-llc: error: unrecognized arguments: -global-isel"),
         (["-load-target=nowhere"], 1, "iselwatch-llc: error: 'nowhere' is not a target"),

@@ -56,13 +56,14 @@ class FunctionBuilder:
 
     def __init__(self, module: ModuleContext, function: Function) -> None:
         assert function.parse_body is not None
+        signatures.check_platform(module.target, function.attributes)
         body = function.parse_body()
         self.module = module
         self.target = module.target
         self.types = module.types
         self.ir = function
         self.arguments = body.arguments
-        self.machine = MachineFunction(function.name)
+        self.machine = MachineFunction(function.name or function.reference[1:])
         self.machine.reference = function.reference
         self.plan = prepare(list(body.blocks), self.target, self.types)
         self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from iselwatch_engine.builder import stackmaps
+from iselwatch_engine.builder import stackmaps, vector_intrinsics
 from iselwatch_engine.builder.block import BlockBuilder, Handler
 from iselwatch_engine.builder.prepare import intrinsic_name, is_manifest
 from iselwatch_engine.dag import condcodes as cc
@@ -199,9 +199,12 @@ def _constant(value: Callable[[Instruction], int]) -> Handler:
     return lambda b, inst: b.dag.constant(value(inst), b.types[inst.type])
 
 
-def _reverse(b: BlockBuilder, inst: Instruction) -> Node:
-    vector = b.value(inst.operands[0])
-    return b.dag.shuffle(vector, vector, reversed(range(vector.vt.lanes)))
+def _load_relative(b: BlockBuilder, inst: Instruction) -> Node:
+    """An entry of a constant table that holds distances from its own start."""
+    dag, (table, offset) = b.dag, map(b.value, inst.operands)
+    address = dag.binary(isd.ADD, table, dag.resize(offset, table.vt, isd.SIGN_EXTEND))
+    b.loads.append(dag.load(i32, b.chain, address, Mem(i32, 4)))
+    return dag.binary(isd.ADD, table, dag.resize(b.loads[-1], table.vt, isd.SIGN_EXTEND))
 
 
 def _ptrmask(b: BlockBuilder, inst: Instruction) -> Node:
@@ -219,6 +222,7 @@ _HANDLERS |= {f"{op[:-1]}.with.overflow": _with_overflow(op) for op in isd.OVERF
 _HANDLERS |= {name: _transfer(name) for name in ("memcpy", "memmove", "memset")}
 _HANDLERS |= {f"{name}.inline": _transfer(name, always_inline=True) for name in ("memcpy", "memset")}
 _HANDLERS |= dict.fromkeys(_IDENTITIES, lambda b, inst: b.leaves(inst.operands[0]))
+_HANDLERS |= vector_intrinsics.HANDLERS
 _HANDLERS |= {
     "abs": _operation(isd.ABS, 1),
     "ctlz": _count_zeros(isd.CTLZ, isd.CTLZ_ZERO_UNDEF),
@@ -229,7 +233,7 @@ _HANDLERS |= {
     "canonicalize": _canonicalize,
     "is.fpclass": _is_fpclass,
     "ptrmask": _ptrmask,
-    "vector.reverse": _reverse,
+    "load.relative": _load_relative,
     "objectsize": _constant(lambda inst: 0 if _flag(inst, 1) else -1),  # unknown
     "is.constant": _constant(lambda inst: is_manifest(inst.operands[0])),
     "invariant.start": _constant(lambda inst: 0),

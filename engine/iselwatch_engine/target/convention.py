@@ -65,6 +65,7 @@ class Allocator:
 
     def __init__(self) -> None:
         self.stack_bytes = 0
+        self.stack_align = 1  # the most that any value has asked for
         self._taken: dict[tuple[Register, ...], int] = {}
 
     def taken(self, bank: tuple[Register, ...]) -> int:
@@ -86,7 +87,7 @@ class Allocator:
 
     def stack(self, size: int, align: int) -> int:
         offset = -(-self.stack_bytes // align) * align
-        self.stack_bytes = offset + size
+        self.stack_bytes, self.stack_align = offset + size, max(self.stack_align, align)
         return offset
 
     def place(self, vt: VT, bank: tuple[Register, ...], size: int) -> Location:

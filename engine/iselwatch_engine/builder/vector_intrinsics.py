@@ -1,0 +1,103 @@
+"""Intrinsics that rearrange lanes, or access memory under a mask."""
+
+from __future__ import annotations
+
+from iselwatch_engine.builder.block import BlockBuilder, Handler
+from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.types import VT, i1, next_power_of_two
+from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.ir.values import Instruction
+
+
+def _gather_lanes(b: BlockBuilder, vectors: list[Node], mask: list[int]) -> Node:
+    """Lanes of one or two vectors of any lengths. Those of the second follow those of the first in `mask`."""
+    dag, first = b.dag, vectors[0].vt.lanes
+    width = max(len(mask), *(vector.vt.lanes for vector in vectors))
+    x, y = (dag.with_lane_count(vector, width) for vector in (vectors[0], vectors[-1]))
+    padded = [index + (width - first) * (index >= first) for index in mask] + [-1] * (width - len(mask))
+    return dag.with_lane_count(dag.shuffle(x, y, padded), len(mask))
+
+
+def _reverse(b: BlockBuilder, inst: Instruction) -> Node:
+    vector = b.value(inst.operands[0])
+    return _gather_lanes(b, [vector], list(reversed(range(vector.vt.lanes))))
+
+
+def _extract(b: BlockBuilder, inst: Instruction) -> Node:
+    vector, start = map(b.value, inst.operands)
+    return _gather_lanes(b, [vector], [start.attr + index for index in range(b.types[inst.type].lanes)])
+
+
+def _insert(b: BlockBuilder, inst: Instruction) -> Node:
+    vector, piece, start = map(b.value, inst.operands)
+    mask = list(range(vector.vt.lanes))
+    mask[start.attr : start.attr + piece.vt.lanes] = range(len(mask), len(mask) + piece.vt.lanes)
+    return _gather_lanes(b, [vector, piece], mask)
+
+
+def _interleave(b: BlockBuilder, inst: Instruction) -> Node:
+    vectors = [b.value(operand) for operand in inst.operands]
+    lanes = vectors[0].vt.lanes
+    return _gather_lanes(b, vectors, [index // 2 + index % 2 * lanes for index in range(2 * lanes)])
+
+
+def _deinterleave(b: BlockBuilder, inst: Instruction) -> list[Node]:
+    vector = b.value(inst.operands[0])
+    return [_gather_lanes(b, [vector], list(range(start, vector.vt.lanes, 2))) for start in (0, 1)]
+
+
+def _steps(b: BlockBuilder, inst: Instruction) -> Node:
+    vt = b.types[inst.type]
+    return b.dag.node(isd.BUILD_VECTOR, vt, *(b.dag.constant(index, vt.element) for index in range(vt.lanes)))
+
+
+def _masked_accesses(b: BlockBuilder, inst: Instruction, at: int, vt: VT) -> list[tuple[Node, Mem]]:
+    """An access for each lane. One that is off goes to a scratch slot instead, which spares a branch."""
+    assert inst.call is not None
+    dag, element = b.dag, vt.element
+    if element.bits % 8:
+        raise Unsupported("masked accesses to lanes that are not whole bytes")
+    pointer, mask = b.value(inst.operands[at]), b.value(inst.operands[at + 1])
+    align = int(str(inst.call.argument_attributes[at].get("align", 1)))
+    if pointer.vt.is_vector:
+        addresses = dag.lanes(pointer, dag.pointer)
+    else:
+        addresses = [dag.offset(pointer, index * element.bytes) for index in range(vt.lanes)]
+    mem = Mem(element, min(align, element.bytes & -element.bytes))
+    scratch = dag.stack_temporary(element.bytes, next_power_of_two(mem.align))
+    return [
+        (dag.select(on, address, scratch), mem)
+        for on, address in zip(dag.lanes(mask, i1), addresses, strict=True)
+    ]
+
+
+def _masked_load(b: BlockBuilder, inst: Instruction) -> Node:
+    dag, vt = b.dag, b.types[inst.type]
+    loads = [dag.load(vt.element, b.chain, *access) for access in _masked_accesses(b, inst, 0, vt)]
+    b.loads += loads
+    return dag.select(
+        b.value(inst.operands[1]), dag.node(isd.BUILD_VECTOR, vt, *loads), b.value(inst.operands[2])
+    )
+
+
+def _masked_store(b: BlockBuilder, inst: Instruction) -> None:
+    """In lane order, since the addresses of a scatter may be equal."""
+    value = b.value(inst.operands[0])
+    lanes = b.dag.lanes(value, value.vt.element)
+    for lane, access in zip(lanes, _masked_accesses(b, inst, 1, value.vt), strict=True):
+        b.chain = b.dag.store(b.flush(), lane, *access)
+
+
+HANDLERS: dict[str, Handler] = {
+    "vector.reverse": _reverse,
+    "vector.extract": _extract,
+    "vector.insert": _insert,
+    "vector.interleave2": _interleave,
+    "vector.deinterleave2": _deinterleave,
+    "stepvector": _steps,
+    "masked.load": _masked_load,
+    "masked.gather": _masked_load,
+    "masked.store": _masked_store,
+    "masked.scatter": _masked_store,
+}
