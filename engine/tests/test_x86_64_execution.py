@@ -12,6 +12,7 @@ from iselwatch_testing.programs import need
 
 DATA = Path(__file__).parent / "data"
 VERIFY = ["-verify-dag"]
+DUMP = "void put(long); void dump(unsigned char *p, int n) { while (n--) put(*p++); }"
 PUT = "declare void @put(i64)\n"
 
 
@@ -67,9 +68,7 @@ def test_shuffles_move_the_lanes_that_they_name(toolchain, element, lanes):
             f"store {vt} %r{n}, ptr getelementptr (i8, ptr @results, i64 {16 * n}), align 1",
         )
     ir += main([*lines, f"call void @dump(ptr @results, i32 {16 * len(masks(lanes))})"])
-    dump = toolchain.object_of(
-        "void put(long); void dump(unsigned char *p, int n) { while (n--) put(*p++); }"
-    )
+    dump = toolchain.object_of(DUMP)
     printed = bytes(map(int, toolchain.our_output(ir, dump, flags=VERIFY).split()))
     for n, mask in enumerate(masks(lanes)):
         for at, index in enumerate(mask):
@@ -159,3 +158,40 @@ def test_constants_of_equal_bits_keep_their_places_in_the_pool(toolchain):
         )
     output = toolchain.our_output(f"{PUT}@slot = global <2 x i64> zeroinitializer\n{main(lines)}")
     assert list(map(int, output.split())) == [0x0101010101010101, 0x0101010101010101, 5 << 32 | 5, 9]
+
+
+RESULTS = [
+    "{i8, i16, i64}",
+    "{i64, i64, i64, i64}",
+    "{double, float, double, float}",
+    "{double, double, double, double, double}",
+    "{<4 x i32>, i128, <2 x float>, <4 x half>, <4 x bfloat>}",
+    "{half, x86_fp80, <8 x i1>}",
+]
+
+
+@pytest.mark.parametrize("ours", ["caller", "callee"])
+def test_aggregates_that_c_never_returns_agree_with_llc(toolchain, ours):
+    callee, caller, calls = "", "", []
+    for n, t in enumerate(RESULTS):
+        callee += f"define {t} @same{n}({t} %x) {{\nret {t} %x\n}}\n"
+        caller += f"declare {t} @same{n}({t})\n@to{n} = global [96 x i8] zeroinitializer, align 16\n"
+        calls += (
+            f"%x{n} = load {t}, ptr @from\n%y{n} = call {t} @same{n}({t} %x{n})",
+            f"store {t} %y{n}, ptr @to{n}\ncall void @dump(ptr @to{n}, i32 96)",
+        )
+    caller += f"@from = global [96 x i8] [{', '.join(f'i8 {0x81 + n % 32}' for n in range(96))}], align 16\n"
+    caller += "declare void @dump(ptr, i32)\n" + main(calls)
+    ir, other = (caller, callee) if ours == "caller" else (callee, caller)
+    objects = toolchain.llc(other, "-filetype=obj"), toolchain.object_of(DUMP)
+    compare(toolchain.our_output(ir, *objects, flags=VERIFY), toolchain.llc_output(ir, *objects))
+
+
+def test_stack_arguments_keep_an_alignment_above_16(toolchain):
+    common = "struct __attribute__((aligned(64))) wide { long x; }; void take(int, struct wide), put(long);"
+    callee = "void take(int n, struct wide w) { volatile long at = (long)&w; put(at % 64 + w.x); }"
+    caller = "int main(void) { take(0, (struct wide){1000}); }"
+    output = toolchain.our_output(
+        toolchain.ir_of(common + caller, "-O1"), toolchain.object_of(common + callee)
+    )
+    assert output == "1000\n"

@@ -88,7 +88,10 @@ def lower_call(
     values = [value for _, value in in_registers]
     stack_bytes = None
     if layout.allocator.stack_bytes:
-        stack_bytes = -(-layout.allocator.stack_bytes // dag.target.stack_align) * dag.target.stack_align
+        align = max(layout.allocator.stack_align, dag.target.stack_align)
+        stack_bytes = -(-layout.allocator.stack_bytes // align) * align
+        if align > dag.target.stack_align:
+            dag.function.new_stack_object(1, align)  # so that llc aligns the stack pointer
         # Computing an operand may take a call of its own, and calls cannot nest.
         first = [
             *values,

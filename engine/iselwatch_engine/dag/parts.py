@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT, integer
+from iselwatch_engine.dag.types import VT, f80, integer
 from iselwatch_engine.target.type_table import TypeAction
 
 
@@ -51,9 +51,11 @@ def join_value(dag: DAG, parts: Sequence[Node], vt: VT) -> Node:
 
 
 def carry_in(dag: DAG, value: Node, vt: VT, extension: str = isd.ANY_EXTEND) -> Node:
-    """The bits of `value` in a type of any size."""
+    """The bits of `value` in a type of any size. An x87 register holds a float's value instead."""
     if value.vt.bits == vt.bits:
         return dag.bitcast(value, vt)
+    if f80 in (vt, value.vt) and vt.is_float and value.vt.is_float:
+        return dag.node(isd.FP_EXTEND if vt is f80 else isd.FP_ROUND, vt, value)
     return dag.bitcast(dag.resize(dag.bits_of(value), integer(vt.bits), extension), vt)
 
 

@@ -26,6 +26,8 @@ VECTORS = {
 }
 
 PROLOGUE = """#include <stdarg.h>
+// The rest of an x87 number is padding.
+#define LONG_DOUBLE_BYTES (__LDBL_MANT_DIG__ == 64 ? 10 : sizeof(long double))
 void put(unsigned long);
 static inline void put_bytes(const void *from, int size) {
   for (const unsigned char *byte = from; size--; byte++) put(*byte);
@@ -120,7 +122,8 @@ def printed(variable, ctype):
         if name in INTEGERS:
             lines += [f"put({variable}{path});", *[f"put({variable}{path} >> 64);"] * (name == "__int128")]
         else:
-            lines.append(f"{{ {name} copy = {variable}{path}; put_bytes(&copy, sizeof copy); }}")
+            size = "LONG_DOUBLE_BYTES" if name == "long double" else "sizeof copy"
+            lines.append(f"{{ {name} copy = {variable}{path}; put_bytes(&copy, {size}); }}")
     return lines
 
 

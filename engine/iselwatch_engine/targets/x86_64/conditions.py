@@ -7,7 +7,7 @@ from enum import IntEnum
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
-from iselwatch_engine.dag.node import Node
+from iselwatch_engine.dag.node import Node, splat_value
 from iselwatch_engine.dag.types import CHAIN, GLUE, f32, f64, f80, i8, i16, i32, i64
 from iselwatch_engine.mir.emitter import Emitter
 from iselwatch_engine.mir.function import MachineInstr
@@ -71,7 +71,7 @@ def _overflow(dag: DAG, node: Node) -> Node:
 
 def _flags(dag: DAG, condition: Node) -> tuple[Node, int]:
     """The node that sets the flags, and the test of them that passes if `condition` is true."""
-    if condition.op == isd.XOR and condition.ops[1].op == isd.CONSTANT and condition.ops[1].attr == 1:
+    if condition.op == isd.XOR and splat_value(condition.ops[1]) == 1 and dag.has_one_use(condition):
         flags, code = _flags(dag, condition.ops[0])
         return flags, code ^ 1
     if condition.op == SETCC:

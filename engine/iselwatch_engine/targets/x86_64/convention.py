@@ -9,7 +9,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f32, f80, f128, i8, i32, i64, i128
+from iselwatch_engine.dag.types import VT, f32, f64, f80, f128, i8, i32, i64, i128
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
@@ -38,6 +38,7 @@ def _is_general(part: VT) -> bool:
 
 
 class SystemV(CallingConvention):
+    names = CallingConvention.names | {"x86_64_sysvcc"}
     preserved_mask = "csr_64"
     returns_sret = True
     va_list_bytes = 24
@@ -75,8 +76,11 @@ class SystemV(CallingConvention):
 
     def _result_part(self, part: VT, allocator: Allocator) -> Location:
         """Unlike an argument, a narrow result is not extended to 32 bits."""
+        # C never returns more than two floats, but llc goes on with the x87 registers.
+        if part is f80 or (part in (f32, f64) and allocator.taken(_VECTOR_RESULTS) >= 2):
+            return allocator.place(f80, X87, 16)
         if not _is_general(part):
-            return allocator.place(part, X87 if part is f80 else _VECTOR_RESULTS, 16)
+            return allocator.place(part, _VECTOR_RESULTS, 16)
         index = allocator.take(RESULTS[64])
         if index is None:
             return Location(part, None, allocator.stack(8, 8))

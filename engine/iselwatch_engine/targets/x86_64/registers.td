@@ -30,6 +30,8 @@ def SEGMENT_REG : RegisterClass<[i16], (add FS)>;
 
 def FR32 : RegisterClass<[f32], (sequence "XMM%u", 0, 15)>;
 def FR64 : RegisterClass<[f64], (sequence "XMM%u", 0, 15)>;
-def VR128 : RegisterClass<[v16i8, v8i16, v4i32, v2i64, v8f16, v4f32, v2f64, f128], (sequence "XMM%u", 0, 15)>;
+def v8bf16 : ValueType;
+def VR128 : RegisterClass<[v16i8, v8i16, v4i32, v2i64, v8f16, v8bf16, v4f32, v2f64, f128],
+                          (sequence "XMM%u", 0, 15)>;
 // LLVM maps these onto the x87 stack after register allocation.
 def RFP80 : RegisterClass<[f80], (sequence "FP%u", 0, 6)>;

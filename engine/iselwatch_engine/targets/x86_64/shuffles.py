@@ -14,7 +14,7 @@ from iselwatch_engine.dag.node import Node
 from iselwatch_engine.dag.types import VT, integer, vector
 from iselwatch_engine.target import CUSTOM, DEFAULT, Lowered, Target, shuffles
 
-from .vectors import FLOATS, INTEGERS, v2f64, v2i64, v4f32, v4i32, v8f16, v8i16, v16i8
+from .vectors import FLOATS, HALVES, INTEGERS, v2f64, v2i64, v4f32, v4i32, v8i16, v16i8
 
 Mask = Sequence[int]
 
@@ -28,7 +28,7 @@ _UNPACKS = {
 
 def configure(target: Target) -> None:
     target.actions.set(isd.VECTOR_SHUFFLE, INTEGERS + FLOATS, CUSTOM)
-    target.actions.promote(isd.VECTOR_SHUFFLE, v8f16, v8i16)
+    target.actions.promote(isd.VECTOR_SHUFFLE, HALVES, v8i16)
     target.lowerings[isd.VECTOR_SHUFFLE] = _lower
     target.combines[isd.VECTOR_SHUFFLE] = narrow_shuffled_operation
 

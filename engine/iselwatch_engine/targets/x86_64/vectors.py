@@ -7,27 +7,27 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.isd import ADD, AND, MUL, OR, SHL, SRA, SRL, SUB, XOR
 from iselwatch_engine.dag.node import Node, splat_source
-from iselwatch_engine.dag.types import f16, f32, f64, i8, i16, i32, i64, vector
+from iselwatch_engine.dag.types import bf16, f16, f32, f64, i8, i16, i32, i64, vector
 from iselwatch_engine.target import CUSTOM, DEFAULT, EXPAND, KEEP, LEGAL, Lowered, Target
 
 INTEGERS = v16i8, v8i16, v4i32, v2i64 = [vector(lane, 128 // lane.bits) for lane in (i8, i16, i32, i64)]
 FLOATS = v4f32, v2f64 = [vector(f32, 4), vector(f64, 2)]
-#: It has no arithmetic, but the calling convention keeps it in one register.
-v8f16 = vector(f16, 8)
+#: These have no arithmetic, but the calling convention keeps each in one register.
+HALVES = [vector(f16, 8), vector(bf16, 8)]
 
 _SHIFTS = {SHL: "X86ISD::PSLL", SRL: "X86ISD::PSRL", SRA: "X86ISD::PSRA"}
 
 
 def configure(target: Target) -> None:
     actions = target.actions
-    target.add_register_class("vr128", *INTEGERS, *FLOATS, v8f16)
+    target.add_register_class("vr128", *INTEGERS, *FLOATS, *HALVES)
     actions.set((ADD, SUB, AND, OR, XOR), INTEGERS, LEGAL)
     actions.set((isd.SADDSAT, isd.UADDSAT, isd.SSUBSAT, isd.USUBSAT), (v16i8, v8i16), LEGAL)
     actions.set((isd.UMIN, isd.UMAX), v16i8, LEGAL)
     actions.set((MUL, isd.MULHS, isd.MULHU, isd.SMIN, isd.SMAX), v8i16, LEGAL)
     actions.set(MUL, (v16i8, v4i32, v2i64), CUSTOM)
     actions.set(isd.SHIFTS, INTEGERS, CUSTOM)
-    actions.set(isd.SELECT, (*INTEGERS, *FLOATS, v8f16), LEGAL)
+    actions.set(isd.SELECT, (*INTEGERS, *FLOATS, *HALVES), LEGAL)
 
     actions.set(isd.SETCC, INTEGERS + FLOATS, LEGAL)
     actions.set_condition({*cc.INTEGER_CODES} - {cc.EQ, cc.GT}, INTEGERS, EXPAND)
