@@ -118,8 +118,11 @@ def test_aarch64_arguments_that_only_ir_can_pass(tmp_path, cache, type_):
     ]
     parameters = ", ".join(f"{type_} %a{n}" for n in range(10))
     callee = "\n".join(["declare void @put(i64)", f"define void @f({parameters}) {{", *steps, "ret void }"])
-    arguments = ", ".join(f"{type_} splat ({lane} {-n})" if is_vector else f"{type_} {-n}" for n in range(10))
-    caller = f"declare void @f({parameters})\ndefine i32 @main() {{ call void @f({arguments})\nret i32 0 }}"
+    loads = "\n".join(f"%v{n} = load {plain}, ptr getelementptr (i8, ptr @bytes, i64 {n})" for n in range(10))
+    arguments = ", ".join(f"{type_} %v{n}" for n in range(10))
+    data = ", ".join(f"i8 {n % 2 if lane == 'i1' else 37 * n % 256}" for n in range(20))
+    caller = f"@bytes = global [20 x i8] [{data}]\ndeclare void @f({parameters})\n"
+    caller += f"define i32 @main() {{ {loads}\ncall void @f({arguments})\nret i32 0 }}"
     objects = [toolchain.llc(ir, "-filetype=obj") for ir in (caller, callee)]
     expected = toolchain.run(*objects)
     compare(toolchain.our_output(caller, objects[1]), expected)

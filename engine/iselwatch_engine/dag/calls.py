@@ -95,7 +95,7 @@ def lower_call(
         # Computing an operand may take a call of its own, and calls cannot nest.
         first = [
             *values,
-            *(value for _, value, _ in on_stack),
+            *(part for _, value, _ in on_stack for part in split_value(dag, value)),
             *([callee] if isinstance(callee, Node) else []),
         ]
         ready = dag.join([chain, *filter(_is_computed, first)])

@@ -10,7 +10,7 @@ from iselwatch_engine.dag.calls import live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import CHAIN, VT, f16, f32, f64, f128, i16, i32, i64
-from iselwatch_engine.errors import TargetError, Unsupported
+from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, LIBCALL, Lowered, Target
 
 from . import conditions, vectors
@@ -38,8 +38,6 @@ class AArch64(Addresses, Operands, Target):
     def configure(self) -> None:
         if not self.features.issuperset(BASE):
             raise Unsupported("aarch64 without floating point and NEON")
-        if any(system in self.options.triple for system in ("apple", "darwin", "windows", "ilp32")):
-            raise TargetError(f"the ABI of '{self.options.triple}' is not implemented; only LP64 on ELF is")
         self.convention = AAPCS(self)
         self._configure_integers()
         self._configure_floats()

@@ -37,7 +37,7 @@ class MIPS64(Target):
     stack_pointer = Register("sp_64")
 
     def configure(self) -> None:
-        if self.options.abi not in ("", "n64") or self.options.triple.endswith("n32"):
+        if self.options.abi not in ("", "n64"):
             raise TargetError("of the ABIs of mips64el, only n64 is implemented")
         self.is_release6 = "mips64r6" in self.features
         self.pools_jump_tables = self.is_pic  # llc prints no table of label differences for MIPS
