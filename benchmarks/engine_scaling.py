@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "engine/tests"))
 
 from engine_support.running import FLAGS, llc
 
-SMALL, LARGE = 1000, 8000
+SMALL, LARGE = 500, 4000
 
 
 def one_block(size):

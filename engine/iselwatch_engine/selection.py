@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
@@ -34,6 +34,15 @@ class Selector:
         self.folded_chains: dict[Node, Node] = {}
 
     def run(self) -> None:
+        kept = self._choose()
+        # The DAG is finished with, so its nodes may now be pointed at the selected ones in place.
+        resolved = [(node, tuple(map(self._resolve, node.ops))) for node in kept if node.op != isd.RESULT]
+        self.dag.root = self._resolve(self.dag.root)
+        for node, operands in resolved:
+            node.ops = operands
+
+    def _choose(self) -> Iterable[Node]:
+        """Fill `chosen` for each node that is needed. Returns the nodes that stay, selected ones included."""
         dag, chosen = self.dag, self.chosen
         needed = {dag.root}
         kept: dict[Node, None] = {}
@@ -63,13 +72,7 @@ class Selector:
                             original[operand] += 1
                     elif operand.ops or operand.op not in _KEPT:
                         pending.append(operand)
-        # The DAG is finished with, so its nodes may now be pointed at the selected ones in place.
-        resolved = [
-            (node, tuple([self._resolve(x) for x in node.ops])) for node in kept if node.op != isd.RESULT
-        ]
-        dag.root = self._resolve(dag.root)
-        for node, operands in resolved:
-            node.ops = operands
+        return kept
 
     def _resolve(self, value: Node) -> Node:
         index = 0

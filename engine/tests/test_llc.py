@@ -65,6 +65,10 @@ def test_bad_input(tmp_path):
         ("%v = load <vscale x 4 x i32>, ptr %p\nstore <vscale x 4 x i32> %v, ptr null", "scalable vectors"),
         ('call void asm sideeffect "nop", ""()', "inline asm that is not empty"),
         ("%v = load volatile x86_fp80, ptr %p", "the type f80"),
+        (
+            "%v = load volatile i8, ptr addrspace(256) inttoptr (i64 40 to ptr addrspace(256))",
+            "address spaces with their own kind of pointer",
+        ),
         ("call ghccc void %p()", "the calling convention ghccc"),
         ("call void @llvm.x86.sse.sfence()", "the intrinsic llvm.x86.sse.sfence"),
     ],

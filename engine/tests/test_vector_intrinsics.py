@@ -15,7 +15,8 @@ CASES = {
     f"%r = call {V} @llvm.stepvector()": "0 1 2 3",
     f"%r = call {V} @llvm.masked.load(ptr align 4 @memory, {MASK} %m, {V} %a)": "10 2 30 4",
     f"%r = call {V} @llvm.masked.gather(<4 x ptr> align 4 %p, {MASK} %m, {V} %a)": "10 2 10 4",
-    f"call void @llvm.masked.store({V} %a, ptr align 4 @memory, {MASK} %m)\n%r = load {V}, ptr @memory": "1 20 3 40",
+    f"call void @llvm.masked.store({V} %a, ptr align 4 @memory, {MASK} %m)\n"
+    f"%r = load {V}, ptr @memory": "1 20 3 40",
     f"call void @llvm.masked.scatter({V} %a, <4 x ptr> align 4 %p, {MASK} %m)\n"
     f"%r = load {V}, ptr @memory": "3 20 3 40",
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from iselwatch_engine.builder.block import BlockBuilder, Handler
+from iselwatch_engine.builder.vector_intrinsics import gather_lanes
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Node, splat_value
@@ -110,20 +111,7 @@ def _lane_access(b: BlockBuilder, inst: Instruction) -> Node:
 
 
 def _shufflevector(b: BlockBuilder, inst: Instruction) -> Node:
-    """A VECTOR_SHUFFLE has as many lanes as its operands, so the shorter side is padded."""
-    dag, vt, mask = b.dag, b.types[inst.type], list(inst.indices)
-    left, right = map(b.value, inst.operands)
-    lanes = left.vt.lanes
-    if vt.lanes == 2 * lanes and all(index in (-1, position) for position, index in enumerate(mask)):
-        return dag.node(isd.CONCAT_VECTORS, vt, left, right)
-    start = mask[0] % lanes
-    if vt.lanes < lanes and mask[0] >= 0 and start % vt.lanes == 0 and start + vt.lanes <= lanes:  # noqa: SIM102
-        if mask == list(range(mask[0], mask[0] + vt.lanes)):
-            return dag.subvector(left if mask[0] < lanes else right, start, vt.lanes)
-    width = max(lanes, vt.lanes)
-    mask = [index + width - lanes if index >= lanes else index for index in mask] + [-1] * (width - vt.lanes)
-    shuffled = dag.shuffle(dag.with_lane_count(left, width), dag.with_lane_count(right, width), mask)
-    return dag.with_lane_count(shuffled, vt.lanes)
+    return gather_lanes(b.dag, [b.value(operand) for operand in inst.operands], list(inst.indices))
 
 
 HANDLERS: dict[str, Handler] = dict.fromkeys(_OPERATIONS, _operation)

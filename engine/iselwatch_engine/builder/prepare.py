@@ -13,7 +13,7 @@ from functools import lru_cache
 from iselwatch_engine.builder.loops import expand_loops
 from iselwatch_engine.builder.types import ValueTypes
 from iselwatch_engine.ir.module import Function, GlobalValue
-from iselwatch_engine.ir.types import VectorType
+from iselwatch_engine.ir.types import PointerType, VectorType
 from iselwatch_engine.ir.values import Argument, Block, Constant, ConstantInt, Instruction, Value
 from iselwatch_engine.target import Target
 
@@ -165,6 +165,8 @@ class _Liveness:
 
     def _changes_nothing(self, cast: Instruction) -> bool:
         source = cast.operands[0].type
+        if type(cast.type) is PointerType and cast.type.address_space:
+            return source is cast.type  # an access must still see which address space it is in
         return source is cast.type or (
             cast.opcode != "bitcast" and self.types[source] is self.types[cast.type]
         )

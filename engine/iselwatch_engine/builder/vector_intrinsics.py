@@ -4,47 +4,56 @@ from __future__ import annotations
 
 from iselwatch_engine.builder.block import BlockBuilder, Handler
 from iselwatch_engine.dag import isd
+from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, i1, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.values import Instruction
 
 
-def _gather_lanes(b: BlockBuilder, vectors: list[Node], mask: list[int]) -> Node:
-    """Lanes of one or two vectors of any lengths. Those of the second follow those of the first in `mask`."""
-    dag, first = b.dag, vectors[0].vt.lanes
-    width = max(len(mask), *(vector.vt.lanes for vector in vectors))
-    x, y = (dag.with_lane_count(vector, width) for vector in (vectors[0], vectors[-1]))
-    padded = [index + (width - first) * (index >= first) for index in mask] + [-1] * (width - len(mask))
-    return dag.with_lane_count(dag.shuffle(x, y, padded), len(mask))
+def gather_lanes(dag: DAG, vectors: list[Node], mask: list[int]) -> Node:
+    """Lanes of one or two vectors of any lengths. In `mask`, the second's follow the first's."""
+    left, right, count = vectors[0], vectors[-1], len(mask)
+    lanes = left.vt.lanes
+    if left.vt is right.vt and count == 2 * lanes and all(i in (-1, at) for at, i in enumerate(mask)):
+        return dag.node(isd.CONCAT_VECTORS, left.vt.with_lanes(count), left, right)
+    source, start = (left, mask[0]) if mask[0] < lanes else (right, mask[0] - lanes)
+    is_run = start >= 0 and mask == list(range(mask[0], mask[0] + count))
+    if is_run and start % count == 0 and start + count <= source.vt.lanes:
+        return dag.subvector(source, start, count)
+    # A VECTOR_SHUFFLE has as many lanes as its operands, so whatever is shorter is padded.
+    width = max(count, lanes, right.vt.lanes)
+    padded = [index + (width - lanes) * (index >= lanes) for index in mask] + [-1] * (width - count)
+    shuffled = dag.shuffle(dag.with_lane_count(left, width), dag.with_lane_count(right, width), padded)
+    return dag.with_lane_count(shuffled, count)
 
 
 def _reverse(b: BlockBuilder, inst: Instruction) -> Node:
     vector = b.value(inst.operands[0])
-    return _gather_lanes(b, [vector], list(reversed(range(vector.vt.lanes))))
+    return gather_lanes(b.dag, [vector], list(reversed(range(vector.vt.lanes))))
 
 
 def _extract(b: BlockBuilder, inst: Instruction) -> Node:
     vector, start = map(b.value, inst.operands)
-    return _gather_lanes(b, [vector], [start.attr + index for index in range(b.types[inst.type].lanes)])
+    return gather_lanes(b.dag, [vector], [start.attr + index for index in range(b.types[inst.type].lanes)])
 
 
 def _insert(b: BlockBuilder, inst: Instruction) -> Node:
     vector, piece, start = map(b.value, inst.operands)
     mask = list(range(vector.vt.lanes))
     mask[start.attr : start.attr + piece.vt.lanes] = range(len(mask), len(mask) + piece.vt.lanes)
-    return _gather_lanes(b, [vector, piece], mask)
+    return gather_lanes(b.dag, [vector, piece], mask)
 
 
 def _interleave(b: BlockBuilder, inst: Instruction) -> Node:
     vectors = [b.value(operand) for operand in inst.operands]
     lanes = vectors[0].vt.lanes
-    return _gather_lanes(b, vectors, [index // 2 + index % 2 * lanes for index in range(2 * lanes)])
+    return gather_lanes(b.dag, vectors, [index // 2 + index % 2 * lanes for index in range(2 * lanes)])
 
 
 def _deinterleave(b: BlockBuilder, inst: Instruction) -> list[Node]:
     vector = b.value(inst.operands[0])
-    return [_gather_lanes(b, [vector], list(range(start, vector.vt.lanes, 2))) for start in (0, 1)]
+    return [gather_lanes(b.dag, [vector], list(range(start, vector.vt.lanes, 2))) for start in (0, 1)]
 
 
 def _steps(b: BlockBuilder, inst: Instruction) -> Node:

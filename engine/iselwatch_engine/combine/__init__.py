@@ -22,21 +22,33 @@ class Combiner(Rewriter):
             if node.op in rules:
                 dag.step = f"the combine of {node.op}"
                 new = rules[node.op](dag, node)
-                if (
-                    new
-                    and new is not node
-                    and (not dag.types_are_legal or _is_allowed(dag, new, self.settled))
-                ):
+                if new and new is not node and _is_allowed(dag, new, self.settled):
                     return new
         return None
 
 
+class _Substitution(Rewriter):
+    """Replaces the loads that their users have absorbed. The combiner had already passed them by then."""
+
+    def visit(self, node: Node) -> Node | None:
+        return self.dag.substitutions.get(node)
+
+    def rebuild(self, node: Node) -> Node:
+        return self.visit(node) or super().rebuild(node)
+
+
 def combine(dag: DAG) -> None:
     Combiner(dag).run()
+    if dag.substitutions:
+        if not dag.substitutions.keys().isdisjoint(dag.nodes()):
+            _Substitution(dag).run()
+        dag.substitutions.clear()
 
 
 def _is_allowed(dag: DAG, value: Node, settled: dict[Node, Node]) -> bool:
     """Whether every node that a rule has added under `value` is as legal as the DAG already is."""
+    if not dag.types_are_legal:
+        return True
     legal = dag.target.types.legal
     added = [value]
     seen = {value}

@@ -15,16 +15,22 @@ def reload(dag: DAG, load: Node, vt: VT, extension: str) -> Node | None:
     """`load` as an extending load to `vt`. Its other users, and its chain's, move over to the new one."""
     mem = load.attr
     register = dag.target.types.register_type(vt)
-    if load in dag.reloaded or mem.vt.is_vector or mem.vt.bits >= register.bits or register.bits < vt.bits:
+    if (
+        load in dag.substitutions
+        or mem.vt.is_vector
+        or mem.vt.bits >= register.bits
+        or register.bits < vt.bits
+    ):
         return None
     if dag.target.actions.for_extending_load(extension, register, mem.vt) is not LEGAL:
         return None
     new = dag.load(vt, load.ops[0], load.ops[1], mem._replace(extension=extension))
-    if new in dag.reloaded:
+    if new in dag.substitutions:
         return None
-    dag.reloaded |= {load, new}
     old = dag.resize(new, load.vt)
-    if mem.extension not in ("", extension):
+    if mem.extension not in ("", isd.ANY_EXTEND, extension):
+        if dag.operations_are_legal:
+            return None  # extending it again for other users might not be legal
         old = dag.extend_in_register(old, mem.vt, mem.extension)
     dag.substitutions[load] = dag.merge(old, dag.result(new, 1))
     return new

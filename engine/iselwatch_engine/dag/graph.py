@@ -36,9 +36,8 @@ class DAG:
         self.types_are_legal = False
         self.operations_are_legal = False
         self.uses: dict[Node, int] = {}
-        self.substitutions: dict[Node, Node] = {}  # see Rewriter
+        self.substitutions: dict[Node, Node] = {}  # of loads that a combine has absorbed
         self.spills: dict[Node, tuple[Node, Node]] = {}  # the address and the store of vectors on the stack
-        self.reloaded: set[Node] = set()  # loads whose extension the combiner has settled
         self.next_id = 1
         self.entry = self.root = Node(0, isd.ENTRY_TOKEN, CHAIN.alone, (), None, None, "")
         self._unique: dict[tuple[object, ...], Node] = {}

@@ -19,51 +19,33 @@ class Rewriter(ABC):
     """Replaces nodes until `visit` has nothing more to say about any.
 
     `visit` sees a node only once its operands are settled. What it returns goes on the worklist, with every
-    new node under it, and the node's users are rebuilt on the outcome. To replace a settled node as well, as
-    when a load is absorbed by its user, it enters the pair in `dag.substitutions`.
+    new node under it, and the node's users are rebuilt on the outcome.
     """
 
     def __init__(self, dag: DAG) -> None:
         self.dag = dag
         self.settled: dict[Node, Node] = {}
         self._merged: dict[Node, Node] = {}  # all the results of a node that was replaced by several
+        self._limit = dag.next_id + _MOST_NEW_NODES
 
     @abstractmethod
     def visit(self, node: Node) -> Node | None:
         """A replacement for `node`, or None to leave it."""
 
-    def run(self) -> bool:
-        """Returns whether anything changed."""
-        dag = self.dag
-        before = dag.root
-        self._sweep({})
-        while dag.substitutions:
-            substitutions, dag.substitutions = dag.substitutions, {}
-            dag.nodes()
-            if any(node in dag.uses for node in substitutions):
-                self._sweep(substitutions)
-        return dag.root is not before
-
-    def _sweep(self, substitutions: dict[Node, Node]) -> None:
-        dag = self.dag
-        settled = self.settled = {}
-        self._merged = {}
-        self._limit = dag.next_id + _MOST_NEW_NODES
+    def run(self) -> None:
+        dag, settled, visit = self.dag, self.settled, self.visit
         moved: set[Node] = set()
-        visit = self.visit
         for node in dag.nodes():
             if node in settled:
                 if settled[node] is not node:
                     moved.add(node)
                 continue
-            if substitutions and node in substitutions:
-                new: Node | None = substitutions[node]
-            elif moved.isdisjoint(node.ops):
+            if moved.isdisjoint(node.ops):
                 dag.source = node
                 new = visit(node)
             else:
                 first_new = dag.next_id
-                new = self._rebuild(node)
+                new = self.rebuild(node)
                 # Most often this is one fresh node on settled operands, and needs no worklist.
                 if new.id == first_new == dag.next_id - 1 and all(map(settled.__contains__, new.ops)):
                     dag.source = new
@@ -72,15 +54,15 @@ class Rewriter(ABC):
                         settled[node] = settled[new] = new
                         moved.add(node)
                         continue
-                    self._settle(new, outcome, substitutions)
+                    self._settle(new, outcome)
             if new is None or new is node:
                 settled[node] = node
             else:
-                self._settle(node, new, substitutions)
+                self._settle(node, new)
                 moved.add(node)
         dag.root = settled[dag.root]
 
-    def _settle(self, first: Node, replacement: Node, substitutions: dict[Node, Node]) -> None:
+    def _settle(self, first: Node, replacement: Node) -> None:
         dag, settled, merged = self.dag, self.settled, self._merged
         waiting = {first: replacement}
         worklist = [first, replacement]
@@ -111,10 +93,8 @@ class Rewriter(ABC):
                     stale = True
             if not ready:
                 continue
-            if substitutions and node in substitutions:
-                outcome = substitutions[node]
-            elif stale:
-                outcome = self._rebuild(node)
+            if stale:
+                outcome = self.rebuild(node)
             elif node.op == isd.MERGE_VALUES:
                 settled[node], merged[node] = node.ops[0], node
                 continue
@@ -131,7 +111,7 @@ class Rewriter(ABC):
             if dag.next_id > self._limit:
                 raise Unsupported("a block that takes more than a million nodes to legalize")
 
-    def _rebuild(self, node: Node) -> Node:
+    def rebuild(self, node: Node) -> Node:
         """`node` on its settled operands. It is the same operation, so it keeps its provenance."""
         dag = self.dag
         step = dag.step

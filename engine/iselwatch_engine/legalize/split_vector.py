@@ -26,14 +26,8 @@ def _lanewise(dag: DAG, node: Node) -> Node:
         # Extending a legal vector in steps keeps each step in whole registers.
         step = source.vt.with_element(integer(2 * source.vt.element.bits))
         if step in dag.target.types.legal:
-            return made_of(
-                dag,
-                node,
-                *(
-                    dag.resize(x, part_type(dag, node), node.op)
-                    for x in halves(dag, dag.resize(source, step, node.op))
-                ),
-            )
+            pieces = halves(dag, dag.resize(source, step, node.op))
+            return made_of(dag, node, *(dag.resize(x, part_type(dag, node), node.op) for x in pieces))
     return made_of(dag, node, *_on_halves(dag, node))
 
 

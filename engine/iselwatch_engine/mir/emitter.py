@@ -174,11 +174,7 @@ class Emitter:
         if instruction is generic.COPY_TO_REGCLASS or instruction is generic.REG_SEQUENCE:
             name = operands.pop(0 if instruction is generic.REG_SEQUENCE else 1)
             wanted = self.target.description.register_classes[str(name)]
-        if (
-            instruction is generic.EXTRACT_SUBREG
-            or instruction is generic.INSERT_SUBREG
-            or instruction is generic.SUBREG_TO_REG
-        ):
+        if instruction in (generic.EXTRACT_SUBREG, generic.INSERT_SUBREG, generic.SUBREG_TO_REG):
             inputs = [x for x in node.ops if x.vt is not CHAIN]
             operands = [
                 self._copy(self.new_register(x.vt), operand) if type(operand) is Register else operand
