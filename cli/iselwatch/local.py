@@ -74,6 +74,7 @@ class Local(Service):
             self.db, self.settings, lambda: engines, self._processes if engines else 0, run_ids
         ) as pool:
             yield tick
+        coordinator.advance(self.db, [], run_ids)  # comparisons that a retry reopened decide on what there is
 
     def list_engines(self) -> list[EngineInfo]:
         """Those of the store, and those that this machine could run now."""

@@ -49,14 +49,17 @@ def main() -> None:
         _fail(str(error), Status.NO_VERDICT if isinstance(error, UnavailableError) else Status.USAGE)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), Status.USAGE)
-    except ValueError as error:
+    except Exception as error:
+        import traceback
+
         from pydantic import ValidationError
 
         from iselwatch_services.text import describe_problem
 
-        if not isinstance(error, ValidationError):
-            raise
-        _fail(describe_problem(error.errors()[0]), Status.USAGE)
+        if isinstance(error, ValidationError):
+            _fail(describe_problem(error.errors()[0]), Status.USAGE)
+        traceback.print_exc()
+        _fail("this is a fault in iselwatch", Status.NO_VERDICT)  # Python's status, 1, means a failed gate
 
 
 def _fail(reason: str, status: Status) -> NoReturn:

@@ -16,7 +16,7 @@ from iselwatch_services.engines.fleet import engine_ids_by_worker, forget_dead_w
 from iselwatch_services.errors import InputError
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
-from iselwatch_services.store.database import Database
+from iselwatch_services.store.database import Database, end_stalled_transactions
 from iselwatch_services.triage import chores as triage
 from iselwatch_workers.cluster.broker import Dispatcher
 from iselwatch_workers.engines.shelf import Shelf
@@ -35,6 +35,8 @@ def serve(db: Database, settings: Settings, host: str, port: int, shelf: Shelf, 
     # Each in its own thread, so that leases expire while Redis is frozen or a large report is being built.
     chores: dict[str, tuple[float, Callable[[], object]]] = {
         "sweeping": (1, lambda: coordinator.sweep(db, settings.max_attempts)),
+        "unblocking": (2, lambda: end_stalled_transactions(db, settings.lease_seconds)),
+        "giving up": (2, coordinator.StrandedWork(db, settings.worker_absence_seconds)),
         "planning": (TICK_SECONDS, lambda: _advance(db)),
         "bisecting": (TICK_SECONDS, lambda: triage.advance_bisections(db)),
         "tidying": (600, lambda: _tidy(db)),

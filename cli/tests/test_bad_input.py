@@ -51,6 +51,8 @@ def test_an_unknown_feature_may_be_let_pass(iselwatch):
     [
         ({"db": "nonsense"}, "ISELWATCH_DB"),
         ({"db": "sqlite:///m.ll"}, "not a database"),
+        ({"db": "sqlite:///empty"}, "unable to open database file"),
+        ({"broker": "redis://127.0.0.1:abc/0"}, "ISELWATCH_BROKER"),
         ({"lease_seconds": "soon"}, "ISELWATCH_LEASE_SECONDS"),
     ],
 )

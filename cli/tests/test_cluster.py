@@ -52,4 +52,4 @@ def test_a_pull_request_is_gated_against_a_stored_baseline(tmp_path, postgres, b
 
         (corpus / "new.ll").write_text(plain_functions("f"))
         assert "no worker offers engine 'main', and its stored results" in client.error(*compare)
-        assert [len(stack.get("/runs", **only)["items"]) for only in ({}, {"commit": "abc123"})] == [3, 1]
+        assert [len(stack.get("/runs", **only)["items"]) for only in ({}, {"commit": "abc123"})] == [2, 1]

@@ -1,16 +1,18 @@
 """Keeping work moving. It needs only the database, and any number of processes may do it at once."""
 
 import logging
-from collections.abc import Collection
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, exists, select
 
 from iselwatch_services.comparisons import models as comparison_models
 from iselwatch_services.comparisons.planner import advance_comparison
 from iselwatch_services.comparisons.stages import Available
-from iselwatch_services.errors import NotFoundError
-from iselwatch_services.queue.jobs import IS_OPEN, JobState, in_state
+from iselwatch_services.engines.fleet import offered_engine_ids
+from iselwatch_services.errors import NotFoundError, UnavailableError
+from iselwatch_services.queue.jobs import IS_OPEN, JobState, give_up, in_state
 from iselwatch_services.queue.leases import expire_leases
 from iselwatch_services.runs.models import OPEN_STATES, RunState
 from iselwatch_services.runs.planner import advance_run
@@ -37,14 +39,45 @@ def advance(db: Database, available: Available, only_runs: Collection[int] | Non
     with db.read() as conn:
         ready = _ready_runs(conn, only_runs)
     for run_id in ready:
-        with db.write(Lock.PLANNING) as conn:
+        with _apart(only_runs, run=run_id), db.write(Lock.PLANNING) as conn:
             advance_run(conn, run_id)
         log.info("run advanced", extra={"run": run_id})
     with db.read() as conn:
         ready = _ready_comparisons(conn, only_runs)
     for comparison_id in ready:
-        with suppress(NotFoundError):  # deleted meanwhile
+        with _apart(only_runs, comparison=comparison_id), suppress(NotFoundError):  # deleted meanwhile
             advance_comparison(db, comparison_id, available)
+
+
+class StrandedWork:
+    """Gives up the queued jobs of engines that no worker has offered for a while, so that their runs end."""
+
+    def __init__(self, db: Database, seconds: float) -> None:
+        self._db = db
+        self._seconds = seconds
+        self._since: dict[int | None, float] = {}
+
+    def __call__(self) -> None:
+        with self._db.read() as conn:
+            offered = offered_engine_ids(conn)
+            wanted = set(conn.scalars(select(jobs.c.engine_id).where(in_state(JobState.QUEUED)).distinct()))
+        stranded = wanted - offered - ({None} if offered else set())
+        self._since = {engine_id: self._since.get(engine_id, time.monotonic()) for engine_id in stranded}
+        for engine_id, since in self._since.items():
+            if time.monotonic() - since >= self._seconds:
+                with self._db.write(Lock.PLANNING) as conn:
+                    give_up(conn, jobs.c.engine_id == engine_id, "no worker offers the engine")
+
+
+@contextmanager
+def _apart(only_runs: Collection[int] | None, **subject: int) -> Iterator[None]:
+    """On a server, a fault in one run must not hold up those after it."""
+    try:
+        yield
+    except Exception as error:
+        if only_runs is not None or isinstance(error, UnavailableError):
+            raise
+        log.exception("cannot advance", extra=subject)
 
 
 def _ready_runs(conn: Connection, only_runs: Collection[int] | None) -> list[int]:
@@ -63,5 +96,7 @@ def _ready_comparisons(conn: Connection, only_runs: Collection[int] | None) -> l
         comparisons.c.state.in_(comparison_models.OPEN_STATES), ~working | stopped
     )
     return list(
-        conn.scalars(query if only_runs is None else query.where(comparisons.c.head_run_id.in_(only_runs)))
+        conn.scalars(
+            query if only_runs is None else query.where(its_runs.where(runs.c.id.in_(only_runs)).exists())
+        )
     )

@@ -21,5 +21,9 @@ class TooLargeError(InputError):
     """The input is past a stated limit."""
 
 
+class DatabaseSetupError(InputError):
+    """The database refuses us, and waiting will not change that."""
+
+
 class UnavailableError(IselwatchError):
     """A server or database could not be reached, or the work was abandoned: there is no answer."""

@@ -1,9 +1,10 @@
 """Deleting runs, and then whatever no remaining run needs."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, func, select
 
 from iselwatch_services.queue.jobs import IS_OPEN, release_jobs
 from iselwatch_services.runs.catalog import get_run
@@ -11,9 +12,19 @@ from iselwatch_services.runs.models import OPEN_STATES
 from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.database import Database, Lock, now
-from iselwatch_services.store.schema import corpora, corpus_modules, jobs, modules, run_jobs, runs, shards
+from iselwatch_services.store.schema import (
+    comparisons,
+    corpora,
+    corpus_modules,
+    jobs,
+    modules,
+    run_jobs,
+    runs,
+    shards,
+)
 from iselwatch_services.triage.retention import prune_triage
 
+ABANDONED_AFTER = timedelta(days=7)
 UPLOAD_GRACE = timedelta(days=1)
 """How long a module or corpus that no run uses is kept: its run may be on the way."""
 
@@ -41,9 +52,7 @@ def delete_run(db: Database, run_id: int) -> None:
 def prune(db: Database, older_than: timedelta) -> Pruned:
     with db.write(Lock.PLANNING) as conn:
         prune_triage(conn, now() - older_than)
-        old = conn.scalars(
-            select(runs.c.id).where(runs.c.state.not_in(OPEN_STATES), runs.c.finished_at < now() - older_than)
-        ).all()
+        old = _old_runs(conn, now() - older_than)
         for run_id in old:
             _delete_run(conn, run_id)
         shard_count = _delete_unused_jobs(conn)
@@ -61,6 +70,21 @@ def prune(db: Database, older_than: timedelta) -> Pruned:
     with db.write(Lock.CONTENT) as conn:
         _delete_unused_content(conn)
     return Pruned(runs=len(old), shards=shard_count, corpora=corpus_count, modules=module_count)
+
+
+def _old_runs(conn: Connection, before: datetime) -> Sequence[int]:
+    """Those that ended earlier, or that a killed command left open. A newer comparison keeps its runs."""
+    compared = (comparisons.c.base_run_id == runs.c.id) | (comparisons.c.head_run_id == runs.c.id)
+    in_use = exists().where(
+        compared, func.coalesce(comparisons.c.finished_at, comparisons.c.created_at) >= before
+    )
+    awaited = exists().where(
+        compared, comparisons.c.finished_at.is_(None), comparisons.c.created_at >= now() - ABANDONED_AFTER
+    )
+    abandoned = runs.c.state.in_(OPEN_STATES) & (runs.c.created_at < min(before, now() - ABANDONED_AFTER))
+    return conn.scalars(
+        select(runs.c.id).where((runs.c.finished_at < before) | abandoned, ~in_use, ~awaited)
+    ).all()
 
 
 def _delete_run(conn: Connection, run_id: int) -> None:

@@ -1,8 +1,10 @@
 """Settings from ISELWATCH_* environment variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -29,6 +31,7 @@ class Settings(BaseSettings):
     auto_reduce: bool = True
     lease_seconds: float = Field(30, ge=1, le=86_400)
     max_attempts: int = Field(4, ge=1, le=100)
+    worker_absence_seconds: float = Field(120, ge=1, le=1e7)
     reconnect_seconds: float = Field(120, ge=0, le=86_400)
 
     max_module_mib: int = Field(256, ge=1, le=900)
@@ -43,6 +46,8 @@ class Settings(BaseSettings):
     def _redis_url(cls, url: str | None) -> str | None:
         if url is not None and not url.startswith(("redis://", "rediss://")):
             raise ValueError("must be a redis:// or rediss:// URL")
+        if url is not None and (urlsplit(url).port == 0 or not re.fullmatch(r"/?\d*", urlsplit(url).path)):
+            raise ValueError("must be like redis://HOST:PORT/NUMBER")
         return url
 
     @field_validator("server")

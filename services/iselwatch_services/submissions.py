@@ -14,11 +14,12 @@ from iselwatch_services.engines.fleet import offered_engine_ids
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.gate.policy import Checks
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.runs.catalog import get_run
-from iselwatch_services.runs.models import Labels, RunOptions
+from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.models import Labels, RunOptions, RunState
 from iselwatch_services.runs.planner import start_run
 from iselwatch_services.store.database import Database, Lock
-from iselwatch_services.store.schema import submissions
+from iselwatch_services.store.schema import corpora, engines, runs, submissions
+from iselwatch_services.targets import parse_target
 from iselwatch_services.text import Line
 
 OwnEngines = Callable[[str], EngineIdentity]
@@ -76,28 +77,46 @@ def submit_comparison(
 ) -> int:
     def start(conn: Connection) -> int:
         stored = [get_run(conn, run_id) for run_id in (request.base_run, request.head_run) if run_id]
-        if len(stored) == 1 and stored[0].state != "finished":
-            raise ConflictError(f"run {stored[0].id} is {stored[0].state}, not finished")
+        for run in stored:
+            if run.state != RunState.FINISHED and (own or len(stored) == 1):
+                raise ConflictError(f"run {run.id} is {run.state}, not finished")
+        # Under other limits than the stored side had, a slow function would look like a new failure.
+        inherited = stored[0].options.model_dump(exclude={"use_cache"}) if stored else {}
+        options = RunOptions(**{**inherited, **request.options.model_dump(exclude_defaults=True)})
 
-        def run_of(engine: str | None, labels: Labels) -> int:
-            return _start(
-                conn,
-                RunRequest(
-                    corpus=request.corpus or stored[0].corpus.name,
-                    corpus_version=request.corpus_version if request.corpus else stored[0].corpus.version,
-                    engine=engine or "",
-                    targets=request.targets or [target.name for run in stored for target in run.targets],
-                    options=request.options,
-                    labels=labels,
-                ),
-                own,
+        def request_for(engine: str | None, labels: Labels) -> RunRequest:
+            return RunRequest(
+                corpus=request.corpus or stored[0].corpus.name,
+                corpus_version=request.corpus_version if request.corpus else stored[0].corpus.version,
+                engine=engine or "",
+                targets=request.targets or [target.name for run in stored for target in run.targets],
+                options=options,
+                labels=labels,
             )
 
-        base = request.base_run or run_of(request.base, request.base_labels)
-        head = request.head_run or run_of(request.head, request.labels)
+        base = request.base_run or _baseline(conn, request_for(request.base, request.base_labels), own)
+        head = request.head_run or _start(conn, request_for(request.head, request.labels), own)
         return start_comparison(conn, base, head, request.checks, owns_runs=len(stored) < 2)
 
     return _once(db, request, key, "comparison_id", start)
+
+
+def _baseline(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int:
+    """If the engine's workers are gone, a finished run stands in, even one whose shards are not reused."""
+    if not own and register_engine(
+        conn, engine := resolve_engine(conn, request.engine)
+    ) not in offered_engine_ids(conn):
+        corpus = find_corpus(conn, request.corpus, request.corpus_version)
+        same = [
+            engines.c.digest == engine.digest,
+            corpora.c.digest == corpus.digest,
+            runs.c.state == RunState.FINISHED,
+        ]
+        wanted = {parse_target(name).spec for name in request.targets}
+        for run in find_runs(conn, same, 100):
+            if {target.target for target in run.targets} == wanted:
+                return run.id
+    return _start(conn, request, own)
 
 
 def _start(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int:

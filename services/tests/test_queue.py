@@ -1,16 +1,21 @@
 """Claims, leases and fencing, on both databases."""
 
+import time
+
 import pytest
 
 from iselwatch_services import coordinator
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.outlines import FunctionOutline, store_outline
 from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.errors import NotFoundError, UnavailableError
 from iselwatch_services.queue import leases
 from iselwatch_services.results.queries import ResultQuery
+from iselwatch_services.retention import PruneRequest
 from iselwatch_services.service import Service
+from iselwatch_services.store.database import end_stalled_transactions
 from iselwatch_services.store.upgrade import open_database
-from iselwatch_services.submissions import RunRequest
+from iselwatch_services.submissions import ComparisonRequest, RunRequest
 
 EXPIRED = -1
 
@@ -112,3 +117,42 @@ def test_cancelling_spares_what_another_run_waits_for(service):
     service.cancel_run(second.id)
     assert not leases.renew(service.db, running, 60)
     assert claim(service) is None
+
+
+def test_work_that_no_worker_can_do_is_given_up(service):
+    run = submit(service, "c")
+    coordinator.StrandedWork(service.db, 3600)()
+    assert service.run_progress(run.id).waiting_for == ["e"]
+    coordinator.StrandedWork(service.db, 0)()
+    coordinator.advance(service.db, [])
+    assert service.get_run(run.id).targets[0].outcomes == {"lost": 2}
+
+
+def test_a_process_frozen_in_a_transaction_does_not_stop_the_sweeper(postgres):
+    db = open_database(postgres.new_database())
+    service = Service(db, lambda name: EngineIdentity(name, name, "llc", "22", "", name))
+    submit(service, "c")
+    stale = claim(service, seconds=EXPIRED)
+    with pytest.raises(UnavailableError), db.write() as frozen:
+        assert leases.finish(frozen, stale)
+        time.sleep(1.1)
+        end_stalled_transactions(db, 1)
+        coordinator.sweep(db, 4)
+    assert claim(service).attempt == 2
+
+
+def test_going_back_to_older_content_makes_it_the_newest_version(service):
+    versions = [
+        store_corpus(service.db, "c", [("m.ll", content)]).version for content in (b"a", b"a", b"b", b"a")
+    ]
+    assert versions == [1, 1, 2, 3]
+
+
+def test_pruning_spares_an_old_run_that_a_newer_comparison_uses(service):
+    old, compared, _ = runs = [submit(service, "c") for _ in range(3)]
+    with service.db.write() as conn:
+        conn.exec_driver_sql("UPDATE runs SET state = 'finished', finished_at = '2001-01-01 00:00:00'")
+    service.submit_comparison(ComparisonRequest(base_run=compared.id, head_run=runs[2].id))
+    assert service.prune(PruneRequest(older_than_days=30)).runs == 1
+    with pytest.raises(NotFoundError):
+        service.get_run(old.id)

@@ -175,9 +175,12 @@ class _Selection:
         of_target = self.driver.target.features.split(",")
         for found in IGNORED_SETTING.finditer(attempt.stderr):
             if found["name"] not in of_target:
-                what = "CPU" if found["what"] == "processor" else found["what"]
+                name = repr(found["name"][:80])
                 self.warnings.add(
-                    f"function attributes name the unknown {what} {found['name'][:80]!r}, which is ignored"
+                    f"function attributes name the unknown CPU {name}; the engine then assumes no features, "
+                    "which can mean soft float (a CPU in the target overrides it)"
+                    if found["what"] == "processor"
+                    else f"function attributes name the unknown {found['what']} {name}, which is ignored"
                 )
         if re.search(r"^warning: Instruction selection used fallback path", attempt.stderr, re.MULTILINE):
             self.warnings.add("GlobalISel fell back to SelectionDAG for some functions")

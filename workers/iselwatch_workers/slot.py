@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from iselwatch_services.errors import UnavailableError
 from iselwatch_services.queue import leases
+from iselwatch_services.queue.jobs import JobKind
 from iselwatch_services.queue.leases import Claim
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, patiently
@@ -23,7 +24,10 @@ class EngineChangedError(Exception):
 
 
 class Slot:
-    def __init__(self, db: Database, settings: Settings, worker: str) -> None:
+    def __init__(
+        self, db: Database, settings: Settings, worker: str, is_draining: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._is_draining = is_draining
         self._db = db
         self._settings = settings
         self._worker = worker
@@ -44,6 +48,8 @@ class Slot:
                 stored = self._do(job, engines)
         except AbandonedError:
             stored = False
+            with suppress(UnavailableError):  # if the job is still ours, it goes back at once
+                leases.give_back(self._db, job, "its worker stopped it", self._settings.max_attempts)
         except Exception as error:  # ours: whatever an engine does wrong is a result
             self._bench.sandboxes.close()
             reason = f"{type(error).__name__}: {error}".partition("\n")[0].replace("\0", "")[:500]
@@ -83,7 +89,9 @@ class Slot:
         def renew() -> None:
             while not done.wait(min(lease / 4, 2)):
                 with suppress(UnavailableError):
-                    if time.monotonic() > deadline or not leases.renew(self._db, job, lease):
+                    # A shard is worth finishing before the worker leaves; a reduction may take minutes.
+                    in_the_way = job.kind == JobKind.REDUCE and self._is_draining()
+                    if in_the_way or time.monotonic() > deadline or not leases.renew(self._db, job, lease):
                         abandon.set()
                         return
 

@@ -13,15 +13,14 @@ from iselwatch_workers.ir import outline
 CRC = "declare i32 @llvm.x86.sse42.crc32.32.32(i32, i32)\n"
 FAIL = "%r = call i32 @llvm.x86.sse42.crc32.32.32(i32 %a, i32 %a)\n  ret i32 %r"
 
+TABLE = "@table = global [1 x i8*]\n    [i8* blockaddress(@jumps, %there)]\n"
 ODDITIES = rf"""
 ; Ünïcödé, and a comment with define void @fake() {{
 $group = comdat any
 %pair = type {{ i32, i32 }}
 @0 = private constant [10 x i8] c"define {{;\00"
-@table = global [1 x i8*]
-    [i8* blockaddress(@jumps, %there)]
-@other_name = alias i32 (i32), i32 (i32)* @aliased
-@chosen = ifunc i32 (i32), i32 (i32)* (i32)* @resolver
+{TABLE}@other_name = alias i32 (i32), i32 (i32)* @aliased
+@chosen = ifunc i32 (i32), i32 (i32)* ()* @resolver
 {CRC}
 define i32 @1(i32 %a) {{
   {FAIL}
@@ -40,8 +39,8 @@ define linkonce_odr i32 @group(i32 %a) comdat {{
 define internal i32 @aliased(i32 %a) {{
   {FAIL}
 }}
-define i32 (i32)* @resolver(i32 %a) {{
-  %r = call i32 @llvm.x86.sse42.crc32.32.32(i32 %a, i32 %a)
+define i32 (i32)* @resolver() {{
+  %r = call i32 @llvm.x86.sse42.crc32.32.32(i32 1, i32 2)
   %p = inttoptr i32 %r to i32 (i32)*
   ret i32 (i32)* %p
 }}
@@ -67,10 +66,15 @@ EXPECTED = {
 }
 
 
+def oddities_as_bitcode():
+    """With the table last: old parsers trip over a forward blockaddress beside unnamed functions."""
+    return assemble(ODDITIES.replace(TABLE, "") + TABLE)
+
+
 @pytest.mark.parametrize("spec", ["llc-14", "llc-16", "llc-22", "bundled"])
 @pytest.mark.parametrize("form", ["text", "bitcode"])
 def test_each_function_gets_its_own_outcome(spec, form):
-    content = ODDITIES if form == "text" else assemble(ODDITIES, 14 if spec == "llc-14" else 16)
+    content = ODDITIES if form == "text" else oddities_as_bitcode()
     assert select(content, spec, "aarch64").outcomes == EXPECTED
 
 
@@ -92,7 +96,7 @@ def test_an_error_anywhere_refuses_every_shard_with_the_true_line(monkeypatch):
 
 
 def test_a_build_without_llvm_dis_prints_its_own_bitcode():
-    found = select(assemble(ODDITIES, 16), replace(engine("llc-19"), disassembler=None), "aarch64")
+    found = select(oddities_as_bitcode(), replace(engine("llc-19"), disassembler=None), "aarch64")
     assert found.outcomes == EXPECTED
 
 

@@ -141,6 +141,8 @@ def test_different_faults_have_different_signatures():
         cannot_select("t1: i64 = lround t2", "t2: f128 = fadd t3, t3"),
         "LLVM ERROR: Cannot select: intrinsic %llvm.x86.sse42.crc32.32.32",
         "LLVM ERROR: Cannot select: intrinsic %llvm.x86.sse42.crc32.32.8",
+        cannot_select("t1: i64,ch = AtomicLoadAdd<(load store seq_cst (s8) on %ir.p)> t0, t2, t3"),
+        cannot_select("t1: i64,ch = AtomicLoadAdd<(load store seq_cst (s64) on %ir.p)> t0, t2, t3"),
         caller("llvm::X86TargetLowering::LowerA"),
         caller("llvm::X86TargetLowering::LowerB"),
     ]

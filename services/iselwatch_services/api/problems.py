@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from iselwatch_services.errors import (
     ConflictError,
+    DatabaseSetupError,
     InputError,
     NotFoundError,
     TooLargeError,
@@ -52,7 +53,9 @@ def answer_errors(app: FastAPI) -> None:
             return _problem(422, describe_problem(error.errors()[0]))
         if isinstance(error, ClientDisconnect):
             return _problem(400, "the upload was cut short")
-        if isinstance(error, UnavailableError):  # its text names the database's host and user
+        if isinstance(
+            error, UnavailableError | DatabaseSetupError
+        ):  # its text names the database's host and user
             return _problem(503, "the server cannot reach its database")
         return _problem(
             next(status for kind, status in STATUSES.items() if isinstance(error, kind)), str(error)

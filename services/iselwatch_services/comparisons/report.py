@@ -237,6 +237,12 @@ class _Builder:
         found = [
             f"{' and '.join(names)} on {target}: {warning}" for (target, warning), names in sources.items()
         ]
+        limits = [
+            run.options.model_dump(include={"timeout", "memory_mib"})
+            for run in (self.base_run, self.head_run)
+        ]
+        if limits[0] != limits[1]:
+            found.insert(0, "the runs had different limits of time or memory")
         if self.base_run.corpus.digest != self.head_run.corpus.digest:
             found.insert(
                 0, "the runs used different corpora; only modules with equal path and content are compared"

@@ -59,7 +59,7 @@ def read_module(file: IO[bytes], label: str, settings: Settings) -> bytes:
 def read_archive(file: IO[bytes], label: str, settings: Settings) -> Iterator[tuple[str, bytes]]:
     """Yield the path and content of each module."""
     try:
-        is_zip = file.read(2) == b"PK"
+        is_zip = file.read(4) in (b"PK\3\4", b"PK\5\6")
         file.seek(0)
         yield from _modules(_zip_members(file) if is_zip else _tar_members(file), label, settings)
     except _DAMAGE as error:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from iselwatch_services.corpora.content import digest_of
 from iselwatch_services.errors import InputError, NotFoundError
 from iselwatch_services.store import blobs
 from iselwatch_services.store.bulk import batches, copy_rows, insert_or_ignore
-from iselwatch_services.store.database import Database, Lock, now
+from iselwatch_services.store.database import AnySelect, Database, Lock, now
 from iselwatch_services.store.schema import corpora, corpus_modules, modules
 
 _CONTENT = select(modules.c.content).where(modules.c.id == bindparam("module"))
@@ -57,20 +57,20 @@ def store_corpus(db: Database, name: str, contents: Iterable[tuple[str, bytes]])
 
 
 def create_corpus(db: Database, name: str, manifest: Mapping[str, str]) -> Corpus:
-    """Name a set of stored modules (path to digest). The same set under the same name is the same version."""
+    """Name a set of stored modules (path to digest). A change from the newest version is the next version."""
     if not manifest:
         raise InputError("a corpus needs at least one .ll or .bc file")
     entries = sorted(manifest.items())
     digest = digest_of(json.dumps(entries).encode())
     with db.write(Lock.PLANNING) as conn:
-        same = conn.execute(select(corpora).where(corpora.c.name == name, corpora.c.digest == digest)).first()
-        if same:
-            return Corpus(**same._asdict())
+        newest = conn.execute(_newest(name)).first()
+        if newest and newest.digest == digest:
+            return Corpus(**newest._asdict())
         ids = _module_ids(conn, list(manifest.values()))
         for path, module in entries:
             if module not in ids:
                 raise NotFoundError(f"module {path!r} ({module}) has not been uploaded")
-        version = (conn.scalar(select(func.max(corpora.c.version)).where(corpora.c.name == name)) or 0) + 1
+        version = newest.version + 1 if newest else 1
         row = conn.execute(
             insert(corpora)
             .values(name=name, version=version, digest=digest, module_count=len(entries), created_at=now())
@@ -86,7 +86,7 @@ def create_corpus(db: Database, name: str, manifest: Mapping[str, str]) -> Corpu
 
 def find_corpus(conn: Connection, name: str, version: int | None = None) -> Corpus:
     """The named corpus, in its newest version unless one is given."""
-    query = select(corpora).where(corpora.c.name == name).order_by(corpora.c.version.desc()).limit(1)
+    query = _newest(name)
     row = conn.execute(query if version is None else query.where(corpora.c.version == version)).first()
     if row is None:
         raise NotFoundError(f"no corpus {name!r}" + ("" if version is None else f" in version {version}"))
@@ -96,6 +96,10 @@ def find_corpus(conn: Connection, name: str, version: int | None = None) -> Corp
 def list_corpora(conn: Connection) -> list[Corpus]:
     rows = conn.execute(select(corpora).order_by(corpora.c.name, corpora.c.version))
     return [Corpus(**row._asdict()) for row in rows]
+
+
+def _newest(name: str) -> AnySelect:
+    return select(corpora).where(corpora.c.name == name).order_by(corpora.c.version.desc()).limit(1)
 
 
 def _module_ids(conn: Connection, digests: Sequence[str]) -> dict[str, int]:

@@ -153,6 +153,14 @@ def release_jobs(conn: Connection, run_id: int, *conditions: ColumnElement[bool]
         )
 
 
+def give_up(conn: Connection, which: ColumnElement[bool], reason: str) -> None:
+    conn.execute(
+        update(jobs)
+        .where(in_state(JobState.QUEUED), which)
+        .values(state=JobState.LOST, key=None, error=reason)
+    )
+
+
 def stop_reuse(conn: Connection, job_id: int) -> None:
     """Later runs do this job's work afresh; the runs that have it keep it."""
     conn.execute(update(jobs).where(jobs.c.id == job_id).values(key=None))

@@ -17,6 +17,7 @@ from iselwatch_services.queue.jobs import (
     JobSpec,
     JobState,
     enqueue,
+    give_up,
     has_jobs,
     of_run,
     release_jobs,
@@ -174,12 +175,7 @@ def _after_listing(conn: Connection, run: AnyRow) -> None:
         )
     for job_id, payload in created:
         if payload["first"] == UNLISTED:
-            lost = {
-                "state": JobState.LOST,
-                "key": None,
-                "error": "no worker could list the module's functions",
-            }
-            conn.execute(update(jobs).where(jobs.c.id == job_id).values(lost))
+            give_up(conn, jobs.c.id == job_id, "no worker could list the module's functions")
     _set_state(conn, run.id, RunState.SELECTING)
 
 

@@ -1,6 +1,7 @@
 """Connections and transactions, with the same meaning on SQLite and PostgreSQL."""
 
 import logging
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -24,15 +25,27 @@ from sqlalchemy import (
     literal_column,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
-from iselwatch_services.errors import InputError, UnavailableError
+from iselwatch_services.errors import DatabaseSetupError, InputError, UnavailableError
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 log = logging.getLogger(__name__)
+# By their words, because a refused connection comes without an SQLSTATE.
+_MISCONFIGURED = re.compile(
+    r"unable to open database file|readonly database|permission denied|read-only transaction"
+    r"|FATAL: .*(does not exist|authentication failed|pg_hba.conf)|no password supplied"
+)
+_END_STALLED = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'iselwatch'
+      AND wait_event = 'ClientRead' AND state_change < now() - make_interval(secs => :seconds)
+      AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory'))
+""")
 _CLOCKS = {
     "sqlite": literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float]()),
     "postgresql": literal_column("extract(epoch FROM statement_timestamp())::float8", Double[float]()),
@@ -87,10 +100,10 @@ class Database:
             cause = error.orig if isinstance(error, DBAPIError) else error
             broken = isinstance(error, DBAPIError) and error.connection_invalidated
             reason = str(cause).strip().partition("\n")[0]
+            if type(cause) is sqlite3.DatabaseError or _MISCONFIGURED.search(reason):
+                raise DatabaseSetupError(f"database {self}: {reason}") from error
             if broken or isinstance(cause, driver.OperationalError):
                 raise UnavailableError(f"database {self}: {reason}") from error
-            if type(cause) is sqlite3.DatabaseError:
-                raise InputError(f"database {self}: {reason}") from error
             raise
 
 
@@ -109,6 +122,16 @@ def patiently(action: Callable[[], T], seconds: float) -> T:
             pause = min(2 * pause, 2)
 
 
+def end_stalled_transactions(db: Database, seconds: float) -> None:
+    """End the sessions of frozen processes, whose locks would stop everyone else.
+
+    PostgreSQL's own idle timeout misses a process that froze in the middle of a COPY.
+    """
+    if db.engine.dialect.name == "postgresql":
+        with db.read() as conn:
+            conn.execute(_END_STALLED, {"seconds": seconds})
+
+
 def share_lock(conn: Connection, lock: Lock) -> None:
     if conn.dialect.name == "postgresql":
         conn.execute(select(func.pg_advisory_xact_lock_shared(int(lock))))
@@ -123,9 +146,9 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def _parse_url(text: str) -> URL:
+def _parse_url(given: str) -> URL:
     try:
-        url = make_url(text)
+        url = make_url(given)
     except (ArgumentError, ValueError):
         raise InputError(
             "ISELWATCH_DB is not a URL such as sqlite:///FILE or postgresql://HOST/NAME"
@@ -144,7 +167,12 @@ def _postgresql(url: URL) -> Engine:
         url,
         pool_pre_ping=True,
         max_overflow=45,
-        connect_args={"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000},
+        connect_args={
+            "application_name": "iselwatch",
+            "connect_timeout": 5,
+            "keepalives_idle": 15,
+            "tcp_user_timeout": 30_000,
+        },
     )
 
 

@@ -47,7 +47,7 @@ def run_worker(
 
     @cache
     def own_slot() -> Slot:
-        return Slot(db, settings, name)
+        return Slot(db, settings, name, lambda: bool(draining.value))
 
     def work() -> None:
         # A service manager may send SIGTERM to every process, and that must not cost the running job.

@@ -69,6 +69,8 @@ def load_engine(spec: str) -> Engine:
 
 
 def identify(name: str, program: str, flags: list[str]) -> Engine:
+    if sys.platform != "linux":
+        raise InputError("engines run only on Linux; from here, use a server through ISELWATCH_SERVER")
     if taken := next(filter(_OURS.fullmatch, flags), None):
         raise InputError(f"engine {name!r}: {taken} is a flag that iselwatch sets itself")
     if not any(re.fullmatch(r"--?O=?\d", flag) for flag in flags):

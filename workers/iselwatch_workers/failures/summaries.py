@@ -8,6 +8,7 @@ _NODE = re.compile(rf"({_NODE_ID}): ([\w,.]+) = ([\w:.]+|<<.*?>>)(.*)")
 _NODE_TYPES = re.compile(rf"^\s*({_NODE_ID}): ([\w,.]+) = ", re.MULTILINE)
 _OPERAND = re.compile(rf"(?<![\w%@.$])({_NODE_ID})(?::(\d+))?\b|[A-Za-z]:((?:nx)?v?\d*(?:[if]|bf|ppcf)\d+)\b")
 _MEMORY_KIND = re.compile(r"(?:[sz]|any)ext from \w+|trunc to \w+")
+_MEMORY_SIZE = re.compile(r"<\([^()]*(?:\([^()]*\) [^()]*)?\((s\d+|p\d+)\)")
 _PHASE = re.compile(rf"^(?:(\w+) (?:[Oo]p )?#\d+|(NODE)): ({_NODE_ID}: .*)", re.MULTILINE)
 _GENERIC_OPCODE = re.compile(r"\bG_\w+")
 _GENERIC_TYPE = re.compile(r"(?<=\w)\((<(?:vscale x )?\d+ x \w+>|[spif]\d+)\)")
@@ -119,6 +120,8 @@ def _describe_node(node: re.Match[str], stderr: str) -> str:
     """`f32 = fp_extend (bf16)`: results, opcode, how memory is extended, and the operands' other types."""
     _, results, opcode, rest = node.groups()
     kinds = _MEMORY_KIND.findall(rest)
+    if not kinds and "atomic" in opcode.lower():  # its width shows only in its memory operand
+        kinds = _MEMORY_SIZE.findall(rest)[:1]
     types = {name: listed.split(",") for name, listed in _NODE_TYPES.findall(stderr)}
     operands = set(re.findall(r"ValueType:ch:(\w+)", rest))
     for name, index, leaf in _OPERAND.findall(_without_details(rest)):

@@ -18,6 +18,8 @@ class _Side:
         self.driver: Driver = source.driver
         self.symbols = {ordinal: source.symbol(ordinal, name) for ordinal, name in names.items()}
         self.samples: dict[int, list[int]] = {ordinal: [] for ordinal in names}
+        # Functions that failed must stay out: one that hangs would use up the time of them all.
+        is_whole_module = is_whole_module and len(names) == len(source.module.functions)
         live = list(self.symbols.values())
         self._ways: list[Callable[[], bytes]] = (
             [lambda: source.whole(names.values())] if is_whole_module else []
