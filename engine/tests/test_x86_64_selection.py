@@ -115,6 +115,18 @@ def test_position_independent_code_has_no_absolute_address(select):
     ]
 
 
+def test_a_load_stays_whole_if_its_inverted_bit_is_both_tested_and_kept(select):
+    body = "%x = load i8, ptr %p; %t = trunc i8 %x to i1; %c = xor i1 %t, true; "
+    body += "br i1 %c, label %yes, label %no; no:; ret i1 false; yes:; ret i1 %c"
+    assert [each for each in select("i1", body) if "$noreg" in each] == ["MOV8rm %, 1, $noreg, 0, $noreg"]
+
+
+def test_long_double_and_fp128_have_their_own_library_functions(select):
+    body = "%x = load x86_fp80, ptr %p; %y = frem x86_fp80 %x, %x; %z = fpext x86_fp80 %y to fp128; "
+    body += "%r = frem fp128 %z, %z; ret fp128 %r"
+    assert re.findall(r"&(\w+)", " ".join(select("fp128", body))) == ["fmodl", "__extendxftf2", "fmodf128"]
+
+
 def test_popcnt_needs_its_feature(select):
     body = "%x = call i32 @llvm.ctpop.i32(i32 %n); ret i32 %x"
     assert select("i32", body, "-mattr=+popcnt") == ["POPCNT32rr %"]

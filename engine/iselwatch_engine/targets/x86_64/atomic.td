@@ -8,13 +8,15 @@ def atomic_store_seq_cst : StoreFrag<atomic_store, [{ N.attr.ordering == "seq_cs
 
 foreach w = Widths in {
   def XCHG # w.Bits # "rm"
-      : Inst<(outs w.Reg:$d), (ins w.Reg:$x, memory:$m), [(set w.Reg:$d, (atomic_swap Address:$m, w.Reg:$x))]>;
+      : Inst<(outs w.Reg:$d), (ins w.Reg:$x, memory:$m),
+             [(set w.Reg:$d, (atomic_swap Address:$m, w.Reg:$x))]>;
   let Defs = [EFLAGS] in
   def LXADD # w.Bits : Inst<(outs w.Reg:$d), (ins w.Reg:$x, memory:$m),
                             [(set w.Reg:$d, (atomic_load_add Address:$m, w.Reg:$x))]>;
   let Defs = [w.Accumulator, EFLAGS], Uses = [w.Accumulator] in
-  def LCMPXCHG # w.Bits : Inst<(outs), (ins memory:$m, w.Reg:$new),
-                               [(set w.Accumulator, (atomic_cmp_swap Address:$m, w.Accumulator, w.Reg:$new))]>;
+  def LCMPXCHG # w.Bits
+      : Inst<(outs), (ins memory:$m, w.Reg:$new),
+             [(set w.Accumulator, (atomic_cmp_swap Address:$m, w.Accumulator, w.Reg:$new))]>;
 
   def : Pat<(w.Type (atomic_load Address:$m)), (!cast<Instruction>("MOV" # w.Bits # "rm") $m)>;
   def : Pat<(atomic_store w.Reg:$x, Address:$m), (!cast<Instruction>("MOV" # w.Bits # "mr") $m, $x)>;

@@ -26,12 +26,14 @@ let Defs = [EFLAGS] in {
   defm CMP : Comparison<x86_cmp>;
   defm TEST : Comparison<x86_test>;
   foreach w = Widths in
-    def CMP # w.Bits # "rm" : Inst<(outs), (ins w.Reg:$a, memory:$m), [(x86_cmp w.Reg:$a, (load Address:$m))]>;
+    def CMP # w.Bits # "rm" : Inst<(outs), (ins w.Reg:$a, memory:$m),
+                                   [(x86_cmp w.Reg:$a, (load Address:$m))]>;
 }
 foreach w = Widths in {
   def : Pat<(x86_cmp w.Reg:$x, 0), (!cast<Instruction>("TEST" # w.Bits # "rr") $x, $x)>;
   def : Pat<(x86_add_flags w.Reg:$a, w.Reg:$b), (!cast<Instruction>("ADD" # w.Bits # "rr") $a, $b)>;
-  def : Pat<(x86_add_flags w.Reg:$a, w.Imm:$b), (!cast<Instruction>("ADD" # w.Bits # "ri" # w.Suffix) $a, $b)>;
+  def : Pat<(x86_add_flags w.Reg:$a, w.Imm:$b),
+            (!cast<Instruction>("ADD" # w.Bits # "ri" # w.Suffix) $a, $b)>;
 }
 foreach w = [Long, Quad] in {
   def : Pat<(x86_imul_flags w.Reg:$a, w.Reg:$b), (!cast<Instruction>("IMUL" # w.Bits # "rr") $a, $b)>;

@@ -9,7 +9,8 @@ multiclass Arithmetic<SDNode op> {
     def NAME # w.Bits # "rr"
         : Inst<(outs w.Reg:$d), (ins w.Reg:$a, w.Reg:$b), [(set w.Reg:$d, (op w.Reg:$a, w.Reg:$b))]>;
     def NAME # w.Bits # "rm"
-        : Inst<(outs w.Reg:$d), (ins w.Reg:$a, memory:$m), [(set w.Reg:$d, (op variable:$a, (load Address:$m)))]>;
+        : Inst<(outs w.Reg:$d), (ins w.Reg:$a, memory:$m),
+               [(set w.Reg:$d, (op variable:$a, (load Address:$m)))]>;
     def NAME # w.Bits # "ri" # w.Suffix
         : Inst<(outs w.Reg:$d), (ins w.Reg:$a, w.Imm:$b), [(set w.Reg:$d, (op w.Reg:$a, w.Imm:$b))]>;
     def NAME # w.Bits # "mr"
@@ -26,7 +27,7 @@ multiclass Unary<PatFrag op> {
 
 // Shifts by a register take their count from CL, so selection makes these nodes, with a count of type i8.
 def SDTShiftByCL : SDTypeProfile<1, 2, [SDTCisInt<0>, SDTCisSameAs<0, 1>, SDTCisVT<2, i8>]>;
-def SDTFunnelByCL : SDTypeProfile<1, 3, [SDTCisInt<0>, SDTCisSameAs<0, 1>, SDTCisSameAs<0, 2>, SDTCisVT<3, i8>]>;
+def SDTFunnelByCL : SDTypeProfile<1, 3, SDTIntBinOp.Constraints # [SDTCisVT<3, i8>]>;
 def shift_count : PatLeaf<(imm), [{}], SDNodeXForm<imm, [{ UImm % N.vt.bits }]>>;
 
 multiclass Shift<SDNode op> {
@@ -74,11 +75,13 @@ let Defs = [EFLAGS] in {
     def IMUL # w.Bits # "rr"
         : Inst<(outs w.Reg:$d), (ins w.Reg:$a, w.Reg:$b), [(set w.Reg:$d, (mul w.Reg:$a, w.Reg:$b))]>;
     def IMUL # w.Bits # "rm"
-        : Inst<(outs w.Reg:$d), (ins w.Reg:$a, memory:$m), [(set w.Reg:$d, (mul w.Reg:$a, (load Address:$m)))]>;
+        : Inst<(outs w.Reg:$d), (ins w.Reg:$a, memory:$m),
+               [(set w.Reg:$d, (mul w.Reg:$a, (load Address:$m)))]>;
     def IMUL # w.Bits # "rri" # w.Suffix
         : Inst<(outs w.Reg:$d), (ins w.Reg:$a, w.Imm:$b), [(set w.Reg:$d, (mul w.Reg:$a, w.Imm:$b))]>;
     def IMUL # w.Bits # "rmi" # w.Suffix
-        : Inst<(outs w.Reg:$d), (ins memory:$m, w.Imm:$b), [(set w.Reg:$d, (mul (load Address:$m), w.Imm:$b))]>;
+        : Inst<(outs w.Reg:$d), (ins memory:$m, w.Imm:$b),
+               [(set w.Reg:$d, (mul (load Address:$m), w.Imm:$b))]>;
   }
 }
 
@@ -88,27 +91,26 @@ def : Pat<(and GR64:$x, high_mask32:$mask), (Zeroed64 (AND32ri (Low32 $x), $mask
 
 // Double-width products and quotients, in the D and A registers.
 
-def SDTWideProduct : SDTypeProfile<2, 2, [SDTCisInt<0>, SDTCisSameAs<0, 1>, SDTCisSameAs<0, 2>, SDTCisSameAs<0, 3>]>;
+// (a, b) -> low half, high half
+def SDTWideProduct : SDTypeProfile<2, 2, SDTIntTernaryOp.Constraints>;
+// (low half, high half, divisor) -> quotient, remainder
 def SDTWideQuotient : SDTypeProfile<2, 3, SDTWideProduct.Constraints # [SDTCisSameAs<0, 4>]>;
 def x86_sign : SDNode<"X86ISD::SIGN", SDTIntUnaryOp>;
 
-multiclass Wide<Width w, Register high> {
+foreach w = [Long, Quad] in {
   defvar low = w.Accumulator;
-  let Defs = [low, high, EFLAGS] in {
-    // (a, b) -> low half, high half
-    let Uses = [low] in
-    foreach name = ["MUL", "IMUL"] in
-      def name # NAME : Inst<(outs), (ins w.Reg:$b),
-                             [(set low, high, (SDNode<"X86ISD::" # name, SDTWideProduct> low, w.Reg:$b))]>;
-    // (low half, high half, divisor) -> quotient, remainder
-    let Uses = [low, high] in
-    foreach name = ["DIV", "IDIV"] in
-      def name # NAME : Inst<(outs), (ins w.Reg:$b),
-                             [(set low, high, (SDNode<"X86ISD::" # name, SDTWideQuotient> low, high, w.Reg:$b))]>;
-  }
+  defvar high = !if(!eq(w.Size, 32), EDX, RDX);
+  let Defs = [low, high, EFLAGS], Uses = [low] in
+  foreach name = ["MUL", "IMUL"] in
+    def name # w.Bits # "r"
+        : Inst<(outs), (ins w.Reg:$b),
+               [(set low, high, (SDNode<"X86ISD::" # name, SDTWideProduct> low, w.Reg:$b))]>;
+  let Defs = [low, high, EFLAGS], Uses = [low, high] in
+  foreach name = ["DIV", "IDIV"] in
+    def name # w.Bits # "r"
+        : Inst<(outs), (ins w.Reg:$b),
+               [(set low, high, (SDNode<"X86ISD::" # name, SDTWideQuotient> low, high, w.Reg:$b))]>;
 }
-defm "32r" : Wide<Long, EDX>;
-defm "64r" : Wide<Quad, RDX>;
 let Defs = [EAX, EDX], Uses = [EAX] in
 def CDQ : Inst<(outs), (ins), [(set EDX, (i32 (x86_sign EAX)))]>;
 let Defs = [RAX, RDX], Uses = [RAX] in
@@ -116,24 +118,22 @@ def CQO : Inst<(outs), (ins), [(set RDX, (i64 (x86_sign RAX)))]>;
 
 // Bits
 
-// BSF and BSR give the position of the lowest and of the highest one; of zero, their first operand.
-multiclass BitCounts<Width w, int size> {
-  def BSWAP # NAME : Inst<(outs w.Reg:$d), (ins w.Reg:$x), [(set w.Reg:$d, (bswap w.Reg:$x))]>;
-  let Defs = [EFLAGS] in {
-    foreach name = ["BSF", "BSR"] in
-      def name # NAME # "r" : Inst<(outs w.Reg:$d), (ins w.Reg:$fallback, w.Reg:$x)>;
-    let Predicates = [HasPOPCNT] in
-    def POPCNT # NAME # "r" : Inst<(outs w.Reg:$d), (ins w.Reg:$x), [(set w.Reg:$d, (ctpop w.Reg:$x))]>;
-  }
-  defvar forward = !cast<Instruction>("BSF" # NAME # "r");
-  defvar reverse = !cast<Instruction>("BSR" # NAME # "r");
-  defvar number = !cast<Instruction>("MOV" # NAME # "i" # w.Suffix);
-  defvar flip = !cast<Instruction>("XOR" # NAME # "i" # w.Suffix);
-  defvar top = !sub(size, 1);
-  def : Pat<(cttz_zero_undef w.Reg:$x), (forward (IMPLICIT_DEF), $x)>;
-  def : Pat<(cttz w.Reg:$x), (forward (number size), $x)>;
-  def : Pat<(ctlz_zero_undef w.Reg:$x), (flip (reverse (IMPLICIT_DEF), $x), top)>;
-  def : Pat<(ctlz w.Reg:$x), (flip (reverse (number !xor(size, top)), $x), top)>;
+foreach w = [Long, Quad] in {
+  def BSWAP # w.Bits # "r" : Inst<(outs w.Reg:$d), (ins w.Reg:$x), [(set w.Reg:$d, (bswap w.Reg:$x))]>;
+  let Defs = [EFLAGS], Predicates = [HasPOPCNT] in
+  def POPCNT # w.Bits # "rr" : Inst<(outs w.Reg:$d), (ins w.Reg:$x), [(set w.Reg:$d, (ctpop w.Reg:$x))]>;
+  // The position of the lowest one, and of the highest; `fallback` if there is none.
+  let Defs = [EFLAGS] in
+  foreach name = ["BSF", "BSR"] in
+    def name # w.Bits # "rr" : Inst<(outs w.Reg:$d), (ins w.Reg:$fallback, w.Reg:$x)>;
+
+  defvar lowest = !cast<Instruction>("BSF" # w.Bits # "rr");
+  defvar highest = !cast<Instruction>("BSR" # w.Bits # "rr");
+  defvar number = !cast<Instruction>("MOV" # w.Bits # "ri" # w.Suffix);
+  defvar flip = !cast<Instruction>("XOR" # w.Bits # "ri" # w.Suffix);
+  defvar top = !sub(w.Size, 1);
+  def : Pat<(cttz_zero_undef w.Reg:$x), (lowest (IMPLICIT_DEF), $x)>;
+  def : Pat<(cttz w.Reg:$x), (lowest (number w.Size), $x)>;
+  def : Pat<(ctlz_zero_undef w.Reg:$x), (flip (highest (IMPLICIT_DEF), $x), top)>;
+  def : Pat<(ctlz w.Reg:$x), (flip (highest (number !xor(w.Size, top)), $x), top)>;
 }
-defm "32r" : BitCounts<Long, 32>;
-defm "64r" : BitCounts<Quad, 64>;

@@ -3,7 +3,8 @@
 foreach w = Widths in {
   def MOV # w.Bits # "rm" : Inst<(outs w.Reg:$d), (ins memory:$m), [(set w.Reg:$d, (load Address:$m))]>;
   def MOV # w.Bits # "mr" : Inst<(outs), (ins memory:$m, w.Reg:$x), [(store w.Reg:$x, Address:$m)]>;
-  def MOV # w.Bits # "mi" # w.Suffix : Inst<(outs), (ins memory:$m, w.Imm:$x), [(store w.Imm:$x, Address:$m)]>;
+  def MOV # w.Bits # "mi" # w.Suffix : Inst<(outs), (ins memory:$m, w.Imm:$x),
+                                            [(store w.Imm:$x, Address:$m)]>;
   def MOV # w.Bits # "ri" # w.Suffix : Inst<(outs w.Reg:$d), (ins w.Imm:$x), [(set w.Reg:$d, w.Imm:$x)]>;
 }
 def MOV64ri : Inst<(outs GR64:$d), (ins i64imm:$x), [(set GR64:$d, imm:$x)]>;
@@ -43,8 +44,8 @@ class Numbered<string prefix, int count> {
 }
 let Uses = [RSP, SSP],
     Defs = !listconcat([RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11], Numbered<"FP", 8>.Registers,
-                       Numbered<"ST", 8>.Registers, Numbered<"MM", 8>.Registers, Numbered<"XMM", 16>.Registers,
-                       [EFLAGS, DF]) in
+                       Numbered<"ST", 8>.Registers, Numbered<"MM", 8>.Registers,
+                       Numbered<"XMM", 16>.Registers, [EFLAGS, DF]) in
 def TLS_addr64 : Inst<(outs), (ins memory:$m)>;
 let usesCustomInserter = true in
 def TLSCall : Inst<(outs GR64:$d), (ins unknown:$s), [(set GR64:$d, (x86_tls_address tglobaltlsaddr:$s))]>;

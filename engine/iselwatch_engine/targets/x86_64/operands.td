@@ -20,7 +20,8 @@ def displacement : Range<-2147483648, 2147483647>;  // or a symbol
 
 // segment:[base + scale * index + displacement]
 def memory : Operand<i64> {
-  let MIOperandInfo = (ops GR64:$base, scale:$scale, GR64_NOSP:$index, displacement:$offset, unknown:$segment);
+  let MIOperandInfo = (ops GR64:$base, scale:$scale, GR64_NOSP:$index, displacement:$offset,
+                       unknown:$segment);
 }
 def Address : ComplexPattern<i64, 5, "select_address">;
 
@@ -28,6 +29,7 @@ def Address : ComplexPattern<i64, 5, "select_address">;
 class Width<ValueType type, int size, RegisterClass registers, Immediate immediate, Register accumulator,
             string suffix = ""> {
   ValueType Type = type;
+  int Size = size;
   string Bits = !cast<string>(size);
   RegisterClass Reg = registers;
   Immediate Imm = immediate;

@@ -66,7 +66,8 @@ class ToLane<ValueType type, RegisterClass from>
 class FromLane<RegisterClass to, ValueType type>
     : Inst<(outs to:$d), (ins VR128:$x), [(set to:$d, (extractelt type:$x, 0))]>;
 class LoadLane<ValueType type, ValueType lane>
-    : Inst<(outs VR128:$d), (ins memory:$m), [(set VR128:$d, (type (scalar_to_vector (lane (load Address:$m)))))]>;
+    : Inst<(outs VR128:$d), (ins memory:$m),
+           [(set VR128:$d, (type (scalar_to_vector (lane (load Address:$m)))))]>;
 class StoreLane<ValueType type, ValueType lane>
     : Inst<(outs), (ins memory:$m, VR128:$x), [(store (lane (extractelt type:$x, 0)), Address:$m)]>;
 
@@ -165,4 +166,5 @@ let Uses = [MXCSR] in {
 defvar FloatPredicates = [setoeq, setolt, setole, setuo, setune, setuge, setugt, seto];
 foreach f = [Singles, Doubles] in
   foreach n = 0...7 in
-    def : Pat<(FloatPredicates[n] f.Type:$a, f.Type:$b), (!cast<Instruction>("CMP" # f.Name # "rri") $a, $b, n)>;
+    def : Pat<(FloatPredicates[n] f.Type:$a, f.Type:$b),
+              (!cast<Instruction>("CMP" # f.Name # "rri") $a, $b, n)>;

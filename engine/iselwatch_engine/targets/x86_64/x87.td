@@ -3,7 +3,8 @@
 def x86_fild : SDNode<"X86ISD::FILD", SDTLoad, Reads>;    // loads an i64
 def x86_fist : SDNode<"X86ISD::FIST", SDTStore, Writes>;  // stores an i64, rounded towards zero
 
-class Load80<SDPatternOperator op> : Inst<(outs RFP80:$d), (ins memory:$m), [(set RFP80:$d, (op Address:$m))]>;
+class Load80<SDPatternOperator op> : Inst<(outs RFP80:$d), (ins memory:$m),
+                                          [(set RFP80:$d, (op Address:$m))]>;
 class Store80<SDPatternOperator op> : Inst<(outs), (ins memory:$m, RFP80:$x), [(op RFP80:$x, Address:$m)]>;
 class Binary80<SDNode op>
     : Inst<(outs RFP80:$d), (ins RFP80:$a, RFP80:$b), [(set RFP80:$d, (op RFP80:$a, RFP80:$b))]>;
