@@ -1,6 +1,6 @@
 """Bury each failing case of examples/cases/upgrades in 200 instructions, and reduce it again.
 
-python benchmarks/reduce_buried.py [--seed N] [--only TEXT] [--keep FOLDER]
+python benchmarks/reduce_buried.py [--seed N] [--only TEXT] [--newest] [--keep FOLDER]
 """
 
 import argparse
@@ -69,11 +69,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="only the files whose names hold this text")
+    parser.add_argument("--newest", action="store_true", help="only each function's newest failing release")
     parser.add_argument("--keep", type=Path, help="a folder for the buried and the reduced files")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, closing(Sandboxes()) as sandboxes:
         iselwatch = Iselwatch(db=f"sqlite:///{scratch}/store.db")
         rows = [row for row in failing_rows() if options.only in row["file"]]
+        if options.newest:
+            rows = list({(row["file"], row["function"]): row for row in rows}.values())
         met, times = zip(
             *(
                 measure(iselwatch, sandboxes, row, options.keep or Path(scratch), options.seed)

@@ -10,12 +10,18 @@ import pytest
 
 from iselwatch_testing.burying import bury, count_instructions
 from iselwatch_testing.engines import calls, faulty_llc
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import wait_until
 
 CASES = Path(__file__).parents[2] / "examples" / "cases" / "upgrades"
 LRINT = ["--function", "quantise", "--target", "riscv32-unknown-elf"]
 MIPS = ["--function", "nonzero_lanes", "--target", "mips64el-linux-gnuabi64:mips64r6:+msa"]
+
+
+@pytest.fixture
+def iselwatch(sqlite_url):
+    return ForkedIselwatch(db=sqlite_url)
 
 
 @pytest.fixture
@@ -112,18 +118,22 @@ def test_a_candidate_that_is_only_slow_is_not_taken_for_the_hang(iselwatch, tmp_
     assert (case["outcome"], case["cause"]) == ("timeout", "udiv, urem")
 
 
-@pytest.mark.parametrize("stop", ["budget", "interrupt"])
-def test_the_best_so_far_is_kept(iselwatch, buried, tmp_path, stop):
+def test_a_spent_budget_still_gives_a_failing_case(iselwatch, buried, tmp_path):
+    out = tmp_path / "out.ll"
+    source = buried("riscv-half-lrint.ll", "quantise")
+    done = iselwatch("reduce", source, *LRINT, "--engine", need("llc-19"), "-o", out, "--budget", 0.001)
+    assert "200 instructions -> 200" in done.stdout and "cut short" in done.stdout
+    assert b"soft promote" in subprocess.run(["llc-19", out], capture_output=True).stderr
+
+
+def test_an_interrupt_keeps_the_best_so_far(iselwatch, buried, tmp_path):
     engine, out = faulty_llc(tmp_path / "llc", "sleep 0.5", "llc-19"), tmp_path / "out.ll"
     source = buried("riscv-half-lrint.ll", "quantise")
-    budget = 0.01 if stop == "budget" else 600
-    process = iselwatch.start("reduce", source, *LRINT, "--engine", engine, "-o", out, "--budget", budget)
-    if stop == "interrupt":
-        wait_until(lambda: len(calls(engine)) > 12, "some candidates")
-        process.send_signal(signal.SIGINT)
-    done = iselwatch.finish(process, 0 if stop == "budget" else 130)
-    assert "cut short" in done.stdout if stop == "budget" else "best case so far" in done.stderr
-    assert (count_instructions(out.read_text(), "quantise") < 200) == (stop == "interrupt")
+    process = iselwatch.start("reduce", source, *LRINT, "--engine", engine, "-o", out)
+    wait_until(lambda: len(calls(engine)) > 11, "some candidates")
+    process.send_signal(signal.SIGINT)
+    assert "best case so far" in iselwatch.finish(process, 130).stderr
+    assert count_instructions(out.read_text(), "quantise") < 200
     assert b"soft promote" in subprocess.run(["llc-19", out], capture_output=True).stderr
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from iselwatch_services.store.schema import jobs
 from iselwatch_testing.burying import bury
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import faulty_llc, plain_functions
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import Stack, wait_until
 
@@ -29,12 +29,12 @@ def test_a_cluster_finds_the_causes_under_a_vague_signature(tmp_path, postgres, 
     corpus = tmp_path / "corpus"
     corpus.mkdir()
     (corpus / "a.ll").write_text(bury(LRINT, "quantise", 20))
-    (corpus / "b.ll").write_text(LRINT.replace("i32", "i64"))
+    (corpus / "b.ll").write_text(LRINT.replace("quantise", "another"))
     (corpus / "c.ll").write_text(LRINT.replace("lrint", "lround"))
     with Stack(tmp_path, postgres.new_database(), broker.url, auto_reduce=True) as stack:
         offered = [f"--engine=good={need('llc-22')}", f"--engine=bad={need('llc-19')}", "--engine=bundled"]
         stack.start_workers(*offered, "-j", 1)
-        iselwatch = Iselwatch(**stack.client_settings)
+        iselwatch = ForkedIselwatch(**stack.client_settings)
         iselwatch("compare", corpus, "--base", "good", "--head", "bad", *TARGET, status=1)
         reductions = finished(stack, 3)
         assert {(r["state"], r["automatic"], r["base"]["name"]) for r in reductions} == {
@@ -82,7 +82,7 @@ def test_an_automatic_reduction_steps_aside_for_a_run(tmp_path, sqlite_url):
     arguments = ["--engine", f"e={engine}", "-j", "1"]
     gate.touch()
     with Stack(tmp_path, sqlite_url, serve_arguments=arguments, auto_reduce=True) as stack:
-        iselwatch = Iselwatch(**stack.client_settings)
+        iselwatch = ForkedIselwatch(**stack.client_settings)
         iselwatch("run", tmp_path / "failing.ll", "--engine", "e", *TARGET)
         wait_until(
             lambda: any(r["case"] for r in stack.get("/reductions")["items"]), "the reduction to start"

@@ -29,11 +29,12 @@ def bury(module, function, size=200, seed=0):
             loads.append((name, kind, index))
     spare = size - count_instructions(module, function) - 2 * len(loads)
     first = next(index for index, line in enumerate(lines) if re.match(r"  (br|ret) ", line))
-    between = 2 * first
+    between = 2 * first + 7
     body = filler.stretch((spare - between) // 2)
     for name, kind, index in loads:
         body.append(f"  %f.at{index} = getelementptr {kind}, {kind}* %f.in{index}, i64 {filler.pick()}")
         body.append(f"  {name} = load {kind}, {kind}* %f.at{index}")
+    body += filler.diamond()  # or a load would fold into its user, and fail as another node
     for line in lines[:first]:
         body += [line, *filler.stretch(2)]
     body += [*lines[first:-1], *filler.stretch(spare - between - (spare - between) // 2), lines[-1]]
@@ -65,7 +66,7 @@ class _Filler:
         lines = []
         while left := size - sum(line.startswith("  ") for line in lines):
             shapes = [self._operation] * 8 + [self._call] + [self._load, self._store] * (left >= 2)
-            lines += self._chance.choice(shapes + [self._diamond, self._loop] * (left >= 8))()
+            lines += self._chance.choice(shapes + [self.diamond, self._loop] * (left >= 8))()
         return lines
 
     def _fresh(self):
@@ -98,7 +99,7 @@ class _Filler:
         name, line = self._address()
         return [line, f"  store i64 {self._values[-1]}, i64* {name}"]
 
-    def _diamond(self):
+    def diamond(self):
         n, a, b = self._fresh(), self.pick(), self.pick()
         return [
             f"  %{n}.c = icmp ult i64 {a}, %f.y",

@@ -1,0 +1,42 @@
+"""Running the `iselwatch` command in a fork of this process, which spares each call the imports."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
+
+import iselwatch.local
+import iselwatch.main
+import iselwatch.triage
+import iselwatch_services.triage.service  # noqa: F401
+from iselwatch_testing.commands import Iselwatch
+
+
+class ForkedIselwatch(Iselwatch):
+    def __call__(self, *arguments, status=0):
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            if not (child := os.fork()):
+                self._become_command(arguments, stdout, stderr)
+            ended = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            stdout.seek(0)
+            stderr.seek(0)
+            done = subprocess.CompletedProcess(arguments, ended, stdout.read(), stderr.read())
+        assert ended == status and "Traceback" not in done.stderr, done
+        return done
+
+    def _become_command(self, arguments, stdout, stderr):
+        status = 70
+        try:
+            os.environ.clear()
+            os.environ.update(self.env)
+            sys.argv, sys.stdout, sys.stderr = ["iselwatch", *map(str, arguments)], stdout, stderr
+            iselwatch.main.main()
+        except SystemExit as stop:
+            status = int(stop.code or 0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            stdout.flush()
+            stderr.flush()
+            os._exit(status)
