@@ -11,6 +11,7 @@ from iselwatch_engine.targets import x86_64
 from iselwatch_testing.programs import need
 
 GLOBALS = "@table = dso_local global [64 x i32] zeroinitializer\n@outside = external global i64\n"
+GLOBALS += "@own = dso_local thread_local global i64 0\n"
 BOOKKEEPING = re.compile(r"COPY|IMPLICIT_DEF|INSERT_SUBREG|SUBREG_TO_REG|ADJCALLSTACK\w+|RET")
 
 
@@ -40,6 +41,10 @@ CASES = {
     "a symbol alone is relative": (
         "i32", "%x = load i32, ptr getelementptr (i32, ptr @table, i64 3); ret i32 %x",
         ["MOV32rm $rip, 1, $noreg, @table + 12, $noreg"],
+    ),
+    "the address of a thread's variable": (
+        "ptr", "ret ptr @own",
+        ["MOV64rm $noreg, 1, $noreg, 0, $fs", "MOV64ri32 target-flags(x86-tpoff) @own", "ADD64rr %, %"],
     ),
     "an offset beyond 32 bits": (
         "i8", "%q = getelementptr i8, ptr %p, i64 u0x100000000; %x = load i8, ptr %q; ret i8 %x",
@@ -138,7 +143,7 @@ def test_popcnt_needs_its_feature(select):
     [
         ("-mattr=+avx2", "vectors that are passed in AVX registers"),
         ("-mattr=-sse2", "without SSE2"),
-        ("-mtriple=x86_64-pc-windows-msvc", "x86_64-pc-windows-msvc"),
+        ("-mtriple=x86_64-pc-windows-msvc", "the ABI of windows"),
     ],
 )
 def test_other_calling_conventions_are_refused(select, flag, named):

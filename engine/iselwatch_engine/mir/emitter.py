@@ -200,7 +200,7 @@ class Emitter:
                 if common := self._common_class(operand.register_class, wanted):
                     operand.register_class = common
                     continue
-            elif type(operand) is not Register or operand in wanted.members or operand is generic.NO_REGISTER:
+            elif type(operand) is not Register or operand in wanted.members or operand == generic.NO_REGISTER:
                 continue
             operands[index] = self._copy(self.function.new_register(wanted), operand)
         return operands

@@ -17,8 +17,6 @@ from .convention import SystemV
 from .processors import OTHER_FEATURES, PROCESSORS
 from .registers import R11, RBP, RSP
 
-_OTHER_ABIS = ("windows", "win32", "mingw", "cygwin", "uefi", "apple", "darwin", "x32")
-
 
 class X86(Target):
     architectures = ("x86_64", "amd64")
@@ -38,8 +36,6 @@ class X86(Target):
     def configure(self) -> None:
         if not self.features.issuperset(("sse", "sse2", "x87")) or "soft-float" in self.features:
             raise Unsupported("x86_64 without SSE2 and x87")
-        if any(name in self.options.triple for name in _OTHER_ABIS):
-            raise Unsupported(f"{self.options.triple}; x86_64 is for ELF with 64-bit pointers")
         self.convention = SystemV(self)
         for part in (integers, floats, conditions, symbols, vectors, lanes, shuffles):
             part.configure(self)
