@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["iselwatch_testing.fixtures"]
+pytest_plugins = ["iselwatch_testing.fixtures", "iselwatch_testing.releases"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -73,7 +73,7 @@ services:
     profiles: [monitoring]
     image: prom/prometheus:v2.53.0
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
-    secrets: [iselwatch_metrics_token]
+    secrets: [{source: iselwatch_metrics_token, target: /etc/prometheus/token}]
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
 

@@ -189,12 +189,24 @@ def test_a_port_in_use(stack, iselwatch):
 
 
 def test_schemathesis_finds_no_server_error(stack, tmp_path):
-    """Last, because it deletes what it finds. SCHEMATHESIS_EXAMPLES makes it search longer."""
+    """Ids are pinned to what exists, so that requests reach the queries. SCHEMATHESIS=all searches longer."""
+    thorough = os.environ.get("SCHEMATHESIS") == "all"
+    (tmp_path / "schemathesis.toml").write_text(
+        "" if thorough else "[parameters]\nrun_id = 2\ncomparison_id = 1\n"
+    )
     command = [
-        *(sys.executable, "-m", "schemathesis.cli", "run", f"{stack.url}/openapi.json"),
-        *("--header", f"Authorization: Bearer {stack.token}", "--checks", "not_a_server_error"),
-        *("--exclude-operation-id", "revoke_token", "--phases", "coverage,fuzzing", "--seed", "1"),
-        *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "10"), "--suppress-health-check", "all"),
+        *(sys.executable, "-m", "schemathesis.cli", "run", f"{stack.url}/openapi.json", "--seed=1"),
+        *("--header", f"Authorization: Bearer {stack.token}", "--checks=not_a_server_error"),
+        *(
+            f"--exclude-operation-id={name}"
+            for name in ("revoke_token", "delete_run", "prune")[: 1 if thorough else 3]
+        ),
+        *(
+            ("--phases=coverage,fuzzing", "--max-examples=10")
+            if thorough
+            else ("--phases=fuzzing", "--max-examples=6")
+        ),
+        *("--suppress-health-check=all", "--request-timeout=120"),
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:]

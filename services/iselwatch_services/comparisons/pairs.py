@@ -90,15 +90,24 @@ class Pairs:
     def page(self, conn: Connection, query: PairQuery) -> Page[Pair]:
         targets = [target.target for target in self.head_run.targets]
         conditions = self._conditions(query)
+        start = 0
         if query.cursor:
-            position, index, ordinal = decode_cursor(query.cursor, 3)
-            conditions.append(tuple_(*self.order) > (position, targets[index % len(targets)], ordinal))
+            start, index, ordinal = decode_cursor(query.cursor, 3)
+            conditions.append(tuple_(*self.order) > (start, targets[index % len(targets)], ordinal))
         wanted = self.select().where(*conditions).order_by(*self.order).execution_options(yield_per=500)
-        with closing(conn.execute(wanted)) as found:
-            matching: Iterator[AnyRow] = (
-                row for row in found if query.change in (None, counted_as(change_of(row)))
-            )
-            rows = list(islice(matching, query.limit + 1))
+        # The next few modules mostly fill a page, and then the whole comparison need not be sorted.
+        rows: list[AnyRow] = []
+        modules = self.head_run.corpus.module_count
+        is_dense = query.change in (None, Change.CHANGED, Change.UNCHANGED)
+        width = 16 if is_dense and query.function is None and query.signature is None else modules
+        while len(rows) <= query.limit and start < modules:
+            window = self.shards.c.position.between(start, start + width - 1)
+            with closing(conn.execute(wanted.where(window))) as found:
+                matching: Iterator[AnyRow] = (
+                    row for row in found if query.change in (None, counted_as(change_of(row)))
+                )
+                rows += islice(matching, query.limit + 1 - len(rows))
+            start, width = start + width, modules
         return page_of(
             rows,
             query.limit,
@@ -116,6 +125,20 @@ class Pairs:
         conditions.append(SAME_CODE if query.change == Change.UNCHANGED else ~SAME_CODE)
         if query.change not in (None, Change.CHANGED, Change.UNCHANGED):
             conditions.append(base.c.code.is_(None) | head.c.code.is_(None))
+        # These only rule out whole shards early. IS TRUE keeps PostgreSQL from making a slow join of one.
+        if query.function is not None:
+            named = select(functions.c.module_id).where(functions.c.name == query.function).correlate(None)
+            conditions.append(self.shards.c.module_id.in_(named).is_(True))
+        if query.signature is not None or query.change not in (None, Change.CHANGED, Change.UNCHANGED):
+            signature = results.c.signature
+            failing = select(results.c.shard_id).where(
+                signature.is_not(None) if query.signature is None else signature == query.signature
+            )
+            conditions.append(self.shards.c.id.in_(failing) | self.shards.c.base_id.in_(failing))
+        if query.change in (Change.NEW_FAILURE, Change.STILL_FAILING):
+            conditions.append(head.c.signature.is_not(None))
+        if query.change in (Change.FIXED, Change.STILL_FAILING):
+            conditions.append(base.c.signature.is_not(None))
         if query.signature is not None:
             conditions.append((base.c.signature == query.signature) | (head.c.signature == query.signature))
         return conditions

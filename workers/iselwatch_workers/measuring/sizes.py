@@ -42,10 +42,6 @@ def _symbol_sizes(code: bytes) -> dict[str, int] | str:
     try:
         table = ELFFile(io.BytesIO(code)).get_section_by_name(".symtab")
         symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        # pyelftools decodes names as Latin-1.
-        return {
-            symbol.name.encode("latin-1", "replace").decode(errors="replace"): symbol["st_size"]
-            for symbol in symbols
-        }
+        return {symbol.name: symbol["st_size"] for symbol in symbols}
     except ELFError:
         return "only ELF objects give a function's size"

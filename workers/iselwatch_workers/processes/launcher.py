@@ -84,7 +84,7 @@ def _become_engine(
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         for descriptor, name in ((1, "stdout"), (2, "stderr")):
-            os.dup2(os.open(os.path.join(scratch, name), os.O_WRONLY | os.O_APPEND), descriptor)
+            os.dup2(os.open(os.path.join(scratch, name), os.O_WRONLY), descriptor)
         _lower_limit(resource.RLIMIT_CORE, 0)
         _lower_limit(resource.RLIMIT_FSIZE, output)
         if memory:
