@@ -1,7 +1,7 @@
 """IR and MIR as HTML: highlighted, and side by side."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ _TOKEN = re.compile(
     re.MULTILINE,
 )
 _HUNK = re.compile(r"@@ -(\d+),\d+ \+(\d+),\d+ @@")
-_NUMBERED = re.compile(r"(?<=%)\d+|(?<=bb\.)\d+")
 
 
 class Line(NamedTuple):
@@ -47,8 +46,8 @@ def highlight(text: str) -> Markup:
     return Markup("".join([*parts, escape(text[end:])]))
 
 
-def side_by_side(diff: str, base_lines: Sequence[str] = ()) -> Iterator[Row]:
-    """Rows from a unified diff. Its context has the head's register numbers; `base_lines` has the base's."""
+def side_by_side(diff: str) -> Iterator[Row]:
+    """Rows from a unified diff."""
     base = head = 1
     for kind, group in groupby(diff.split("\n") if diff else (), lambda line: line[:1].replace("+", "-")):
         lines = list(group)
@@ -64,8 +63,8 @@ def side_by_side(diff: str, base_lines: Sequence[str] = ()) -> Iterator[Row]:
             base, head = base + len(removed), head + len(added)
         else:
             for line in lines:
-                old = base_lines[base - 1] if base_lines else line[1:]
-                yield Row("same", Line(base, highlight(old)), Line(head, highlight(line[1:])))
+                html = highlight(line[1:])
+                yield Row("same", Line(base, html), Line(head, html))
                 base, head = base + 1, head + 1
 
 
@@ -75,15 +74,11 @@ def _changed(number: int, text: str | None, other: str | None) -> Line | None:
         return None
     if other is None:
         return Line(number, highlight(text))
-    theirs = {_shape(word) for word in other.split()}
+    theirs = {word.rstrip(",") for word in other.split()}
     words = [
         highlight(word)
-        if word.isspace() or _shape(word) in theirs
+        if word.isspace() or word.rstrip(",") in theirs
         else Markup("<mark>%s</mark>") % highlight(word)
         for word in re.findall(r"\s+|\S+", text)
     ]
     return Line(number, Markup("").join(words))
-
-
-def _shape(word: str) -> str:
-    return _NUMBERED.sub("", word).rstrip(",")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from iselwatch_services.comparisons.models import ChangeGroup, Report, TargetComparison
+from iselwatch_services.comparisons.models import Breach, ChangeGroup, Report, TargetComparison
 from iselwatch_services.comparisons.verdict import Gap, Verdict
+from iselwatch_services.measurements.models import Ratio
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.summary import FunctionRef
 from iselwatch_services.text import plural
@@ -20,8 +21,13 @@ _GAPS = {
 def headline(report: Report) -> str:
     counts = report.counts
     if report.verdict == Verdict.UNDETERMINED:
-        return "No verdict: " + ("some results were lost" if counts.compared else "nothing could be compared")
+        why = "some results were lost or not measured" if counts.compared else "nothing could be compared"
+        return f"No verdict: {why}"
     found = plural(counts.new_failure, "new failure") if counts.new_failure else "no new failures"
+    if report.gate.excused:
+        found += f" ({report.gate.excused:,} known)"
+    if limits := {breach.limit for breach in report.gate.breaches}:
+        found += f", {plural(len(limits), 'limit')} exceeded"
     return f"{'Pass' if report.verdict == Verdict.PASS else 'Fail'}: {found}"
 
 
@@ -30,6 +36,29 @@ def coverage(report: Report) -> str:
     gaps = ", ".join(f"{count:,} {_GAPS[gap]}" for gap, count in report.not_compared.items())
     left_out = f" Not compared: {gaps}." if gaps else ""
     return f"Compared {counts.compared:,} of {counts.total:,} results (functions times targets).{left_out}"
+
+
+def breach(found: Breach) -> str:
+    where = " ".join(
+        filter(None, (found.module, found.function and f"@{found.function}", f"[{found.target}]"))
+    )
+    return f"{where} grew by {found.percent:.2f}%; {found.limit} allows {found.allowed:g}%"
+
+
+def policy_notes(report: Report) -> list[str]:
+    gate = report.gate
+    return [
+        *(f"Past the limit: {breach(found)}" for found in gate.breaches),
+        *(f"Not checked: {limit}, because not every function could be measured" for limit in gate.unchecked),
+        *(
+            f"Known failure {k.signature} does not occur in head: {k.reason}"
+            for k in gate.no_longer_occurring
+        ),
+    ]
+
+
+def ratio(times: Ratio | None) -> str:
+    return f"{times.estimate:.2f} ({times.low:.2f} to {times.high:.2f})" if times else "-"
 
 
 def engine_version(run: Run) -> str:

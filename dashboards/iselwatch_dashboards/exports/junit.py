@@ -15,15 +15,26 @@ def render_junit(report: Report) -> str:
     root = Element("testsuites", name="iselwatch")
     gate = SubElement(root, "testsuite", name="iselwatch")
     sides = f"{report.base.engine.name} -> {report.head.engine.name}"
-    details = "\n".join([sides, wording.coverage(report), *report.warnings])
+    details = "\n".join([sides, wording.coverage(report), *wording.policy_notes(report), *report.warnings])
     _add_case(gate, "iselwatch", "verdict", _OF_VERDICT[report.verdict], wording.headline(report), details)
     suites = {t.target: SubElement(root, "testsuite", name=t.target) for t in report.targets}
     for target in report.targets:
         counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in target.counts)
         mark = None if target.counts.compared else "skipped"
         _add_case(suites[target.target], target.target, "compared", mark, "nothing was compared", counts)
+    for breach in report.gate.breaches:
+        name = " ".join(filter(None, (breach.limit, breach.module, breach.function)))
+        _add_case(
+            suites.get(breach.target, gate),
+            f"{breach.target}.limits",
+            name,
+            "failure",
+            wording.breach(breach),
+            "",
+        )
     for groups, mark, word in (
-        (report.new_failures, "failure" if report.verdict == Verdict.FAIL else "skipped", "new"),
+        ([group for group in report.new_failures if not group.known], "failure", "new"),
+        ([group for group in report.new_failures if group.known], "skipped", "known"),
         (report.flaky, "skipped", "flaky"),
         (report.unreadable, "skipped", "unreadable"),
         (report.fixes, None, "fixed"),
@@ -51,6 +62,7 @@ def _details(group: PairGroup) -> str:
         f"signature {group.signature}, in {group.count} of the results",
         f"smallest: {wording.place(example)} [{example.target}]",
         example.message,
+        *([f"known: {group.known.reason}"] if group.known else []),
     ]
     return "\n".join([*lines, f"reproduce: {example.reproduce}"] if example.reproduce else lines)
 

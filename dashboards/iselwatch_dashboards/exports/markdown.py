@@ -53,10 +53,13 @@ def _blocks(report: Report, listed: int) -> Iterator[str]:
             for t in report.targets
         ),
     )
-    if report.new_failures:
-        yield f"#### New failures: {plural(len(report.new_failures), 'signature')}"
-        yield from _groups(report.new_failures, listed, reproduce=True)
+    if notes := wording.policy_notes(report):
+        yield from _list(list(map(_code, notes)), listed)
+    if unknown := [group for group in report.new_failures if not group.known]:
+        yield f"#### New failures: {plural(len(unknown), 'signature')}"
+        yield from _groups(unknown, listed, reproduce=True)
     for title, groups in (
+        ("New, but known to the policy", [group for group in report.new_failures if group.known]),
         ("Flaky, so not compared", report.flaky),
         ("Unreadable, so not compared", report.unreadable),
         ("Fixed", report.fixes),
@@ -69,6 +72,7 @@ def _blocks(report: Report, listed: int) -> Iterator[str]:
         "Failing in another way", sum(c.count for c in report.kind_changes), _list(kinds, listed)
     )
     yield from _folded("Changed selection", report.counts.changed, _changes(report, listed))
+    yield from _measurements(report)
     suspects = [f"{_code(wording.place(s))} on {_code(s.target)}" for s in report.suspects]
     yield from _folded(f"Passing {wording.SUSPECT}", report.suspect_count, _list(suspects, listed))
     yield from _folded("Warnings", len(report.warnings), _list(list(map(_code, report.warnings)), listed))
@@ -83,6 +87,7 @@ def _groups(groups: Sequence[PairGroup], listed: int, *, reproduce: bool) -> Ite
             f"Signature `{group.signature}`; "
             f"smallest: {_code(wording.place(example))} on {_code(example.target)}"
             + (f"; {group.suspect:,} passed {wording.SUSPECT}" if group.suspect else "")
+            + (f"; known: {_code(group.known.reason)}" if group.known else "")
         )
         if reproduce and example.reproduce:
             yield _fenced(example.reproduce, "sh")
@@ -122,6 +127,31 @@ def _changes(report: Report, listed: int) -> Iterator[str]:
         yield _fenced("\n".join(lines[:_DIFF_LINES] + ["..."] * (len(lines) > _DIFF_LINES)), "diff")
     if report.change_groups > len(shown):
         yield f"And {plural(report.change_groups - len(shown), 'more group')}."
+
+
+def _measurements(report: Report) -> Iterator[str]:
+    sizes = [
+        [
+            _code(s.target, 80),
+            f"{s.base_bytes:,}",
+            f"{s.head_bytes - s.base_bytes:+,}",
+            f"{sum(s.unmeasured.values()):,}",
+        ]
+        for s in report.sizes
+    ]
+    timings = [
+        [
+            _code(t.target, 80),
+            wording.ratio(t.total),
+            f"{t.slower_count:,}",
+            f"{sum(t.unmeasured.values()):,}",
+        ]
+        for t in report.timings
+    ]
+    if sizes:
+        yield _table(["Target", "Bytes of the changed functions", "Change", "Not measured"], sizes)
+    if timings:
+        yield _table(["Target", "Selection time, head over base", "Surely slower", "Not measured"], timings)
 
 
 def _list(items: Sequence[str], listed: int) -> Iterator[str]:

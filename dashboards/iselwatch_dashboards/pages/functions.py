@@ -4,11 +4,13 @@ import shlex
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
+from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
+from iselwatch_dashboards.explain import page as explain
 from iselwatch_dashboards.listings import side_by_side
 from iselwatch_dashboards.pages.choice import SeriesFilters, choose
-from iselwatch_dashboards.pages.visit import PAGE_SIZE, Filters, Paged, TheVisit, page_router, see
+from iselwatch_dashboards.pages.visit import HEADERS, PAGE_SIZE, Filters, Paged, TheVisit, page_router, see
 from iselwatch_dashboards.templating import url
 from iselwatch_services.comparisons.diffs import aligned_diff
 from iselwatch_services.errors import NotFoundError
@@ -23,7 +25,7 @@ from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.summary import load_signatures
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.triage.bisections import page_bisections
-from iselwatch_services.triage.explanations import page_explanations
+from iselwatch_services.triage.explanations import get_explanation, get_trace, page_explanations
 from iselwatch_services.triage.models import ReductionQuery, SubjectQuery
 from iselwatch_services.triage.reductions import page_reductions
 
@@ -127,6 +129,13 @@ def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilter
         )
 
 
+@router.get("/explanations/{explanation_id}")
+def explanation_page(visit: TheVisit, explanation_id: Id) -> Response:
+    with visit.read() as conn:
+        page = explain.render(get_explanation(conn, explanation_id), get_trace(conn, explanation_id))
+    return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": explain.POLICY})
+
+
 def _commands(run: Run, result: Result) -> list[str]:
     subject = [result.module, "--function", result.function or "", "--engine", run.engine.name]
     verbs = [["explain"]] if result.outcome == Outcome.OK else [["explain"], ["reduce", "-o", "reduced.ll"]]
@@ -144,4 +153,4 @@ def _diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[
         return None
     before, after = (load_body(conn, side.listing).canonical.split("\n") for side in (base, head))
     context = len(before) + len(after) if whole else CONTEXT_LINES
-    return list(side_by_side("\n".join(aligned_diff(before, after, context)), before))
+    return list(side_by_side("\n".join(aligned_diff(before, after, context))))
