@@ -40,7 +40,7 @@ def measured():
     result, done = Measurement(), threading.Event()
 
     def sample():
-        while not done.wait(0.5):
+        while not done.wait(2):
             result.peak_mib = max(result.peak_mib, sum(map(_python_pss, _descendants(os.getpid()))) / 1024)
 
     sampler = threading.Thread(target=sample)

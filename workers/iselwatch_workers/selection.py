@@ -48,7 +48,8 @@ class _Selection:
         self._heard: set[str] = set()  # every line of stderr from attempts on the shard as a whole
 
     def run(self, names: list[str], functions: list[str]) -> None:
-        skips = list(Skip) if self.is_whole_module else [Skip.STUB, Skip.DECLARATION]
+        skips = [Skip.DEAD_BODY] if self.is_whole_module else []
+        skips += [Skip.STUB, Skip.DECLARATION, Skip.UNCOMPILED]
         if self.is_whole_module:
             first = self._attempt(self.source.whole(names), watched=False)
             if first.refusal:
@@ -89,6 +90,8 @@ class _Selection:
 
     def _hunt(self, attempt: Attempt, group: Sequence[str]) -> None:
         """Record the failures in a group, starting from an attempt that did not select it all."""
+        if attempt.refusal:  # the engine read the module, so it is our way of skipping that it refuses
+            return
         if attempt.finished and _ABOUT_ASM.search(attempt.stderr) and list(attempt.failures) == [None]:
             # The commonest failure of retargeted code. What this misses, the next round finds.
             with_asm = [function for function in group if self.source.module.has_inline_asm(function)]
@@ -140,6 +143,8 @@ class _Selection:
                 return
             repeated = self._attempt(attempt.content, watched=True)
             again = repeated.failures.get(function) or repeated.failures.get(None)
+            if again is None and repeated.failures:  # it was a skipped neighbour all along
+                return
             if not repeated.failures and function not in repeated.selected:
                 again = self._no_mir(repeated)
         if again is None:
@@ -161,13 +166,22 @@ class _Selection:
 
     def _together(self, functions: Sequence[str], skip: Skip, *, watched: bool) -> Attempt:
         module = self.source.module
-        render = module.whole if self.is_whole_module and skip != Skip.DECLARATION else module.slice
+        render = (
+            module.whole if self.is_whole_module and skip in (Skip.DEAD_BODY, Skip.STUB) else module.slice
+        )
         return self._attempt(render(functions, skip), watched=watched)
 
     def _isolated(self, functions: Sequence[str]) -> Attempt:
-        attempt = self._attempt(self.source.module.slice(functions, Skip.DECLARATION), watched=True)
-        if attempt.refusal:  # the engine read the module but not our cut of it, so cut nothing out
-            return self._attempt(self.source.module.whole(functions, Skip.DEAD_BODY), watched=True)
+        """If the engine refuses a cut of a module that it has read, cut less."""
+        module = self.source.module
+        for render, skip in (
+            (module.slice, Skip.DECLARATION),
+            (module.slice, Skip.UNCOMPILED),
+            (module.whole, Skip.DEAD_BODY),
+        ):
+            attempt = self._attempt(render(functions, skip), watched=True)
+            if not attempt.refusal:
+                break
         return attempt
 
     def _attempt(self, content: bytes, *, watched: bool) -> Attempt:

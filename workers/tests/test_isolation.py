@@ -127,3 +127,26 @@ def test_the_case_holds_the_function_alone_and_fails_alone():
     )
     assert failure.message in again.stderr.decode()
     assert failure.stderr.strip() == failure.message
+
+
+def test_a_skipped_function_that_fails_namelessly_is_not_blamed_on_the_one_left():
+    text = "define tailcc void @foreign() {\n  ret void\n}\n" + plain_functions("f")
+    assert select(text, "llc-22", "riscv64").outcomes == {"foreign": "crash", "f": "ok"}
+
+
+def test_a_body_that_the_verifier_needs_is_kept():
+    text = """
+declare void @llvm.localescape(...)
+declare ptr @llvm.localrecover(ptr, ptr, i32)
+define void @parent() {
+  %slot = alloca i32
+  call void (...) @llvm.localescape(ptr %slot)
+  %r = call i32 asm "", "=q"()
+  ret void
+}
+define ptr @handler(ptr %frame) {
+  %slot = call ptr @llvm.localrecover(ptr @parent, ptr %frame, i32 0)
+  ret ptr %slot
+}
+"""
+    assert select(text, "llc-22", "aarch64").outcomes == {"parent": "diagnostic", "handler": "ok"}

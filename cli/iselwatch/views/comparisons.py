@@ -86,7 +86,8 @@ def _kind_changes(report: Report) -> Iterator[str]:
     for change in report.kind_changes[:LISTED_GROUPS]:
         example = change.smallest
         unstable = f" ({change.unstable:,} not the same on every try)" if change.unstable else ""
-        yield f"  {change.count:,} x {change.base.outcome} -> {change.head.outcome}{unstable}"
+        kinds = f"{change.base.outcome} -> {change.head.outcome}"
+        yield f"  {change.count:,} x {kinds} on {change.head.architecture}{unstable}"
         yield f"      was        {one_line(change.base.summary)}"
         yield f"      now        {one_line(change.head.summary)}"
         yield f"      smallest   {where(example.module, example.function, example.target)}"

@@ -53,7 +53,7 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
             ),
         )
     for target in summary.targets:
-        for warning in sorted(target.warnings):
+        for warning in target.warning_lines():
             yield one_line(f"warning: {target.target}: {warning}")
         if target.suspects:
             yield f"suspect: {target.target}: {target.suspects:,} pass {SUSPECT}"

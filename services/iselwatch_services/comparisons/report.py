@@ -232,7 +232,7 @@ class _Builder:
         sources = defaultdict(list)
         for run in (self.base_run, self.head_run):
             for target in run.targets:
-                for warning in sorted(target.totals.warnings if target.totals else ()):
+                for warning in target.totals.warning_lines() if target.totals else ():
                     sources[self.names[target.target], warning].append(run.engine.name)
         found = [
             f"{' and '.join(names)} on {target}: {warning}" for (target, warning), names in sources.items()

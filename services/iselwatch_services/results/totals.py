@@ -1,5 +1,6 @@
 """Sums over results. They are kept per shard and per run and target, so that no report reads every row."""
 
+import re
 from bisect import bisect_left
 
 from pydantic import BaseModel
@@ -9,6 +10,8 @@ from iselwatch_services.results.records import Failure, Selected
 
 TIME_BUCKETS_US = tuple(step * 10**power for power in range(1, 8) for step in (1, 2, 3, 5, 7))
 """Upper bounds of the selection-time histogram. One more bucket takes what is above the last."""
+
+_UNKNOWN_FEATURE = re.compile(r"function attributes name the unknown feature '(.*)', which is ignored")
 
 
 class Totals(BaseModel):
@@ -31,6 +34,16 @@ class Totals(BaseModel):
     @property
     def selected(self) -> int:
         return self.outcomes.get(Outcome.OK, 0)
+
+    def warning_lines(self) -> list[str]:
+        """One foreign CPU brings a dozen unknown features, which make one line."""
+        features = sorted(
+            found[1] for warning in self.warnings if (found := _UNKNOWN_FEATURE.fullmatch(warning))
+        )
+        others = sorted(warning for warning in self.warnings if not _UNKNOWN_FEATURE.fullmatch(warning))
+        return others + [
+            f"function attributes name unknown features, which are ignored: {' '.join(features)}"
+        ] * bool(features)
 
     def add(self, other: "Totals") -> None:
         for name, theirs in other:

@@ -84,7 +84,7 @@ class Driver:
             flags.append("-debug-pass=Executions")
             ended = self._run_engine(flags, content, seconds, FunctionWatchdog(self.limits.timeout, seconds))
         else:
-            flags += ["-time-trace", "-time-trace-granularity=5", f"-time-trace-file={side_file}"]
+            flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
             ended = self._run_engine(flags, content, self.limits.timeout)
         log = read_executions(decode(ended.stderr))
         stderr = "".join(utterance.text for utterance in log.utterances)

@@ -37,7 +37,8 @@ _LEGALIZER = re.compile(
     r"(?:do not|don't|dont) know how to|unable to (?:widen|legalize|expand|split|scalarize|promote|soften)"
     r"|unsupported library call|invalid size request on a scalable|cannot implicitly convert a scalable size"
     r"|(?:scalarization|widening|splitting) of scalable|cannot (?:scalarize|widen|split|expand|unroll)"
-    r"|can't (?:scalarize|unroll)|no libcall available|unexpected illegal type",
+    r"|can't (?:scalarize|unroll)|no libcall available|possible incorrect use of \S+ for scalable"
+    r"|unexpected illegal type",
     re.IGNORECASE,
 )
 

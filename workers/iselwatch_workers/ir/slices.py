@@ -14,6 +14,7 @@ _LINKAGE = re.compile(
     r"define\s+(?:(private|internal)|weak_odr|linkonce_odr|weak|linkonce|available_externally|external)?\b\s*"
 )
 _AFTER_PARAMETERS = re.compile(r"(?:\s*(?:(?:local_)?unnamed_addr\b|addrspace\s*\([^)]*\)))*")
+_COMDAT = re.compile(r"\scomdat\b(?:\s*\([^)]*\))?")
 _DEFINITION_ONLY = re.compile(r'"[^"]*"|(\s(?:comdat|personality|prefix|prologue)\b|!)')
 
 
@@ -23,6 +24,7 @@ class Skip(Enum):
     DEAD_BODY = auto()  # passes over the whole module, such as GlobalMerge, still see what it uses
     STUB = auto()  # its callers still see its linkage
     DECLARATION = auto()
+    UNCOMPILED = auto()  # available_externally, for a body that the verifier needs (llvm.localrecover)
 
 
 class TextModule:
@@ -71,7 +73,9 @@ class TextModule:
         entity = self._entities[index]
         if not entity.is_definition or entity.symbol in live:
             return None
-        if skip == Skip.DECLARATION and index in self._aliased:  # an alias or ifunc needs a definition
+        if (
+            skip in (Skip.DECLARATION, Skip.UNCOMPILED) and index in self._aliased
+        ):  # an alias or ifunc needs a definition
             return Skip.STUB
         return skip
 
@@ -79,7 +83,7 @@ class TextModule:
         text = "\n".join(
             [_text_of(self._entities[index], self._skip_of(index, live, skip)) for index in indexes]
         )
-        if skip != Skip.DEAD_BODY:
+        if skip in (Skip.STUB, Skip.DECLARATION):
             text = _BLOCK_ADDRESS.sub(
                 lambda match: match[0] if display_name(match[1]) in live else "null", text
             )
@@ -123,6 +127,9 @@ def _text_of(entity: Entity, skip: Skip | None) -> str:
         return f"{signature} naked {{\n  unreachable\n}}"
     linkage = _LINKAGE.match(signature)
     rest = signature[linkage.end() if linkage else len("define") :]
+    if skip == Skip.UNCOMPILED:
+        rest_of_header = _COMDAT.sub("", entity.header[len(signature) :])
+        return f"define available_externally {rest}{rest_of_header}{entity.text[entity.body_at :]}"
     stays_local = linkage and linkage[1] and not rest.startswith("dso_local")
     return f"declare {'dso_local ' if stays_local else ''}{rest}{attributes}"
 
