@@ -195,3 +195,11 @@ def test_stack_arguments_keep_an_alignment_above_16(toolchain):
         toolchain.ir_of(common + caller, "-O1"), toolchain.object_of(common + callee)
     )
     assert output == "1000\n"
+
+
+def test_undefined_and_unused_long_doubles_leave_the_x87_stack_as_it_was(toolchain):
+    """It has eight registers, and a ninth value would turn into a NaN."""
+    ir = f"{PUT}define x86_fp80 @two(x86_fp80 %unused) {{\nret x86_fp80 0xK40008000000000000000\n}}\n"
+    calls = [f"%x{n} = call x86_fp80 @two(x86_fp80 undef)" for n in range(10)]
+    ir += main([*calls, "%n = fptosi x86_fp80 %x9 to i64", "call void @put(i64 %n)"])
+    assert toolchain.our_output(ir, flags=VERIFY) == "2\n"

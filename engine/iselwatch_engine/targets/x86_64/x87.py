@@ -25,6 +25,9 @@ def configure(target: Target) -> None:
     actions.set_conversion(isd.SINT_TO_FP, f80, (i32, i64), CUSTOM)
     actions.set_conversion(isd.UINT_TO_FP, f80, i64, CUSTOM)
     actions.set_conversion(isd.FP_TO_SINT, (i32, i64), f80, CUSTOM)
+    # LLVM cannot put a value that nothing defines on the x87 stack.
+    actions.set(isd.UNDEF, f80, CUSTOM)
+    target.lowerings[isd.UNDEF] = lambda dag, node: dag.constant_fp(0, f80)
     target.inserters["StoreTruncated"] = _insert_truncating_store
 
 
