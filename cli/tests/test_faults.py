@@ -15,7 +15,7 @@ from iselwatch_testing.servers import Postgres, Redis, Stack, postgres_program, 
 from iselwatch_testing.shards import CASES
 
 pytestmark = pytest.mark.xdist_group("faults")
-LEASE = 4
+LEASE = os.environ.get("FAULTS_LEASE_SECONDS", "4")
 
 # While `held` exists, shards that hold @held wait, so a fault always strikes with work both done and running.
 GATE = """

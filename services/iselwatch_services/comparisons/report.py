@@ -168,9 +168,13 @@ class _Builder:
         )
 
     def _count_unchanged(self) -> None:
-        target = self.pairs.shards.c.target
-        query = select(target, func.count(), func.sum(head.c.instructions)).select_from(self.pairs.joined)
-        for spec, count, instructions in self.conn.execute(query.where(SAME_CODE).group_by(target)):
+        """Count all that head selected, which needs no join with base; `_add` takes back what differs."""
+        paired = self.pairs.shards
+        query = select(paired.c.target, func.count(), func.sum(head.c.instructions)).join_from(
+            paired, head, head.c.shard_id == paired.c.id
+        )
+        selected = query.where(head.c.code.is_not(None)).group_by(paired.c.target)
+        for spec, count, instructions in self.conn.execute(selected):
             tally = self.tallies[spec]
             tally.counts[Change.UNCHANGED] = count
             tally.base_instructions = tally.head_instructions = instructions
@@ -207,6 +211,10 @@ class _Builder:
             return
         tally = self.tallies[row.target]
         tally.counts[counted_as(change)] += 1
+        if (instructions := row.head_instructions) is not None:
+            tally.counts[Change.UNCHANGED] -= 1
+            tally.base_instructions -= instructions
+            tally.head_instructions -= instructions
         if change == Change.CHANGED:
             tally.add_changed(row)
             return
