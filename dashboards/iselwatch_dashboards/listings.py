@@ -72,9 +72,9 @@ def _changed(number: int, text: str | None, other: str | None) -> Line | None:
     """The line, with the words marked that the line opposite lacks."""
     if text is None:
         return None
-    if other is None:
+    ours, theirs = ({word.rstrip(",") for word in line.split()} for line in (text, other or ""))
+    if len(ours - theirs) > len(ours & theirs):  # another instruction altogether
         return Line(number, highlight(text))
-    theirs = {word.rstrip(",") for word in other.split()}
     words = [
         highlight(word)
         if word.isspace() or word.rstrip(",") in theirs

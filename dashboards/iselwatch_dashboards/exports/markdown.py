@@ -30,7 +30,7 @@ def _blocks(report: Report, listed: int) -> Iterator[str]:
     base, head = (
         f"{_code(r.engine.name)} ({_code(wording.engine_version(r))})" for r in (report.base, report.head)
     )
-    yield f"{MARKER}\n### {_SIGNS[report.verdict]} iselwatch: {wording.headline(report)}"
+    yield f"{MARKER}\n### {_SIGNS[report.verdict]} {wording.headline(report)} (iselwatch)"
     yield f"From {base} to {head} on {_code(report.head.corpus.name)}. {wording.coverage(report)}"
     yield _table(
         [

@@ -15,11 +15,17 @@ from iselwatch_dashboards.templating import url
 from iselwatch_services.comparisons.diffs import aligned_diff
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.reports.lookups import Filter, find_results, function_results, opcode_count
+from iselwatch_services.reports.lookups import (
+    Filter,
+    find_results,
+    full_result,
+    function_results,
+    opcode_count,
+)
 from iselwatch_services.reports.series import SeriesIndex
 from iselwatch_services.results.listings import load_body
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import Result, ResultQuery, page_results, target_spec
+from iselwatch_services.results.queries import Result, target_spec
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.summary import load_signatures
@@ -105,7 +111,7 @@ def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilter
             "target": spec,
             "limit": 5,
         }
-        result = _result(conn, run, spec, filters)
+        result = full_result(conn, run, filters.name, ours)
         bases = {v.points[spec].run: v.name for v in versions if spec in v.points and run_id not in v.runs}
         if base:
             bases.setdefault(base.id, f"{base.engine.name} (run {base.id})")
@@ -120,7 +126,7 @@ def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilter
             cells=cells,
             result=result,
             commands=_commands(run, result),
-            earlier=_result(conn, base, spec, filters) if base and theirs else None,
+            earlier=full_result(conn, base, filters.name, theirs) if base and theirs else None,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,
             diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
             reductions=page_reductions(conn, ReductionQuery(**subject)).items,
@@ -140,11 +146,6 @@ def _commands(run: Run, result: Result) -> list[str]:
     subject = [result.module, "--function", result.function or "", "--engine", run.engine.name]
     verbs = [["explain"]] if result.outcome == Outcome.OK else [["explain"], ["reduce", "-o", "reduced.ll"]]
     return [shlex.join(["iselwatch", *verb, *subject, "--target", result.target]) for verb in verbs]
-
-
-def _result(conn: Connection, run: Run, spec: str, filters: FunctionFilters) -> Result:
-    query = ResultQuery(module=filters.module, function=filters.name, target=spec, full=True, limit=1)
-    return page_results(conn, run, query).items[0]
 
 
 def _diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[Any] | None:

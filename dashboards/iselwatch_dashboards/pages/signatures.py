@@ -12,10 +12,9 @@ from iselwatch_dashboards.templating import url
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.reports.history import History, Status, load_histories
-from iselwatch_services.reports.lookups import Filter, find_results
+from iselwatch_services.reports.lookups import Filter, find_results, full_result, function_results
 from iselwatch_services.reports.series import SeriesIndex
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import ResultQuery, page_results
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.summary import failure_groups, load_signatures
 from iselwatch_services.store.schema import results
@@ -134,13 +133,12 @@ def _occurrences(conn: Connection, run_id: int, signature: str) -> dict[str, Any
     run = get_run(conn, run_id)
     for group in failure_groups(conn, run, results.c.signature == signature):
         smallest = group.smallest
-        query = ResultQuery(
-            module=smallest.module, function=smallest.function, target=smallest.target, full=True
-        )
+        rows = function_results(conn, [run_id], smallest.function, smallest.module)
+        example = next(row for row in rows if run.target_name(row.target) == smallest.target)
         return {
             "run": run,
             "group": group,
-            "example": page_results(conn, run, query).items[0],
+            "example": full_result(conn, run, smallest.function, example),
             "functions": find_results(conn, run, Filter(signature=signature), 0, LISTED_FUNCTIONS),
         }
     return {"group": None}

@@ -10,14 +10,18 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, or_, select
 
+from iselwatch_services.results.listings import unpack_body
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import results_of
+from iselwatch_services.results.queries import Result, results_of, with_path
+from iselwatch_services.results.reproducers import reproduce_command
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.models import Run
+from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (
     corpus_modules,
     failures,
+    function_sources,
     functions,
     listings,
     results,
@@ -25,6 +29,7 @@ from iselwatch_services.store.schema import (
     runs,
     shards,
 )
+from iselwatch_services.text import decode
 
 _COLUMNS: tuple[Any, ...] = (
     corpus_modules.c.path.label("module"),
@@ -145,11 +150,34 @@ def function_results(
             *place.c["module_id", "ir_instructions"],
             shards.c.target,
             *results.c["ordinal", "outcome", "signature", "instructions", "select_us", "listing", "code"],
+            *results.c["shard_id", "suspect"],
             failures.c.message,
         )
         .select_from(joined)
         .where(runs.c.id.in_(run_ids))
     ).all()
+
+
+def full_result(conn: Connection, run: Run, name: str | None, row: AnyRow) -> Result:
+    """For a row of `function_results`. Three look-ups by key cost less than planning one large join."""
+    listing = conn.execute(select(listings).where(listings.c.digest == row.listing)).first()
+    failure = conn.execute(select(failures).filter_by(shard_id=row.shard_id, ordinal=row.ordinal)).first()
+    ir = conn.scalar(select(function_sources.c.ir).filter_by(module_id=row.module_id, ordinal=row.ordinal))
+    body = unpack_body(listing.body) if listing else None
+    shared = ("module", "outcome", "signature", "select_us", "instructions", "ir_instructions", "suspect")
+    return Result(
+        **{column: getattr(row, column) for column in shared},
+        function=name,
+        target=run.target_name(row.target),
+        message=with_path(row.message, row.module),
+        opcodes=body.opcodes if body else [],
+        libcalls=listing.libcalls.splitlines() if listing else [],
+        flaky=failure is not None and failure.flaky,
+        stderr=with_path(failure.stderr, row.module) if failure else None,
+        reproduce=reproduce_command(run, row.target, row.outcome, failure.case_digest) if failure else None,
+        mir=body.mir if body else None,
+        ir=decode(blobs.unpack(ir)) if ir else None,
+    )
 
 
 def _with_opcode(query: AnySelect, opcode: str) -> AnySelect:

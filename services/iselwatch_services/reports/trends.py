@@ -107,6 +107,7 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
         "message",
     ]
     frame = frame_of(rows, ["column", "place", "version", *about]).sort_values(["module", "column", "place"])
+    frame = frame.astype({"code": "Int64"})
     frame["code"] = frame["code"].ne(frame.groupby(["module", "target"])["code"].shift())
     frame = frame[[*about[:2], "version", *about[2:]]].rename(columns={"code": "code_changed"})
     return Table.of(_title(f"@{query.function}", found), frame, found.notes(versions))
