@@ -302,7 +302,7 @@ def explain(
         show_json(trace)
     elif node:
         show(node_lines(trace, block, node))
-    elif not html:
+    elif block or phases or not html:
         show(trace_lines(trace, block, phases or []))
 
 

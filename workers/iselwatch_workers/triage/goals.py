@@ -127,7 +127,7 @@ class _SameGrowth:
 
 def crash_site(stderr: str) -> list[str]:
     """The two frames below the signal handler and the reporting, by the address bits that loading keeps."""
-    frames = list(_FRAME.finditer(stderr))[:12]
+    frames = list(_FRAME.finditer(stderr))
     skipped = [index for index, frame in enumerate(frames[:10]) if _REPORTING.search(frame[0])]
     return [(frame[1] or frame[2])[-3:] for frame in frames[skipped[-1] + 1 :][:2]] if skipped else []
 
