@@ -13,7 +13,9 @@ APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive ap
 demo: $(VENV)/.installed
 	$(BIN)/iselwatch demo
 
+# The tests start the command hundreds of times, so its bytecode must exist even under PYTHONDONTWRITEBYTECODE.
 test: lint setup
+	$(BIN)/python -m compileall -q cli dashboards engine migrations services workers
 	$(BIN)/pytest -n auto --dist loadgroup -q $(TESTS)
 
 lint: $(VENV)/.developing

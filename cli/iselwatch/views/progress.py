@@ -28,7 +28,7 @@ class ProgressDisplay:
         # Without a refresh thread, because the pool forks while this is shown.
         self._bar = Bar(
             TextColumn("{task.description}", markup=False),
-            BarColumn(),
+            BarColumn(bar_width=20),
             TextColumn("{task.fields[detail]}", markup=False),
             console=Console(stderr=True),
             auto_refresh=False,
