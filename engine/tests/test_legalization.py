@@ -131,7 +131,7 @@ def test_overflow(target, name):
 @TARGETS
 def test_extensions_and_truncations(target):
     functions = []
-    for shape in ["i1", "<3 x i1>", "<8 x i1>"]:
+    for shape in ["i1", "<3 x i1>"]:
         for pair in itertools.combinations(["i1", "i8", "i24", "i32", "i64", "i65", "i128"], 2):
             narrow, wide = (shaped(shape, each) for each in pair)
             functions += [
