@@ -19,14 +19,13 @@ from iselwatch_engine import explanation, registry
 from iselwatch_engine.builder.function import ModuleContext
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.printer import dump
-from iselwatch_engine.errors import EngineError, TargetError
+from iselwatch_engine.errors import PROGRAM, EngineError, TargetError
 from iselwatch_engine.evaluation.checker import Checker
 from iselwatch_engine.ir import reader
 from iselwatch_engine.ir.module import Function, Module
 from iselwatch_engine.ir.parser import parse_module
 from iselwatch_engine.ir.stubs import stub_document
 from iselwatch_engine.ir.syntax import DEEPEST_NESTING
-from iselwatch_engine.llc import PROGRAM
 from iselwatch_engine.mir.function import MachineBlock
 from iselwatch_engine.mir.printer import block_lines, function_text, module_text
 from iselwatch_engine.pipeline import PHASE_NAMES, Phase, Selection, select_function

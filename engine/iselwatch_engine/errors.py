@@ -1,5 +1,7 @@
 """The ways in which selection fails. Each message is in LLVM's words, without the `LLVM ERROR: ` prefix."""
 
+PROGRAM = "iselwatch-llc"  # as it names itself in messages
+
 
 class EngineError(Exception):
     """Selection of a function failed. `explanation` is printed after the `In function:` line."""

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-PROGRAM = "iselwatch-llc"
+from iselwatch_engine.errors import PROGRAM
 
 
 class _Parser(argparse.ArgumentParser):

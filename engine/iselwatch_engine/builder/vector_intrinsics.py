@@ -7,7 +7,7 @@ from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, i1, next_power_of_two
+from iselwatch_engine.dag.types import VT, common_alignment, i1, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.values import Instruction
 
@@ -93,7 +93,7 @@ def _masked_accesses(b: BlockBuilder, inst: Instruction, at: int, vt: VT) -> lis
         addresses = dag.lanes(pointer, dag.pointer)
     else:
         addresses = [dag.offset(pointer, index * element.bytes) for index in range(vt.lanes)]
-    mem = Mem(element, min(align, element.bytes & -element.bytes))
+    mem = Mem(element, common_alignment(align, element.bytes))
     scratch = dag.stack_temporary(element.bytes, next_power_of_two(mem.align))
     return [
         (dag.select(on, address, scratch), mem)

@@ -9,7 +9,7 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
-from iselwatch_engine.dag.types import CHAIN, VT, i1, integer, next_power_of_two
+from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i1, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
@@ -165,7 +165,7 @@ def _pass_argument(
 
 def _byval_from(slot: Slot, offset: int) -> Slot:
     """What is left of a byval after its first `offset` bytes."""
-    align = min(slot.byval_align, offset & -offset or slot.byval_align)
+    align = common_alignment(slot.byval_align, offset)
     return slot._replace(byval_size=(slot.byval_size or 0) - offset, byval_align=align)
 
 
@@ -185,7 +185,7 @@ def _store_arguments(dag: DAG, chain: Node, arguments: list[_OnStack]) -> Node:
     stores = [chain := dag.result(stack, 1)]
     for offset, value, byval in arguments:
         address = dag.offset(stack, offset)
-        align = min(offset & -offset or dag.target.stack_align, dag.target.stack_align)
+        align = common_alignment(dag.target.stack_align, offset)
         if byval is None:
             stores.append(dag.store(chain, value, address, Mem(value.vt, align)))
         else:
@@ -240,7 +240,7 @@ def result_memory(dag: DAG, results: Sequence[Slot]) -> tuple[list[tuple[int, Me
     for slot in results:
         align = min(next_power_of_two(slot.vt.bytes), dag.target.stack_align)
         offset = align_to(size, align) if slot.offset is None else slot.offset
-        places.append((offset, Mem(slot.vt, min(align, offset & -offset or align))))
+        places.append((offset, Mem(slot.vt, common_alignment(align, offset))))
         size = max(size, offset + next_power_of_two(slot.vt.bytes))
     return places, size
 
@@ -289,7 +289,7 @@ def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     pieces = []
     for vt, register, offset in locations:
         if register is None:
-            align = min(offset & -offset or vt.bytes, vt.bytes, dag.target.stack_align)
+            align = common_alignment(min(vt.bytes, dag.target.stack_align), offset)
             pieces.append(dag.load(vt, dag.entry, fixed_object(dag, vt.bytes, offset), Mem(vt, align)))
         else:
             pieces.append(live_in(dag, register, vt))

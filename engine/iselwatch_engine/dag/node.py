@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.types import VT
+from iselwatch_engine.dag.types import VT, common_alignment
 
 
 class Node:
@@ -59,7 +59,7 @@ class Mem(NamedTuple):
 
     def piece(self, vt: VT, offset: int, extension: str = "") -> Mem:
         """The access to the part of type `vt` that lies `offset` bytes in."""
-        align = min(self.align, offset & -offset) if offset else self.align
+        align = common_alignment(self.align, offset)
         return Mem(vt, align, extension, self.volatile, self.ordering, self.invariant)
 
 

@@ -103,6 +103,11 @@ def next_power_of_two(value: int) -> int:
     return 1 << (value - 1).bit_length()
 
 
+def common_alignment(align: int, offset: int) -> int:
+    """The alignment of what lies `offset` bytes from an address that is aligned to `align`."""
+    return min(align, offset & -offset) if offset else align
+
+
 CHAIN, GLUE, UNTYPED = _NAMED["ch"], _NAMED["glue"], _NAMED["untyped"]
 i1, i8, i16, i32, i64, i128 = (integer(bits) for bits in (1, 8, 16, 32, 64, 128))
 f16, bf16, f32, f64, f80, f128 = (_NAMED[name] for name in ("f16", "bf16", "f32", "f64", "f80", "f128"))

@@ -212,9 +212,9 @@ def _select(dag: DAG, node: Node) -> Node:
     bits = vt.as_integer()
     if not condition.vt.is_vector:
         mask = dag.negate(dag.resize(condition, bits.element, isd.ZERO_EXTEND))
-        condition = dag.splat(bits, mask) if vt.is_vector else mask
         if vt.is_vector:
-            return dag.select(condition, *node.ops[1:])
+            return dag.select(dag.splat(bits, mask), *node.ops[1:])
+        condition = mask
     a, b = (dag.bitcast(x, bits) for x in node.ops[1:])
     return dag.bitcast(dag.binary(XOR, b, dag.binary(AND, dag.binary(XOR, a, b), condition)), vt)
 

@@ -93,8 +93,10 @@ def _legalize(dag: DAG, node: Node) -> Node | None:
     if action is CUSTOM:
         dag.step = _STEPS[action]
         answer = lower_custom(dag, node)
-        if isinstance(answer, Node) or answer is KEEP:
-            return answer if isinstance(answer, Node) else None
+        if isinstance(answer, Node):
+            return answer
+        if answer is KEEP:
+            return None
     dag.step = _STEPS[EXPAND if action is CUSTOM else action]
     new = (_promote if action is PROMOTE else library_call if action is LIBCALL else expand)(dag, node)
     # The default for a Custom node that has no expansion, such as a plain load, is to leave it.

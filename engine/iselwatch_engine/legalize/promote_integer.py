@@ -28,8 +28,9 @@ def _arithmetic(dag: DAG, node: Node) -> Node | None:
 def _bitwise(dag: DAG, node: Node) -> Node:
     """A constant is extended as the other operand is known to be, so that the result stays extended."""
     a, b = node.ops[0].ops[0], node.ops[1].ops[0]
-    if b.op == isd.CONSTANT and b.signed < 0 and dag.target.extension_of(node.vt) == ZERO_EXTEND:
-        b = dag.constant(b.attr & node.vt.mask, b.vt) if node.vt.bits <= 8 else b
+    is_negative_byte = b.op == isd.CONSTANT and b.signed < 0 and node.vt.bits <= 8
+    if is_negative_byte and dag.target.extension_of(node.vt) == ZERO_EXTEND:
+        b = dag.constant(b.attr & node.vt.mask, b.vt)
     return made_of(dag, node, dag.binary(node.op, a, b))
 
 

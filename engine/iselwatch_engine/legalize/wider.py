@@ -8,7 +8,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.isd import ANY_EXTEND, SIGN_EXTEND, ZERO_EXTEND
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT
+from iselwatch_engine.dag.types import VT, is_power_of_two
 
 #: What each operand's new bits must be for the same operation to give the same low bits.
 _NEEDS = {
@@ -38,7 +38,7 @@ def in_wider_type(dag: DAG, node: Node, wide: VT, extend: Callable[[Node, str], 
     if op == isd.CTTZ:
         return dag.node(isd.CTTZ_ZERO_UNDEF, wide, dag.binary(isd.OR, extend(ops[0], ANY_EXTEND), 1 << bits))
     if op in (isd.BSWAP, isd.BITREVERSE):
-        if not wide.is_vector and bits <= 32 and not dag.target.is_legal(op, wide) and bits & bits - 1 == 0:
+        if not wide.is_vector and bits <= 32 and not dag.target.is_legal(op, wide) and is_power_of_two(bits):
             return None  # it is shorter to expand the narrow one
         return dag.binary(isd.SRL, dag.node(op, wide, extend(ops[0], ANY_EXTEND)), extra)
     if op in (isd.MULHS, isd.MULHU) and extra >= bits:
