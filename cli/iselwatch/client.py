@@ -15,7 +15,8 @@ from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.errors import InputError
-from iselwatch_services.gate.policy import Policy, load_policy
+from iselwatch_services.gate.policy import Policy
+from iselwatch_services.gate.policy_file import load_policy
 from iselwatch_services.paging import every_item
 from iselwatch_services.results.queries import Result, ResultQuery
 from iselwatch_services.runs.catalog import RunQuery

@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from iselwatch_services.errors import InputError
-from iselwatch_services.gate.policy import load_policy
+from iselwatch_services.gate.policy_file import find_policy, load_policy
+from iselwatch_services.settings import Settings
 
 ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'
 
@@ -10,7 +13,7 @@ ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'
     ("text", "named"),
     [
         ("[limits]\ninstruction_percent = 1", "limits.instruction_percent: unknown key"),
-        ('[limits]\nbytes_percent = "5%"', "limits.bytes_percent: "),
+        ('[limits]\nbytes_percent = "5%"', "limits.bytes_percent: should be a number"),
         ("[limits]\ntime_percent = -1", "limits.time_percent: "),
         (ENTRY + ENTRY.replace("reason", "raeson"), "known_failure.1.raeson: unknown key"),
         (ENTRY.replace("abcdef", ""), "known_failure.0.signature: should be 16 hexadecimal digits"),
@@ -23,6 +26,7 @@ ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'
         ("[limits]\nbytes_percent = nan", "limits.bytes_percent: "),
         (ENTRY + ENTRY, "known_failure: signature 0123456789abcdef is listed twice"),
         ("[limits]\nbytes_percent = 0,5", "line 2"),
+        ("[limits]\nbytes_percent =\xa05", r"'bytes_percent =\xa05'"),
     ],
 )
 def test_a_mistake_is_reported_with_its_key(tmp_path, text, named):
@@ -42,3 +46,21 @@ def test_a_file_from_windows_reads_the_same_or_names_its_encoding(tmp_path):
         file.write_text(text, encoding)
         with pytest.raises(InputError, match="save it as UTF-8"):
             load_policy(file)
+
+
+@pytest.mark.parametrize("name", ["iselwatch.toml", "Iselwatch.TOML"])
+def test_a_corpus_has_the_same_policy_however_it_is_packed(tmp_path, name):
+    corpus = tmp_path / "corpus"
+    (corpus / "part").mkdir(parents=True)
+    for path, text in {"a.ll": "", name: ENTRY, "part/b.ll": "", "part/iselwatch.toml": "not read"}.items():
+        (corpus / path).write_text(text)
+    contents = shutil.make_archive(tmp_path / "contents", "zip", corpus)
+    folder = shutil.make_archive(tmp_path / "folder", "gztar", tmp_path, "corpus")
+    for path in (corpus, contents, folder):
+        assert find_policy([path], Settings()).known_failure[0].reason == "why"
+
+
+def test_a_link_to_a_lost_policy_is_no_empty_policy(tmp_path):
+    (tmp_path / "iselwatch.toml").symlink_to("gone.toml")
+    with pytest.raises(InputError, match="No such file"):
+        find_policy([tmp_path], Settings())

@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import tarfile
@@ -50,11 +51,20 @@ def test_a_folder_as_people_save_it(tmp_path):
     write(tmp_path / "a.ll", b"\xef\xbb\xbf" + IR.replace(b"\n", b"\r\n"))
     write(tmp_path / "sub dir/Ünï.LL")
     write(tmp_path / os.fsdecode(b"latin\xe9.ll"))
-    for litter in ("._a.ll", "__MACOSX/a.ll", "notes.txt"):
+    for litter in ("._a.ll", "__MACOSX/a.ll", ".AppleDouble/a.ll", "notes.txt"):
         write(tmp_path / litter, b"litter")
     (tmp_path / ".#a.ll").symlink_to("someone@host.1234")
     (tmp_path / "sub dir/loop").symlink_to(tmp_path)
     assert read(tmp_path) == {"a.ll": IR, "sub dir/Ünï.LL": IR, "latin\\xe9.ll": IR}
+
+
+def test_a_linked_folder_is_read_once_and_under_its_own_name(tmp_path):
+    write(tmp_path / "corpus/z/in.ll")
+    write(tmp_path / "elsewhere/out.ll")
+    (tmp_path / "corpus/a").mkdir()
+    (tmp_path / "corpus/a/alias").symlink_to("../z")
+    (tmp_path / "corpus/a/more").symlink_to("../../elsewhere")
+    assert sorted(read(tmp_path / "corpus")) == ["a/more/out.ll", "z/in.ll"]
 
 
 def test_bitcode_is_never_cleaned(tmp_path):
@@ -95,6 +105,31 @@ def test_a_truncated_archive(packed):
     path = packed({f"{index}.ll": os.urandom(5000) for index in range(5)})
     path.write_bytes(path.read_bytes()[:12_000])
     with pytest.raises(InputError, match="not a readable tar or zip archive"):
+        read(path)
+
+
+def test_zip_names_are_utf8_though_the_archive_does_not_say_so(tmp_path):
+    path = archive(tmp_path / "c.zip", {"XX.ll": IR, "link.ll": "é.ll", "ü.ll": IR})
+    path.write_bytes(path.read_bytes().replace(b"XX.ll", "é.ll".encode()))
+    assert read(path) == {"é.ll": IR, "link.ll": IR, "ü.ll": IR}
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (lambda tar: tar[:1024], "cut short or damaged"),
+        (lambda tar: tar[:1100], "cut short or damaged"),
+        (lambda tar: tar.replace(b"b.ll", b"c.ll"), "cut short or damaged"),
+        (lambda tar: tar + tar, "cut short or damaged"),
+        (lambda tar: gzip.compress(tar, 0).replace(b"@f", b"@g"), "CRC check failed"),
+        (lambda tar: b"<html>Not Found", "starts with '<html>"),
+        (lambda tar: b"", "it is empty"),
+    ],
+)
+def test_a_damaged_tar_is_never_a_smaller_or_different_corpus(tmp_path, damage, named):
+    path = archive(tmp_path / "c.tar.gz", {"a.ll": IR, "b.ll": IR})
+    path.write_bytes(damage(gzip.decompress(path.read_bytes())))
+    with pytest.raises(InputError, match=named):
         read(path)
 
 

@@ -154,7 +154,8 @@ def compare(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="The gate's policy. [default: iselwatch.toml in the corpus's folder]"
+            metavar="FILE",
+            help="The gate's policy. [default: iselwatch.toml in the corpus's folder or archive]",
         ),
     ] = None,
     output_format: ComparisonFormat = ReportFormat.TEXT,
@@ -168,7 +169,9 @@ def compare(
 
     Exits with 0 if the gate passes, 1 if it fails, and 3 if there is no verdict.
     """
-    from iselwatch_services.gate.policy import Checks, Policy, find_policy, load_policy
+    from iselwatch_services.gate.policy import Checks
+    from iselwatch_services.gate.policy_file import find_policy, load_policy
+    from iselwatch_services.settings import load_settings
     from iselwatch_services.submissions import ComparisonRequest
 
     options, labels = _options_and_labels(context.params)
@@ -180,8 +183,8 @@ def compare(
         raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
     if targets or len(engines) == 2:
         _check_targets(targets)
-    policy_file = policy or find_policy(paths or [])
-    checks = Checks(size=size, timing=timing, policy=load_policy(policy_file) if policy_file else Policy())
+    rules = load_policy(policy) if policy else find_policy(paths or [], load_settings())
+    checks = Checks(size=size, timing=timing, policy=rules)
     files = {name: file for name, file in (("markdown", markdown), ("junit", junit), ("html", html)) if file}
     for file in files.values():
         file.open("a").close()  # a wrong path should show now, and not after the run

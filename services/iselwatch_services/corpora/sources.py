@@ -4,7 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from iselwatch_services.corpora.archives import ARCHIVE_SUFFIXES, is_module_name, read_archive, read_module
+from iselwatch_services.corpora.archives import (
+    ARCHIVE_SUFFIXES,
+    is_archive,
+    is_module_name,
+    read_archive,
+    read_module,
+)
 from iselwatch_services.corpora.content import clean
 from iselwatch_services.errors import InputError, TooLargeError
 from iselwatch_services.settings import Settings
@@ -21,12 +27,15 @@ class Sources:
         self._paths = {Path(os.path.abspath(path)): os.fspath(path) for path in paths}
         for path, label in self._paths.items():
             if not os.path.exists(path):
-                raise InputError(f"{label}: no such file or folder")
-            if not (path.is_dir() or _is_archive(path) or path.suffix.lower() in (".ll", ".bc")):
-                raise InputError(f"{label} is not a .ll or .bc file, a folder, or a tar or zip archive")
+                cause = "a link that leads nowhere" if os.path.islink(path) else "no such file or folder"
+                raise InputError(f"{label}: {cause}")
+            if not (path.is_dir() or is_archive(path) or path.suffix.lower() in (".ll", ".bc")):
+                raise InputError(
+                    f"{label} is not a .ll or .bc file, a folder, or an archive ({' '.join(ARCHIVE_SUFFIXES)})"
+                )
         self._root = Path(
             os.path.commonpath(
-                [path if path.is_dir() or _is_archive(path) else path.parent for path in self._paths]
+                [path if path.is_dir() or is_archive(path) else path.parent for path in self._paths]
             )
         )
 
@@ -55,7 +64,7 @@ class Sources:
                 raise InputError(f"{label} holds no .ll or .bc file")
 
     def _read(self, path: Path, label: str) -> Iterator[tuple[Path, bytes]]:
-        if _is_archive(path):
+        if is_archive(path):
             with path.open("rb") as archive:
                 for name, content in read_archive(archive, label, self._settings):
                     yield path / name, content
@@ -68,11 +77,7 @@ class Sources:
 
 
 def storable_path(path: str) -> str:
-    return one_line(decode(os.fsencode(path)))
-
-
-def _is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and path.is_file()
+    return one_line(decode(path.encode("utf-8", "surrogateescape")))
 
 
 def _walk(root: Path) -> Iterator[Path]:
@@ -80,14 +85,17 @@ def _walk(root: Path) -> Iterator[Path]:
         raise error
 
     seen = set()
-    for folder, subfolders, names in os.walk(root, onerror=stop, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in seen:  # a link back to a folder that was read already
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders.sort(key=lambda name: (os.path.islink(os.path.join(folder, name)), name))
-        for name in sorted(names):
-            file = Path(folder, name)
-            if is_module_name(file.relative_to(root).as_posix()):
-                yield file
+    tops = [root]  # linked folders come last, so that a folder which is also there itself keeps its own name
+    for top in tops:
+        for folder, subfolders, names in os.walk(top, onerror=stop):
+            real = os.path.realpath(folder)
+            if real in seen:
+                subfolders.clear()
+                continue
+            seen.add(real)
+            subfolders.sort()
+            tops.extend(path for name in subfolders if (path := Path(folder, name)).is_symlink())
+            for name in sorted(names):
+                file = Path(folder, name)
+                if is_module_name(file.relative_to(root).as_posix()):
+                    yield file
