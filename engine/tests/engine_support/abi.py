@@ -15,6 +15,7 @@ INTEGERS = [
     "__int128",
 ]
 FLOATS = ["float", "double"]
+WIDE_SCALARS = {"__int128", "long double"}
 # These are not changed by the default argument promotions.
 VARIADIC = ["int", "unsigned", "long", "double"]
 VECTORS = {
@@ -24,6 +25,7 @@ VECTORS = {
     "v8c": ("signed char", 8),
     "v8i": ("int", 8),
 }
+WIDE_VECTORS = {"v4i", "v2d", "v8i"}
 
 PROLOGUE = """#include <stdarg.h>
 // The rest of an x87 number is padding.
@@ -39,6 +41,10 @@ class CType(NamedTuple):
     name: str
     leaves: list  # of (how to reach it, its scalar type)
 
+    @property
+    def is_aligned_to_16(self):
+        return self.name in WIDE_VECTORS or any(name in WIDE_SCALARS for _, name in self.leaves)
+
 
 def scalar(name):
     return CType(name, [("", name)])
@@ -49,8 +55,10 @@ class Generator:
         self.random = random.Random(seed)
         self.declarations = [PROLOGUE]
         self.scalars = INTEGERS + FLOATS * 3 + ["long double"]
-        # On MIPS, clang's va_arg aligns an __int128 that its own caller does not.
-        self.variadic = VARIADIC + ["__int128"] * (target != "mips64el")
+        # On MIPS, clang counts an __int128 as aligned to 16 bytes, but does not pad it. Its own va_arg then
+        # looks in the wrong place for that one, and for any later argument that is so aligned.
+        self.misplaces_int128 = target == "mips64el"
+        self.variadic = VARIADIC + ["__int128"] * (not self.misplaces_int128)
         self.vectors = []
         for name, (element, lanes) in VECTORS.items():
             size = f"{lanes} * sizeof({element})"
@@ -95,6 +103,8 @@ class Generator:
         scalars = self.random.choice([self.scalars, self.scalars, INTEGERS, FLOATS])
         named = [self.type(scalars) for _ in range(count)]
         extra = [self.type(self.variadic) for _ in range(self.random.choice([0, 0, 3, 12]))]
+        if self.misplaces_int128 and scalar("__int128") in named:
+            extra = [ctype for ctype in extra if not ctype.is_aligned_to_16]
         named += [scalar("int")] * bool(extra)
         result = self.type(self.scalars)
         parameters = [f"{ctype.name} a{index}" for index, ctype in enumerate(named)] + ["..."] * bool(extra)
