@@ -177,9 +177,9 @@ class _Run:
         """As in llc, the function's CPU goes before the command line's, and the features add up."""
         # Clang lists every feature that is off, and one that we do not know is off already.
         known = _known_features(self.target_class)
-        listed = str(function.attributes.get("target-features", "")).split(",")
+        listed = str(function.attributes.get('"target-features"', "")).split(",")
         own = tuple(each for each in listed if each.startswith("+") or each[1:] in known)
-        cpu = str(function.attributes.get("target-cpu", self.options.cpu))
+        cpu = str(function.attributes.get('"target-cpu"', self.options.cpu))
         return replace(self.options, cpu=cpu, features=own + self.options.features)
 
     def _select(self, module: Module, function: Function) -> Selection:

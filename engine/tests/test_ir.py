@@ -97,7 +97,7 @@ def test_globals_and_attributes():
         {"signext": ""},
     )
     assert function.parameter_attributes == [{"byval": variable.value_type, "align": 8}, {"zeroext": ""}]
-    assert function.attributes == {"nounwind": "", "target-cpu": "x", "alignstack": 16}
+    assert function.attributes == {"nounwind": "", '"target-cpu"': "x", "alignstack": 16}
     assert str(function.function_type) == "i8 (ptr, i16)"
     assert module.flags == {"PIC Level": 2}
 
@@ -233,3 +233,9 @@ def test_a_function_with_only_a_number_gets_a_reference_that_mir_can_use():
     assert "@table = global ptr @__unnamed_1" in module.lines
     assert (function.name, function.reference) == ("", "@__unnamed_1")
     assert '@0 = global [2 x i8] c"@1"' in stub_document(module, "riscv64", LAYOUT)
+
+
+def test_an_unnamed_function_takes_no_name_that_is_in_use():
+    module = read("define void @0() { ret void }\ndefine void @__unnamed_0() { ret void }")
+    assert [function.name for function in module.functions] == ["", "__unnamed_0"]
+    assert len(module.globals) == 2

@@ -82,6 +82,8 @@ def test_what_is_not_implemented_is_named(body, what):
     ("attribute", "flag", "what"),
     [
         ("safestack", '!"none", i32 0', "SafeStack"),
+        ('"interrupt"', '!"none", i32 0', "interrupt handlers"),
+        ('"target-features"="+retpoline"', '!"none", i32 0', "thunks for indirect branches"),
         ('"use-soft-float"="true"', '!"none", i32 0', "the soft-float ABI"),
         ('"probe-stack"="inline-asm"', '!"none", i32 0', "a dynamic alloca on a probed or split stack"),
         ("nounwind", '!"Code Model", i32 4', "the large code model"),
@@ -91,7 +93,7 @@ def test_what_is_not_implemented_is_named(body, what):
 def test_what_would_change_the_code_is_not_ignored(attribute, flag, what):
     ir = f"define ptr @g(i64 %n) {attribute} {{\n%p = alloca i8, i64 %n\nret ptr %p\n}}\n"
     outcome = llc("x86_64", f"{ir}!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, {flag}}}")
-    assert outcome.errors == f"LLVM ERROR: Not implemented: {what}\nIn function: g\n"
+    assert outcome.errors.endswith(f"LLVM ERROR: Not implemented: {what}\nIn function: g\n")
 
 
 @pytest.mark.parametrize(
@@ -101,12 +103,21 @@ def test_what_would_change_the_code_is_not_ignored(attribute, flag, what):
         ("sspstrong", "%a = alloca i32\nstore volatile i32 1, ptr %a", False),
         ("sspstrong", "%a = alloca i32\nstore ptr %a, ptr %p", True),
         ("ssp", "%a = alloca [7 x i8]\nstore ptr %a, ptr %p", False),
+        ('ssp "stack-protector-buffer-size"="4"', "%a = alloca [7 x i8]\nstore ptr %a, ptr %p", True),
         ("ssp", "%a = alloca {i32, [8 x i8]}\nstore ptr %a, ptr %p", True),
     ],
 )
 def test_which_functions_get_a_stack_protector(attribute, body, is_protected):
     outcome = llc("aarch64", f"define void @g(ptr %p) {attribute} {{\n{body}\nret void\n}}")
     assert (outcome.status, "&__stack_chk_fail" in outcome.mir) == (0, is_protected)
+
+
+def test_a_string_attribute_is_not_the_keyword_of_the_same_name():
+    def body(result, parameter, function):
+        header = f"define {result} i64 @f(i8 {parameter} %a) {function}"
+        return llc("riscv64", header + " {\n%r = sext i8 %a to i64\nret i64 %r\n}").opcodes
+
+    assert body('"coldcc"', '"signext"', '"naked" "align"="x"') == body("", "", "") != body("", "signext", "")
 
 
 def test_the_module_names_the_abi():

@@ -12,15 +12,15 @@ _OTHER_SYSTEMS = re.compile(
     r"-(apple|darwin|macos|ios|windows|win32|mingw|cygwin|uefi|(gnu|musl)(x32|abin32|_ilp32))"
 )
 _ATTRIBUTES = {
-    "interrupt": "interrupt handlers",
+    '"interrupt"': "interrupt handlers",
     "safestack": "SafeStack",
     "sanitize_memtag": "memory tagging",
-    "no_callee_saved_registers": "functions that preserve no registers",
-    "instrument-function-entry-inlined": "profiling calls on entry",
-    "instrument-function-exit-inlined": "profiling calls on exit",
-    **{f"aarch64_pstate_sm_{mode}": "streaming mode" for mode in ("enabled", "compatible", "body")},
+    '"no_callee_saved_registers"': "functions that preserve no registers",
+    '"instrument-function-entry-inlined"': "profiling calls on entry",
+    '"instrument-function-exit-inlined"': "profiling calls on exit",
+    **{f'"aarch64_pstate_sm_{mode}"': "streaming mode" for mode in ("enabled", "compatible", "body")},
 }
-REFUSED_IN_CALLEES = frozenset({"no_callee_saved_registers", "aarch64_pstate_sm_enabled"})
+REFUSED_IN_CALLEES = frozenset({'"no_callee_saved_registers"', '"aarch64_pstate_sm_enabled"'})
 _CODE_MODELS = {2: "kernel", 3: "medium", 4: "large"}
 _THUNKS = re.compile(r"\+(retpoline|lvi-cfi)")
 
@@ -36,15 +36,15 @@ def check_platform(triple: str, module_flags: Mapping[str, int | str]) -> None:
 def check_attributes(attributes: Attributes) -> None:
     if found := _ATTRIBUTES.keys() & attributes.keys():
         raise Unsupported(_ATTRIBUTES[min(found)])
-    if attributes.get("use-soft-float") == "true":
+    if attributes.get('"use-soft-float"') == "true":
         raise Unsupported("the soft-float ABI")
-    if _THUNKS.search(str(attributes.get("target-features", ""))):
+    if _THUNKS.search(str(attributes.get('"target-features"', ""))):
         raise Unsupported("thunks for indirect branches")
 
 
 def check_dynamic_alloca(attributes: Attributes) -> None:
     """llc probes or splits the stack for the fixed part of a frame, but leaves the rest to selection."""
-    if "probe-stack" in attributes or "split-stack" in attributes:
+    if '"probe-stack"' in attributes or '"split-stack"' in attributes:
         raise Unsupported("a dynamic alloca on a probed or split stack")
 
 

@@ -48,7 +48,7 @@ def _needs_protector(blocks: list[Block], attributes: Attributes) -> bool:
     if any(getattr(each.operands[0], "value", None) != 1 for each in allocas):
         return True
     if "sspstrong" not in attributes:
-        least = int(str(attributes.get("stack-protector-buffer-size", 8)))
+        least = int(str(attributes.get('"stack-protector-buffer-size"', 8)))
         return any(_holds_buffer(each.element_type, least) for each in allocas)
     # Whatever is not only loaded and stored directly may be overrun.
     passed_on = (each.operands[:1] if each.opcode == "store" else each.operands for each in instructions)

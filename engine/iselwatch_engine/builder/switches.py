@@ -87,7 +87,7 @@ def lower_switch(
         return
     # With branch tracking, an indirect jump may only land on a marker, which these blocks lack.
     is_tracked = function.module.flags.get("cf-protection-branch")
-    is_forbidden = is_tracked or function.ir.attributes.get("no-jump-tables") == "true"
+    is_forbidden = is_tracked or function.ir.attributes.get('"no-jump-tables"') == "true"
     if function.target.has_jump_tables and not is_forbidden:
         clusters = find_tables(clusters, default)
     # Tests are made in the type of the register, in which the value is already extended.

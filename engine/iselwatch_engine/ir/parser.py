@@ -30,11 +30,14 @@ _Global = TypeVar("_Global", bound=GlobalValue)
 def parse_module(text: str) -> Module:
     # MIR finds a function by its name, so one that has only a number is given a reference like LLVM's symbol.
     numbers = set(_UNNAMED_FUNCTION.findall(text))
+    stem = "@__unnamed_"
     if numbers:
-        text = _NUMBERED_GLOBAL.sub(lambda m: f"@__unnamed_{m[1]}" if m[1] in numbers else m[0], text)
+        while stem in text:
+            stem += "_"
+        text = _NUMBERED_GLOBAL.sub(lambda m: stem + m[1] if m[1] in numbers else m[0], text)
     module = _ModuleParser(text).parse()
     for number in numbers:
-        module.globals[f"@__unnamed_{number}"].name = ""
+        module.globals[stem + number].name = ""
     return module
 
 

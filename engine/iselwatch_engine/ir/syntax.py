@@ -266,7 +266,7 @@ class Syntax:
                 found[token] = self._attribute_value(token) if has_value else ""
             elif first == '"':
                 tokens.pop()
-                found[unquote(token)] = unquote(tokens.pop()) if self.accept("=") else ""
+                found[token] = unquote(tokens.pop()) if self.accept("=") else ""
             elif first == "#":
                 found.update(self.attribute_groups[tokens.pop()])
             else:

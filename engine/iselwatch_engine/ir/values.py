@@ -10,7 +10,8 @@ from typing import Any
 from iselwatch_engine.ir.types import LABEL, VOID, FunctionType, Type
 
 # `zeroext` is {"zeroext": ""}, `align 8` {"align": 8}, `byval(%T)` {"byval": the Type},
-# `memory(none)` {"memory": "none"} and `"target-cpu"="x"` {"target-cpu": "x"}.
+# `memory(none)` {"memory": "none"} and `"target-cpu"="x"` {'"target-cpu"': "x"}. A string attribute keeps its
+# quotes, since `"naked"` means nothing to LLVM while `naked` does.
 Attributes = Mapping[str, str | int | Type]
 NO_ATTRIBUTES: Attributes = MappingProxyType({})
 
