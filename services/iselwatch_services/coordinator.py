@@ -9,8 +9,7 @@ from sqlalchemy import Connection, exists, select
 
 from iselwatch_services.comparisons import models as comparison_models
 from iselwatch_services.comparisons.planner import advance_comparison
-from iselwatch_services.comparisons.stages import Available, is_doable
-from iselwatch_services.engines.fleet import engine_ids_by_worker
+from iselwatch_services.engines.fleet import Available, can_run, engine_ids_by_worker
 from iselwatch_services.errors import NotFoundError, UnavailableError
 from iselwatch_services.queue.jobs import IS_OPEN, JobState, give_up, in_state
 from iselwatch_services.queue.leases import expire_leases
@@ -62,7 +61,7 @@ class StrandedWork:
         with self._db.read() as conn:
             available = engine_ids_by_worker(conn)
             stranded = [
-                (one, other) for one, other in conn.execute(needs) if not is_doable(one, other, available)
+                (one, other) for one, other in conn.execute(needs) if not can_run(available, one, other)
             ]
         self._since = {engines: self._since.get(engines, time.monotonic()) for engines in stranded}
         for (engine_id, partner_id), since in self._since.items():

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, insert, select
 
 from iselwatch_services.comparisons.planner import start_comparison
 from iselwatch_services.corpora.catalog import find_corpus
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine, resolve_engine
-from iselwatch_services.engines.fleet import offered_engine_ids
+from iselwatch_services.engines.catalog import EngineIdentity, resolve_engine
+from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.gate.policy import Checks
 from iselwatch_services.paging import Id, Phrase
@@ -103,9 +103,7 @@ def submit_comparison(
 
 def _baseline(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int:
     """If the engine's workers are gone, a finished run stands in, even one whose shards are not reused."""
-    if not own and register_engine(
-        conn, engine := resolve_engine(conn, request.engine)
-    ) not in offered_engine_ids(conn):
+    if not own and not _is_offered(conn, engine := resolve_engine(conn, request.engine)):
         corpus = find_corpus(conn, request.corpus, request.corpus_version)
         same = [
             engines.c.digest == engine.digest,
@@ -123,15 +121,15 @@ def _start(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int
     corpus = find_corpus(conn, request.corpus, request.corpus_version)
     engine = own(request.engine) if own else resolve_engine(conn, request.engine)
     run_id = start_run(conn, corpus, engine, request.targets, request.options, request.labels)
-    if (
-        not own
-        and get_run(conn, run_id).is_open
-        and register_engine(conn, engine) not in offered_engine_ids(conn)
-    ):
+    if not own and get_run(conn, run_id).is_open and not _is_offered(conn, engine):
         raise ConflictError(
             f"no worker offers engine {engine.name!r}, and its stored results do not cover this run"
         )
     return run_id
+
+
+def _is_offered(conn: Connection, engine: EngineIdentity) -> bool:
+    return can_run(digests_by_worker(conn), engine.digest)
 
 
 def _once(

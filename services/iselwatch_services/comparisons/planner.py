@@ -8,14 +8,13 @@ from iselwatch_services.comparisons import stages
 from iselwatch_services.comparisons.catalog import get_comparison, load_checks
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
 from iselwatch_services.comparisons.report import build_report
+from iselwatch_services.engines.fleet import Available
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.gate.judge import judge
 from iselwatch_services.gate.policy import Checks
 from iselwatch_services.measurements.plan import Plan
 from iselwatch_services.measurements.summaries import summarize_sizes, summarize_timings
-from iselwatch_services.queue.jobs import (
-    stop_reuse,
-)
+from iselwatch_services.queue.jobs import stop_reuse
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.runs.planner import cancel_run, retry_run
@@ -42,7 +41,7 @@ def start_comparison(
     return int(conn.execute(created.returning(comparisons.c.id)).scalar_one())
 
 
-def advance_comparison(db: Database, comparison_id: int, available: stages.Available) -> None:
+def advance_comparison(db: Database, comparison_id: int, available: Available) -> None:
     """Move on if the runs allow it."""
     with db.write(Lock.PLANNING) as conn:
         comparison = get_comparison(conn, comparison_id)
@@ -107,7 +106,7 @@ def record_confirmation(conn: Connection, shard_id: int, repeated: Mapping[int, 
         stop_reuse(conn, shard_id)
 
 
-def _ready_to_report(conn: Connection, comparison: Comparison, available: stages.Available) -> bool:
+def _ready_to_report(conn: Connection, comparison: Comparison, available: Available) -> bool:
     for run in (comparison.base, comparison.head):
         if run.state == RunState.REJECTED:
             _end(conn, comparison, ComparisonState.REJECTED, run.error)

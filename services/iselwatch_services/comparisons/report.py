@@ -34,7 +34,7 @@ from iselwatch_services.comparisons.pairs import (
 )
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.listings import opcode_difference
-from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.models import Run, limits_of
 from iselwatch_services.runs.summary import FunctionRef, failure_example, load_signatures
 from iselwatch_services.store.schema import failures
 
@@ -251,11 +251,7 @@ class _Builder:
         found = [
             f"{' and '.join(names)} on {target}: {warning}" for (target, warning), names in sources.items()
         ]
-        limits = [
-            run.options.model_dump(include={"timeout", "memory_mib"})
-            for run in (self.base_run, self.head_run)
-        ]
-        if limits[0] != limits[1]:
+        if limits_of(self.base_run.options) != limits_of(self.head_run.options):
             found.insert(0, "the runs had different limits of time or memory")
         if self.base_run.corpus.digest != self.head_run.corpus.digest:
             found.insert(

@@ -5,20 +5,18 @@ and the report says what was not measured.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Set
 
 from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.catalog import KINDS_OF_STAGE, load_checks
 from iselwatch_services.comparisons.models import Comparison, ComparisonState
 from iselwatch_services.comparisons.pairs import Pairs, base, head, head_failure, of_result
+from iselwatch_services.engines.fleet import Available, can_run
 from iselwatch_services.measurements.plan import Plan
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, enqueue, has_jobs, of_run, release_jobs
 from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.models import limits_of
 from iselwatch_services.store.schema import jobs, runs
-
-Available = Collection[Set[int]]
-"""For each worker that can take the jobs, the ids of its engines."""
 
 
 def queue_work(
@@ -32,7 +30,7 @@ def queue_work(
     enqueue(
         conn,
         comparison.head.id,
-        [spec for spec in specs if is_doable(spec.engine_id, spec.partner_id, available)],
+        [spec for spec in specs if can_run(available, spec.engine_id, spec.partner_id)],
     )
 
 
@@ -45,7 +43,7 @@ def has_work(conn: Connection, comparison: Comparison, stage: ComparisonState, a
         .distinct()
     )
     for engine_id, partner_id in conn.execute(needs).all():
-        if not is_doable(engine_id, partner_id, available):
+        if not can_run(available, engine_id, partner_id):
             release_jobs(
                 conn,
                 comparison.head.id,
@@ -59,10 +57,6 @@ def has_work(conn: Connection, comparison: Comparison, stage: ComparisonState, a
 def release_work(conn: Connection, comparison: Comparison) -> None:
     for kinds in KINDS_OF_STAGE.values():
         release_jobs(conn, comparison.head.id, jobs.c.kind.in_(kinds))
-
-
-def is_doable(engine_id: int | None, partner_id: int | None, available: Available) -> bool:
-    return any({engine_id, partner_id} - {None} <= engines for engines in available)
 
 
 def _measurements(conn: Connection, comparison: Comparison) -> list[JobSpec]:
@@ -88,7 +82,7 @@ def _confirmations(conn: Connection, comparison: Comparison) -> list[JobSpec]:
     ordinals = defaultdict(set)
     for shard_id, ordinal, target in conn.execute(unconfirmed):
         ordinals[shard_id, target].add(ordinal)
-    limits = comparison.head.options.model_dump(include={"timeout", "memory_mib"})
+    limits = limits_of(comparison.head.options)
     return [
         JobSpec(
             JobKind.CONFIRM,

@@ -1,15 +1,22 @@
 """The workers that are alive, and the engines that they offer."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from datetime import datetime
+from typing import TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from iselwatch_services.engines.catalog import EngineIdentity, register_engine
+from iselwatch_services.queue.jobs import JobState, in_state
 from iselwatch_services.store.database import Database, clock, now
 from iselwatch_services.store.schema import comparisons, engines, jobs, runs, worker_engines, workers
+
+T = TypeVar("T")
+
+Available = Collection[Set[int]]
+"""For each worker that can take the jobs, the ids of its engines."""
 
 
 class OfferedEngine(BaseModel):
@@ -56,26 +63,31 @@ def forget_dead_workers(conn: Connection) -> None:
     conn.execute(delete(workers).where(workers.c.alive_until < clock(conn) - 3600))
 
 
-def offered_engine_ids(conn: Connection) -> set[int]:
-    return set[int]().union(*engine_ids_by_worker(conn))
-
-
 def engine_ids_by_worker(conn: Connection) -> list[set[int]]:
-    query = (
-        select(*worker_engines.c["worker", "engine_id"])
-        .join(workers)
-        .where(workers.c.alive_until > clock(conn))
-    )
+    return _by_worker(conn, engines.c.id)
+
+
+def digests_by_worker(conn: Connection) -> list[set[str]]:
+    return _by_worker(conn, engines.c.digest)
+
+
+def can_run(by_worker: Iterable[Set[T]], *needed: T | None) -> bool:
+    """Whether one worker has all of these engines. None stands for no engine."""
+    return any(set(needed) - {None} <= offered for offered in by_worker)
+
+
+def _by_worker(conn: Connection, column: ColumnElement[T]) -> list[set[T]]:
+    query = select(worker_engines.c.worker, column).select_from(worker_engines.join(engines).join(workers))
     offered = defaultdict(set)
-    for worker, engine_id in conn.execute(query):
-        offered[worker].add(engine_id)
+    for worker, engine in conn.execute(query.where(workers.c.alive_until > clock(conn))):
+        offered[worker].add(engine)
     return list(offered.values())
 
 
 def list_workers(conn: Connection) -> list[WorkerInfo]:
     running = (
         select(jobs.c.worker, func.count().label("jobs"))
-        .where(jobs.c.state == "running")
+        .where(in_state(JobState.RUNNING))
         .group_by(jobs.c.worker)
     )
     busy = {row.worker: row.jobs for row in conn.execute(running)}

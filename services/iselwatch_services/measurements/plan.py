@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from iselwatch_services.comparisons.pairs import SAME_CODE, Pairs, base, head
 from iselwatch_services.queue.jobs import JobKind, JobSpec, JobState
-from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.models import Run, limits_of
 from iselwatch_services.runs.summary import FunctionRef
 from iselwatch_services.store.schema import corpus_modules, functions, jobs, modules, runs
 
@@ -66,13 +66,12 @@ class Plan:
         )
 
     def _payload(self, pair: ShardPair) -> dict[str, Any]:
-        limits = self.head_run.options.model_dump(include={"timeout", "memory_mib"})
         return {
             "module": pair.module_id,
             "target": pair.target,
             "whole": pair.whole,
             "ordinals": pair.ordinals,
-            **limits,
+            **limits_of(self.head_run.options),
         }
 
     def _shard_pairs(self, *conditions: ColumnElement[bool]) -> list[ShardPair]:

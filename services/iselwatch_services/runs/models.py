@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.engines.catalog import EngineKind
 from iselwatch_services.results.totals import Totals
@@ -31,12 +32,17 @@ OPEN_STATES = (RunState.PROBING, RunState.LISTING, RunState.SELECTING)
 class RunOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    timeout: float = Field(30, gt=0, le=86_400, description="Seconds for one function.")
+    timeout: float = Field(defaults.TIMEOUT, gt=0, le=86_400, description="Seconds for one function.")
     memory_mib: int = Field(
-        4096, ge=0, le=1 << 24, description="Address space of one engine process; 0 for any."
+        defaults.MEMORY_MIB, ge=0, le=1 << 24, description="Address space of one engine process; 0 for any."
     )
     use_cache: bool = True
     allow_unknown_features: bool = False
+
+
+def limits_of(options: RunOptions) -> dict[str, float]:
+    """The options that can change a result."""
+    return options.model_dump(include={"timeout", "memory_mib"})
 
 
 class Labels(BaseModel):

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, func, select
 
-from iselwatch_services.engines.fleet import offered_engine_ids
+from iselwatch_services.engines.fleet import engine_ids_by_worker
 from iselwatch_services.queue.jobs import JobKind, JobState, has_jobs, in_state
 from iselwatch_services.runs.models import Progress, Run, RunState
 from iselwatch_services.store.schema import jobs, run_jobs, shards
@@ -28,6 +28,6 @@ def run_progress(conn: Connection, run: Run) -> Progress:
 
 def lacks_worker(conn: Connection, run_id: int) -> bool:
     """Whether the run has queued work for an engine that no live worker offers."""
-    offered = offered_engine_ids(conn)
+    offered = set[int]().union(*engine_ids_by_worker(conn))
     stranded = [jobs.c.engine_id.not_in(offered)] if offered else []  # any worker lists modules
     return has_jobs(conn, run_id, in_state(JobState.QUEUED), *stranded)

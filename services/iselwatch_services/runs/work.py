@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from iselwatch_services.queue.jobs import JobKind, JobSpec, enqueue
-from iselwatch_services.runs.models import RunOptions
+from iselwatch_services.runs.models import RunOptions, limits_of
 from iselwatch_services.store.bulk import insert_or_ignore
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import shards
@@ -26,7 +26,7 @@ def probe_spec(engine_id: int, target: str, memory_mib: int) -> JobSpec:
 def enqueue_shards(
     conn: Connection, run_id: int | None, engine_id: int, options: RunOptions, places: Sequence[Place]
 ) -> list[int]:
-    limits = options.model_dump(include={"timeout", "memory_mib"})
+    limits = limits_of(options)
     spans = [{"target": place.target, "first": place.first, "count": place.size} for place in places]
     specs = [
         JobSpec(

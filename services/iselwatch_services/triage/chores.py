@@ -1,13 +1,15 @@
 """What a server does by itself: it moves bisections on, and reduces examples of new failures."""
 
 import logging
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection, delete, exists, func, select
 
 from iselwatch_services.comparisons import models as comparison_models
+from iselwatch_services.comparisons.pairs import of_result
 from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.queries import results_of
 from iselwatch_services.runs.catalog import find_runs, get_run
@@ -28,8 +30,7 @@ from iselwatch_services.store.schema import (
 from iselwatch_services.store.triage_schema import reductions
 from iselwatch_services.triage import inquiries
 from iselwatch_services.triage.bisections import advance_bisection, ready_bisections
-from iselwatch_services.triage.inquiries import can_run
-from iselwatch_services.triage.models import ReduceRequest, State
+from iselwatch_services.triage.models import OPEN_STATES, ReduceRequest, State
 from iselwatch_services.triage.reductions import start_reduction
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class AutoReducer:
 
     def __call__(self) -> None:
         with self._db.read() as conn:
-            offers = inquiries.offers(conn)
+            offers = digests_by_worker(conn)
             stranded = _stranded(conn, offers)
             recent = _recent_runs(conn, set().union(*offers))
             self._seen &= recent
@@ -80,7 +81,7 @@ class AutoReducer:
             self._seen.add(run.id)
 
 
-def _stranded(conn: Connection, offers: Sequence[Container[str]]) -> list[int]:
+def _stranded(conn: Connection, offers: list[set[str]]) -> list[int]:
     """Automatic reductions whose engines have left, as those of a CI job do."""
     waiting = inquiries.select_inquiries(reductions).with_only_columns(reductions.c.id, reductions.c.engines)
     waiting = waiting.where(reductions.c.automatic, reductions.c.state.is_(None))
@@ -98,13 +99,13 @@ def _recent_runs(conn: Connection, offered: set[str]) -> set[int]:
     )
 
 
-def _reduce_examples(conn: Connection, run: Run, key: str, offers: Sequence[Container[str]]) -> None:
+def _reduce_examples(conn: Connection, run: Run, key: str, offers: list[set[str]]) -> None:
     signature = conn.execute(select(signatures).where(signatures.c.signature == key)).first()
     if signature is None or signature.outcome in _NOT_REDUCED:
         return
     earlier = conn.execute(inquiries.select_inquiries(reductions).where(reductions.c.signature == key)).all()
     earlier = [row for row in earlier if row.state != State.CANCELLED]
-    if not signature.vague and any(row.state in (*inquiries.OPEN_STATES, State.FINISHED) for row in earlier):
+    if not signature.vague and any(row.state in (*OPEN_STATES, State.FINISHED) for row in earlier):
         return
     wanted = min(VAGUE_EXAMPLES if signature.vague else 1, MOST_TRIES[signature.vague] - len(earlier))
     if wanted <= 0:
@@ -131,11 +132,10 @@ def _examples(conn: Connection, run: Run, signature: str, limit: int) -> Sequenc
     """The smallest of each module before the second of any: neighbours tend to share a cause."""
     size = functions.c.ir_instructions
     rank = func.row_number().over(partition_by=shards.c.module_id, order_by=(size, results.c.ordinal))
-    same_result = (failures.c.shard_id == results.c.shard_id) & (failures.c.ordinal == results.c.ordinal)
     query = (
         select(modules.c.digest, corpus_modules.c.path, functions.c.name, results.c.ordinal)
         .add_columns(*shards.c["target", "module_id"])
-        .select_from(results_of(run).join(failures, same_result))
+        .select_from(results_of(run).join(failures, of_result(failures, results)))
         .join(modules, modules.c.id == shards.c.module_id)
         .where(results.c.signature == signature, ~failures.c.flaky, functions.c.name.is_not(None))
     )

@@ -10,16 +10,14 @@ from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.triage_schema import explanations
 from iselwatch_services.triage import inquiries
-from iselwatch_services.triage.models import ExplainRequest, Explanation, State, SubjectQuery
+from iselwatch_services.triage.models import OPEN_STATES, ExplainRequest, Explanation, State, SubjectQuery
 from iselwatch_services.triage.traces import Trace
 
 
 def start_explanation(conn: Connection, request: ExplainRequest, engine: EngineIdentity) -> int:
     key = inquiries.key_of(request, [engine])
     same = inquiries.find_same(conn, explanations, key)
-    if same and (
-        same.state in inquiries.OPEN_STATES or (request.options.use_cache and same.state == State.FINISHED)
-    ):
+    if same and (same.state in OPEN_STATES or (request.options.use_cache and same.state == State.FINISHED)):
         return int(same.id)
     created = inquiries.create(conn, explanations, key, request, [engine])
     inquiries.queue_job(conn, explanations, created, JobKind.EXPLAIN, background=False)

@@ -1,7 +1,7 @@
 """What reductions, bisections and explanations share: their rows, their states and their jobs."""
 
 import hashlib
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -9,18 +9,19 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, insert, select, update
 
 from iselwatch_services.corpora.catalog import missing_modules
+from iselwatch_services.engines import fleet
 from iselwatch_services.engines.catalog import EngineIdentity, register_engine
-from iselwatch_services.engines.fleet import list_workers
 from iselwatch_services.errors import InputError, NotFoundError
 from iselwatch_services.paging import Page, decode_cursor, page_of
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, JobState, enqueue
+from iselwatch_services.runs.models import RunOptions, limits_of
 from iselwatch_services.store.database import AnyRow, AnySelect, now
 from iselwatch_services.store.schema import jobs, run_jobs
 from iselwatch_services.targets import parse_target
-from iselwatch_services.triage.models import State, Subject, SubjectQuery
+from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery
 
 T = TypeVar("T")
-OPEN_STATES = (State.QUEUED, State.RUNNING)
+can_run, offers = fleet.can_run, fleet.digests_by_worker
 
 
 def state_of(table: Table) -> ColumnElement[str]:
@@ -103,7 +104,7 @@ def queue_job(conn: Connection, table: Table, inquiry_id: int, kind: JobKind, *,
     """Queue the inquiry's next job, for a worker that has all of its engines."""
     row = get_row(conn, table, inquiry_id)
     *base, head = (register_engine(conn, EngineIdentity(**engine)) for engine in row.engines)
-    limits = {name: row.request["options"][name] for name in ("timeout", "memory_mib")}
+    limits = limits_of(RunOptions(**row.request["options"]))
     payload = {"inquiry": inquiry_id, "after": row.job_id, "target": row.target, **limits}
     [job_id] = enqueue(conn, None, [JobSpec(kind, head, payload, *base)], background=background)
     conn.execute(update(table).where(table.c.id == inquiry_id).values(job_id=job_id))
@@ -114,16 +115,6 @@ def no_such_function(path: str, name: str, defined: Iterable[str]) -> InputError
     return InputError(
         f"{path} defines no function {name!r}" + (f"; close to it: {', '.join(close)}" if close else "")
     )
-
-
-def offers(conn: Connection) -> list[set[str]]:
-    """The digests of each live worker's engines."""
-    return [{engine.digest for engine in worker.engines} for worker in list_workers(conn)]
-
-
-def can_run(offered: Sequence[Container[str]], *digests: str) -> bool:
-    """Whether one worker has all of these engines."""
-    return any(all(digest in offer for digest in digests) for offer in offered)
 
 
 def close(

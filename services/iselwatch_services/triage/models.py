@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from iselwatch_services import defaults
 from iselwatch_services.corpora.uploads import Digest
 from iselwatch_services.engines.catalog import EngineIdentity
 from iselwatch_services.paging import Paging, Phrase
@@ -14,9 +15,7 @@ from iselwatch_services.runs.models import RunOptions
 
 EngineName = Annotated[Phrase, Field(description="NAME or NAME@DIGEST; never a command.")]
 
-REDUCE_BUDGET = 120
-REDUCE_TIMEOUT = 10
-"""Shorter than a run's, because a hang has to be waited out twice."""
+REDUCE_BUDGET, REDUCE_TIMEOUT = defaults.REDUCE_BUDGET, defaults.REDUCE_TIMEOUT
 
 
 class State(StrEnum):
@@ -26,6 +25,9 @@ class State(StrEnum):
     REJECTED = "rejected"  # the question has no answer; `error` says why
     CANCELLED = "cancelled"
     LOST = "lost"
+
+
+OPEN_STATES = (State.QUEUED, State.RUNNING)
 
 
 class Subject(BaseModel):
@@ -59,17 +61,17 @@ class Inquiry(BaseModel):
 
     @property
     def is_open(self) -> bool:
-        return self.state in (State.QUEUED, State.RUNNING)
+        return self.state in OPEN_STATES
 
 
 class ReduceRequest(Subject):
     engine: EngineName
     base: EngineName | None = Field(None, description="An engine on which the case must keep passing.")
-    budget: float = Field(REDUCE_BUDGET, gt=0, le=3000, description="Seconds for the search.")
+    budget: float = Field(defaults.REDUCE_BUDGET, gt=0, le=3000, description="Seconds for the search.")
     min_growth: int | None = Field(
         None, ge=1, le=1 << 30, description="Instructions over the base to keep; by default, half."
     )
-    options: RunOptions = RunOptions(timeout=REDUCE_TIMEOUT)
+    options: RunOptions = RunOptions(timeout=defaults.REDUCE_TIMEOUT)
 
 
 class ReductionQuery(SubjectQuery):

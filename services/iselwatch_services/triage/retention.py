@@ -6,7 +6,8 @@ from sqlalchemy import Connection, delete, select
 
 from iselwatch_services.store.schema import signatures
 from iselwatch_services.store.triage_schema import bisections, explanations, reductions
-from iselwatch_services.triage.inquiries import OPEN_STATES, select_inquiries, state_of
+from iselwatch_services.triage.inquiries import select_inquiries, state_of
+from iselwatch_services.triage.models import OPEN_STATES
 
 
 def prune_triage(conn: Connection, before: datetime) -> None:

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from iselwatch_services.comparisons.catalog import get_finished
 from iselwatch_services.engines.catalog import EngineIdentity, resolve_engine
+from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.paging import Page
 from iselwatch_services.runs.catalog import get_run
@@ -67,8 +68,8 @@ class Triage:
     def submit_bisection(self, request: BisectRequest) -> Bisection:
         with self._db.write(Lock.PLANNING) as conn:
             engines = [self._engine(conn, name) for name in request.engines]
-            offered = inquiries.offers(conn)
-            runnable = [bool(self._own_engines) or inquiries.can_run(offered, e.digest) for e in engines]
+            offered = digests_by_worker(conn)
+            runnable = [bool(self._own_engines) or can_run(offered, e.digest) for e in engines]
             return bisections.get_bisection(
                 conn, bisections.start_bisection(conn, request, engines, runnable)
             )
@@ -124,7 +125,7 @@ class Triage:
         return self._own_engines(name) if self._own_engines else resolve_engine(conn, name)
 
     def _require_worker(self, conn: Connection, inquiry: Inquiry, engines: Sequence[EngineIdentity]) -> None:
-        is_offered = inquiries.can_run(inquiries.offers(conn), *(engine.digest for engine in engines))
+        is_offered = can_run(digests_by_worker(conn), *(engine.digest for engine in engines))
         if inquiry.is_open and not self._own_engines and not is_offered:
             names = " together with ".join(repr(engine.name) for engine in reversed(engines))
             raise ConflictError(f"no worker offers engine {names}")

@@ -38,8 +38,8 @@ class Trials:
     module: AnyRow
     ordinal: int
 
-    def look_up(self, trial: Trial, engine_id: int) -> bool:
-        """Fill the trial in from a stored result."""
+    def look_up(self, trial: Trial, engine_id: int) -> None:
+        """Fill the trial in from a stored result, if there is one."""
         options = self.request.options
         own = jobs.c.id == trial.shard_job
         same_result = (failures.c.shard_id == shards.c.id) & (failures.c.ordinal == self.ordinal)
@@ -55,8 +55,7 @@ class Trials:
         for row in self.conn.execute(query.order_by(shards.c.id.desc())).all():
             if self._holds_here(row, trial):
                 self._record(trial, row)
-                return True
-        return False
+                return
 
     def pursue(self, trial: Trial, engine_id: int) -> None:
         """Queue the trial's next job, unless one is on its way."""
