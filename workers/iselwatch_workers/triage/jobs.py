@@ -15,10 +15,10 @@ from iselwatch_services.store import schema, triage_schema
 from iselwatch_services.store.database import Database, now
 from iselwatch_services.triage import explanations, inquiries, patterns, reductions
 from iselwatch_services.triage.models import ReducedCase, State
-from iselwatch_workers.engines.driver import Driver, run_on_module
+from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.triage.reduction import Search
-from iselwatch_workers.triage.subject import load_subject
+from iselwatch_workers.triage.subject import load_subject, run_engine
 from iselwatch_workers.triage.tracing import trace_function
 
 Store = Callable[[Connection], None]
@@ -39,14 +39,11 @@ def do(job: Claim, db: Database, driver: Driver, engines: Mapping[str, Engine]) 
 def list_patterns(driver: Driver) -> Store:
     """Kept with the probe, so that a run's coverage can be told when its engine is long gone."""
     engine = driver.engine
-    if engine.kind == "builtin":
-        argv = [*engine.argv, *driver.target.flags, "-list-patterns"]
-        ended = run_on_module(driver.sandboxes, engine.module, argv, b"", 60, driver.limits.memory_mib)
-        if ended.stdout:
-            listed = json.loads(ended.stdout)
-            return lambda conn: patterns.store_pattern_list(
-                conn, engine.identity.digest, driver.target.spec, listed
-            )
+    if engine.kind == "builtin" and (printed := run_engine(driver, ["-list-patterns"]).stdout):
+        listed = json.loads(printed)
+        return lambda conn: patterns.store_pattern_list(
+            conn, engine.identity.digest, driver.target.spec, listed
+        )
     return lambda conn: None
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from iselwatch_services.errors import InputError
 from iselwatch_services.text import decode
 from iselwatch_services.triage.models import ReducedCase, ReduceRequest
-from iselwatch_workers.engines.driver import Driver, run_on_module
+from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.text import split_entities
 from iselwatch_workers.processes.sandbox import Sandboxes
 from iselwatch_workers.triage import tidying
@@ -20,7 +20,7 @@ from iselwatch_workers.triage.cutting import cut_down
 from iselwatch_workers.triage.goals import Evidence, find_goal
 from iselwatch_workers.triage.llvm_reduce import Reducer, find_reducers, oldest_major
 from iselwatch_workers.triage.naming import as_searched, as_written
-from iselwatch_workers.triage.subject import Subject
+from iselwatch_workers.triage.subject import Subject, run_engine
 
 _HANG_SECONDS = 0.3
 """A candidate that takes this long is presumed to hang. Only the last has to prove it."""
@@ -123,11 +123,7 @@ class Search:
 
     def _data_layout(self) -> str:
         """Printing spells out default alignments, and they must be the target's."""
-        driver = self._drivers[-1]
-        argv = [*driver.engine.argv, *driver.target.flags, "-stop-after=finalize-isel"]
-        ended = run_on_module(
-            driver.sandboxes, driver.engine.module, argv, b"\n", 60, driver.limits.memory_mib
-        )
+        ended = run_engine(self._drivers[-1], [])
         return "".join(re.findall(r'target datalayout = "[^"]*"', decode(ended.stdout))[:1])
 
     def _is_defined_and_interesting(self, start: str, text: str) -> bool:

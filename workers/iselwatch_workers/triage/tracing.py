@@ -8,11 +8,11 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure, Selected
 from iselwatch_services.text import decode
 from iselwatch_services.triage.traces import Trace
-from iselwatch_workers.engines.driver import Driver, run_on_module
+from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.processes.sandbox import Exit
 from iselwatch_workers.triage import debug_log
 from iselwatch_workers.triage.naming import restore_names
-from iselwatch_workers.triage.subject import Subject, observe
+from iselwatch_workers.triage.subject import Subject, observe, run_engine
 
 
 def trace_function(driver: Driver, subject: Subject) -> Trace:
@@ -64,7 +64,4 @@ def _from_llvm(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
 
 
 def _run(driver: Driver, module: str, flags: list[str]) -> Exit:
-    engine, content = driver.engine, module.encode("latin-1")
-    argv = [*engine.argv, *driver.target.flags, "-stop-after=finalize-isel", *flags]
-    seconds = driver.limits.to_read(content)
-    return run_on_module(driver.sandboxes, engine.module, argv, content, seconds, driver.limits.memory_mib)
+    return run_engine(driver, flags, module, driver.limits.to_read(module.encode("latin-1")))
