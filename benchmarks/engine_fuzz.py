@@ -56,18 +56,18 @@ def main():
     parser.add_argument(
         "folders", nargs="*", type=Path, default=[EXAMPLES, ROOT / "engine"], help="of .ll files"
     )
-    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--seconds", type=float, default=120, help="of CPU")
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, default=Path("fuzz-failures"))
     arguments = parser.parse_intermixed_args()
     kind, texts = arguments.kind, originals(arguments.kind, arguments.folders)
 
     llc.warm()
-    counts, faults, end = Counter(), set(), time.monotonic() + arguments.seconds
+    counts, faults, end = Counter(), set(), time.process_time() + arguments.seconds
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / {"ir": "input.ll", "bitcode": "input.bc", "tablegen": "input.td"}[kind]
         for seed in itertools.takewhile(
-            lambda _: time.monotonic() < end, itertools.count(arguments.first_seed)
+            lambda _: time.process_time() < end, itertools.count(arguments.first_seed)
         ):
             rng = random.Random(seed)
             try:

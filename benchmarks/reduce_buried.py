@@ -4,49 +4,46 @@ python benchmarks/reduce_buried.py [--seed N] [--only TEXT] [--newest] [--keep F
 """
 
 import argparse
-import csv
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "testing"))
+import support  # noqa: F401 (puts iselwatch_testing on the path)
 
 from iselwatch_services.targets import parse_target
 from iselwatch_testing.burying import bury, count_instructions
 from iselwatch_testing.commands import Iselwatch
+from iselwatch_testing.shards import engine, recorded_cases
 from iselwatch_workers.engines.driver import Driver, Limits
-from iselwatch_workers.engines.engine import load_engine
 from iselwatch_workers.ir.slices import Skip, TextModule
 from iselwatch_workers.processes.sandbox import Sandboxes
 
-CASES = Path(__file__).parent.parent / "examples" / "cases" / "upgrades"
 SLACK = 3
-engine_of = cache(load_engine)
 
 
 def failing_rows():
     """Without those where the engine cannot read the module or lacks the CPU: it selects nothing there."""
-    with (CASES / "expected.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
-            if row["outcome"] not in ("ok", "parse-error") and "subtarget" not in row["first_error_line"]:
-                yield row
+    return [
+        row
+        for row in recorded_cases()
+        if row["path"].parent.name == "upgrades"
+        and row["outcome"] not in ("ok", "parse-error")
+        and "subtarget" not in row["first_error_line"]
+    ]
 
 
 def measure(iselwatch, sandboxes, row, folder, seed):
-    function, original = row["function"], (CASES / row["file"]).read_text()
-    engine = f"llc-{row['llvm']} {row['extra_flags']}".strip()
-    target = f"{row['triple']}:{row['cpu']}:{row['features']}"
-    where = ["--engine", engine, "--target", target]
+    function, original = row["function"], row["path"].read_text()
+    where = ["--engine", row["engine"], "--target", row["target"]]
     stem = folder / f"{Path(row['file']).stem}-{function[:8]}-{row['llvm']}"
     buried, reduced = Path(f"{stem}.ll"), Path(f"{stem}-reduced.ll")
     buried.write_text(bury(original, function, seed=seed))
 
     def signature(text):
-        driver = Driver(engine_of(engine), parse_target(target), Limits(3, 4096), sandboxes)
+        driver = Driver(engine(row["engine"]), parse_target(row["target"]), Limits(3, 4096), sandboxes)
         alone = TextModule(text).slice([function], Skip.DECLARATION)
         [failure] = driver.select(alone, watched=True).failures.values()
         return failure.signature.key
