@@ -30,9 +30,8 @@ class Sources:
                 cause = "a link that leads nowhere" if os.path.islink(path) else "no such file or folder"
                 raise InputError(f"{label}: {cause}")
             if not (path.is_dir() or is_archive(path) or path.suffix.lower() in (".ll", ".bc")):
-                raise InputError(
-                    f"{label} is not a .ll or .bc file, a folder, or an archive ({' '.join(ARCHIVE_SUFFIXES)})"
-                )
+                archives = " ".join(ARCHIVE_SUFFIXES)
+                raise InputError(f"{label} is not a .ll or .bc file, a folder, or an archive ({archives})")
         self._root = Path(
             os.path.commonpath(
                 [path if path.is_dir() or is_archive(path) else path.parent for path in self._paths]
