@@ -3,10 +3,10 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iselwatch_services.errors import InputError
@@ -16,7 +16,8 @@ MIB = 1 << 20
 
 def _default_database() -> str:
     data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
-    return f"sqlite:///{Path(data_home) / 'iselwatch' / 'iselwatch.db'}"
+    path = str(Path(data_home) / "iselwatch" / "iselwatch.db")
+    return "sqlite:///" + path.replace("%", "%25").replace("?", "%3F")
 
 
 def _verifying(url: str) -> str:
@@ -30,7 +31,7 @@ def _verifying(url: str) -> str:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ISELWATCH_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="ISELWATCH_")
 
     db: str = Field(default_factory=_default_database, repr=False)
     broker: str | None = Field(None, repr=False)
@@ -50,6 +51,18 @@ class Settings(BaseSettings):
 
     log_format: Literal["json", "text"] = "json"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stripped(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A file of variables that was saved with CRLF leaves a CR on each."""
+        values = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in values.items() if value != ""}
+
+    @field_validator("log_format", "log_level", mode="before")
+    @classmethod
+    def _in_either_case(cls, word: str) -> str:
+        return word.lower()
 
     @field_validator("broker")
     @classmethod
