@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 from iselwatch_engine.dag import isd
@@ -32,7 +34,7 @@ def possible_ones(dag: DAG, node: Node, depth: int = _DEPTH) -> int:
     if op in _COUNTS:
         return everything & (1 << node.vt.element.bits.bit_length()) - 1
     if op == isd.BUILD_VECTOR and all(lane.op == isd.CONSTANT for lane in node.ops):
-        return everything & _union([lane.attr for lane in node.ops])
+        return everything & reduce(or_, [lane.attr for lane in node.ops], 0)
     if depth == 0 or not node.ops:
         return everything
     depth -= 1
@@ -57,13 +59,6 @@ def possible_ones(dag: DAG, node: Node, depth: int = _DEPTH) -> int:
         return _span(possible_ones(dag, node.ops[op == isd.UREM], depth), 1)
     hook = dag.target.possible_ones.get(op)
     return hook(dag, node) if hook else everything
-
-
-def _union(values: list[int]) -> int:
-    ones = 0
-    for value in values:
-        ones |= value
-    return ones
 
 
 def _span(largest: int, lowest_bit: int) -> int:
