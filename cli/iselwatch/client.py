@@ -14,6 +14,7 @@ from iselwatch.waiting import wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT
 from iselwatch_services.errors import InputError
 from iselwatch_services.gate.policy import Policy
 from iselwatch_services.gate.policy_file import load_policy
@@ -26,8 +27,6 @@ from iselwatch_services.settings import load_settings
 from iselwatch_services.submissions import ComparisonRequest, RunRequest
 from iselwatch_services.text import describe_problem
 from iselwatch_services.triage.models import (
-    REDUCE_BUDGET,
-    REDUCE_TIMEOUT,
     Bisection,
     BisectRequest,
     BugReport,

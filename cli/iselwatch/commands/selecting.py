@@ -16,6 +16,7 @@ from iselwatch.commands.options import (
     options_of,
 )
 from iselwatch.exits import OF_VERDICT, Status
+from iselwatch_services import defaults
 from iselwatch_services.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,8 +84,8 @@ def run(
     engine: Annotated[str, typer.Option("--engine", metavar="ENGINE", help=ENGINE_HELP)],
     targets: Targets = None,
     processes: Processes = None,
-    timeout: Timeout = 30,
-    memory: Memory = 4096,
+    timeout: Timeout = defaults.TIMEOUT,
+    memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     corpus: CorpusName = None,
@@ -133,8 +134,8 @@ def compare(
     ] = None,
     targets: Targets = None,
     processes: Processes = None,
-    timeout: Timeout = 30,
-    memory: Memory = 4096,
+    timeout: Timeout = defaults.TIMEOUT,
+    memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     corpus: CorpusName = None,

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from iselwatch_dashboards.explain import page as explain
 from iselwatch_dashboards.pages.visit import HEADERS, TheForm, TheVisit, page_router, see_own
-from iselwatch_services.engines.fleet import list_workers
+from iselwatch_services.engines.fleet import can_run, digests_by_worker, list_workers
 from iselwatch_services.paging import Id
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.queries import Result
@@ -20,7 +20,6 @@ from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.bisections import page_bisections
 from iselwatch_services.triage.bug_report import bug_report
 from iselwatch_services.triage.explanations import get_explanation, get_trace, page_explanations
-from iselwatch_services.triage.inquiries import can_run, offers
 from iselwatch_services.triage.models import ExplainRequest, ReduceRequest, ReductionQuery, SubjectQuery
 from iselwatch_services.triage.reductions import get_reduction, page_reductions
 from iselwatch_services.triage.service import Triage
@@ -96,7 +95,7 @@ def _reducing(conn: Connection, subject: dict[str, Any], engine: RunEngine, base
     sides = {"engine": engine} | ({"base": base} if base else {})
     flags = [word for side, each in sides.items() for word in (f"--{side}", each.name)]
     named = {side: f"{each.name}@{each.digest}" for side, each in sides.items()}
-    has_worker = can_run(offers(conn), *(each.digest for each in sides.values()))
+    has_worker = can_run(digests_by_worker(conn), *(each.digest for each in sides.values()))
     return _step("reduce", subject, [*flags, "-o", "reduced.ll"], named if has_worker else None)
 
 

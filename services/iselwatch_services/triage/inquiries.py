@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, insert, select, update
 
 from iselwatch_services.corpora.catalog import missing_modules
-from iselwatch_services.engines import fleet
 from iselwatch_services.engines.catalog import EngineIdentity, register_engine
 from iselwatch_services.errors import InputError, NotFoundError
 from iselwatch_services.paging import Page, decode_cursor, page_of
@@ -21,7 +20,6 @@ from iselwatch_services.targets import parse_target
 from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery
 
 T = TypeVar("T")
-can_run, offers = fleet.can_run, fleet.digests_by_worker
 
 
 def state_of(table: Table) -> ColumnElement[str]:

@@ -15,8 +15,6 @@ from iselwatch_services.runs.models import RunOptions
 
 EngineName = Annotated[Phrase, Field(description="NAME or NAME@DIGEST; never a command.")]
 
-REDUCE_BUDGET, REDUCE_TIMEOUT = defaults.REDUCE_BUDGET, defaults.REDUCE_TIMEOUT
-
 
 class State(StrEnum):
     QUEUED = "queued"

@@ -15,6 +15,7 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import File, Function, Target
+from iselwatch_services import defaults
 from iselwatch_services.errors import InputError, IselwatchError
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ def bisect(
             "--git", help="For `git bisect run`: exit 0, 1 or 125 as the last engine is good, bad or unfit."
         ),
     ] = False,
-    timeout: Timeout = 30,
-    memory: Memory = 4096,
+    timeout: Timeout = defaults.TIMEOUT,
+    memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,

@@ -13,6 +13,7 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
+from iselwatch_services import defaults
 
 app = typer.Typer()
 
@@ -35,8 +36,8 @@ def explain(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write one page with drawn graphs.")
     ] = None,
-    timeout: Timeout = 30,
-    memory: Memory = 4096,
+    timeout: Timeout = defaults.TIMEOUT,
+    memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,

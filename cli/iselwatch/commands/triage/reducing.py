@@ -22,6 +22,7 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
+from iselwatch_services import defaults
 from iselwatch_services.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,11 +56,13 @@ def reduce(
     min_growth: Annotated[
         int | None, typer.Option(metavar="N", help="Instructions over the base to keep. [default: half]")
     ] = None,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time for the search.")] = 120,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time for the search.")
+    ] = defaults.REDUCE_BUDGET,
     report: Annotated[Path | None, typer.Option(metavar="FILE.md", help="Write the bug report.")] = None,
     lit: Annotated[Path | None, typer.Option(metavar="FILE.ll", help="Write the case as a lit test.")] = None,
-    timeout: Timeout = 10,
-    memory: Memory = 4096,
+    timeout: Timeout = defaults.REDUCE_TIMEOUT,
+    memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,
