@@ -21,6 +21,7 @@ class Image:
     digest: str  # a rebuilt program is another image
     flags_offset: int  # where the file keeps DT_FLAGS_1
     flags: int  # what that must be for a library
+    on_huge_pages: bool = False
 
 
 @lru_cache(maxsize=64)

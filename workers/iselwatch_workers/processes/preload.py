@@ -8,8 +8,12 @@ import os
 import sys
 from collections.abc import Callable
 
+from iselwatch_workers.processes import huge_pages
 
-def load(program: str, flags_offset: str, flags: str, *libraries: str) -> Callable[[list[str]], int]:
+
+def load(
+    program: str, flags_offset: str, flags: str, pages: str, *libraries: str
+) -> Callable[[list[str]], int]:
     """Exits unless the program loads, and with exactly these LLVM libraries."""
     try:
         with open(program, "rb") as file, open(os.memfd_create("llc"), "wb") as copy:
@@ -22,9 +26,12 @@ def load(program: str, flags_offset: str, flags: str, *libraries: str) -> Callab
     except OSError:
         sys.exit(1)
     with open("/proc/self/maps", "rb") as maps:
-        mapped = {line.split(maxsplit=5)[-1].rstrip(b"\n") for line in maps if b"/libLLVM" in line}
+        mappings = [line for line in maps if b"/libLLVM" in line]
+    mapped = {line.split(maxsplit=5)[-1].rstrip(b"\n") for line in mappings}
     if mapped != {os.fsencode(os.path.realpath(library)) for library in libraries}:
         sys.exit(1)
+    if pages == "huge":
+        huge_pages.move(mappings)
     start, leave = loaded.main, loaded.exit  # the C library's exit, because it flushes LLVM's streams
 
     def main(argv: list[str]) -> int:

@@ -11,13 +11,14 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from iselwatch_services.settings import MIB
-from iselwatch_workers.processes import launcher, preload
+from iselwatch_workers.processes import huge_pages, launcher, preload
 from iselwatch_workers.processes.images import Image
 
 # Everything else stays behind: the database's password and the API token among it.
@@ -36,8 +37,9 @@ _STACK_DUMP_SECONDS = 0.5
 _STDERR_HEAD = 48 * MIB
 _STDERR_TAIL = MIB
 _KEPT_IMAGES = 4
+_FORKS_BEFORE_HUGE_PAGES = 50  # the move takes as long as this many forks gain from it
 # LLVM's heap then grows in few large steps, and on huge pages where the kernel offers them.
-_MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304"
+_MALLOC = {"hugetlb": 1, "top_pad": 4 * MIB, "mmap_threshold": 32 * MIB, "trim_threshold": 64 * MIB}
 
 Host = str | Image | None
 """What a launcher forks: a Python module, a preloaded llc, or nothing but programs to execute."""
@@ -72,7 +74,7 @@ def engine_environment() -> dict[str, str]:
         "LLVM_DISABLE_SYMBOLIZATION": "1",
         "LC_ALL": "C",
         "PYTHONUTF8": "1",
-        "GLIBC_TUNABLES": _MALLOC,
+        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items()),
     }
 
 
@@ -91,6 +93,7 @@ class Sandbox:
                 host.program,
                 str(host.flags_offset),
                 str(host.flags),
+                "huge" if host.on_huge_pages else "small",
                 *host.libraries,
             ]
             # The copy that is loaded cannot find libraries relative to its own place.
@@ -173,6 +176,7 @@ class Sandboxes:
         self.abandon = threading.Event()
         self._open: dict[Host, Sandbox] = {}  # the most recently used comes last
         self._unloadable: set[Image] = set()
+        self._forks: Counter[Image] = Counter()
 
     def get(self, host: Host) -> Sandbox:
         self._open[host] = self._open.pop(host) if host in self._open else Sandbox(host, self.abandon)
@@ -182,14 +186,20 @@ class Sandboxes:
         """The image, if it loads. Otherwise None, which is the host that executes the program."""
         if image is None or image in self._unloadable:
             return None
+        self._forks[image] += 1
+        is_busy = self._forks[image] > _FORKS_BEFORE_HUGE_PAGES and huge_pages.are_offered()
+        if is_busy and image in self._open:
+            self._open.pop(image).close()
+        loaded = replace(image, on_huge_pages=is_busy)
         try:
-            self.get(image)
+            self.get(loaded)
         except ChildProcessError:
             self._unloadable.add(image)
             return None
         for stale in [host for host in self._open if isinstance(host, Image)][:-_KEPT_IMAGES]:
             self._open.pop(stale).close()
-        return image
+            del self._forks[replace(stale, on_huge_pages=False)]
+        return loaded
 
     def close(self) -> None:
         while self._open:
