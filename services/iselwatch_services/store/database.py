@@ -1,6 +1,7 @@
 """Connections and transactions, with the same meaning on SQLite and PostgreSQL."""
 
 import logging
+import os
 import re
 import sqlite3
 import threading
@@ -181,9 +182,9 @@ def _parse_url(given: str) -> URL:
             "ISELWATCH_DB is not a URL such as sqlite:///FILE or postgresql://HOST/NAME"
         ) from None
     if url.get_backend_name() == "sqlite":
-        if url.database in (None, "", ":memory:"):
+        if not url.database or url.database == ":memory:":
             raise InputError("ISELWATCH_DB: several processes share the database, so SQLite needs a file")
-        return url
+        return url.set(database=os.path.expanduser(url.database))  # no shell expands it within a URL
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     raise InputError(f"ISELWATCH_DB: {url.get_backend_name()} is not supported; use sqlite or postgresql")
