@@ -13,6 +13,12 @@ from iselwatch_workers.ir.names import is_traceable, name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
 from iselwatch_workers.ir.slices import TextModule
 
+_NOT_IR: dict[tuple[bytes, ...], str] = {
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "the file is UTF-16; save it as UTF-8",
+    (b"version https://git-lfs.",): "the file is a Git LFS pointer; fetch its content with git lfs pull",
+    (b"\x7fELF", b"\xcf\xfa\xed\xfe"): "the file is object code; compile with -emit-llvm",
+}
+
 
 class Source:
     """Bitcode becomes text only when it has to be cut, and then by the engine's own LLVM."""
@@ -49,8 +55,9 @@ class Source:
         return None
 
     def explain(self, refusal: Failure) -> Failure:
-        if self._content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return replace(refusal, message=f"{refusal.message} (the file is UTF-16; save it as UTF-8)")
+        for starts, cause in _NOT_IR.items():
+            if self._content.startswith(starts):
+                return replace(refusal, message=f"{refusal.message} ({cause})")
         return refusal
 
     @cached_property

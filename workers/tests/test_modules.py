@@ -137,7 +137,19 @@ def test_invalid_bitcode_still_lists_its_functions():
 def test_what_cannot_be_listed_is_one_row(spec):
     assert select("this is no IR", spec).outcomes == {None: "parse-error"}
     assert select(assemble(plain_functions("f"))[:200], spec).outcomes == {None: "parse-error"}
-    assert "UTF-16" in select(plain_functions("f").encode("utf-16"), spec)[None].message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (plain_functions("f").encode("utf-16"), "UTF-16"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "Git LFS"),
+        (b"\x7fELF\x02\x01\x01" + bytes(57), "object code"),
+    ],
+    ids=["utf-16", "lfs", "elf"],
+)
+def test_a_file_that_only_has_the_name_of_ir_is_told_apart(content, cause):
+    assert cause in select(content)[None].message
 
 
 def test_a_module_without_functions_has_no_rows():
