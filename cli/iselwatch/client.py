@@ -1,12 +1,13 @@
 """The Python client."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from iselwatch.frames import frame_of
 from iselwatch.remote import Remote
 from iselwatch.reports import Reports
 from iselwatch.triage import RemoteTriage, add_subject, checked_signature, wait_for
@@ -14,6 +15,7 @@ from iselwatch.waiting import wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.corpora.names import split_version
 from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT
 from iselwatch_services.errors import InputError
 from iselwatch_services.gate.policy import Policy
@@ -40,7 +42,7 @@ from iselwatch_services.triage.patterns import Coverage, PatternChanges
 from iselwatch_services.triage.traces import Trace
 
 M = TypeVar("M", bound=BaseModel)
-_PAGE = {"limit": 2000}
+_PAGE: dict[str, Any] = {"limit": 2000}
 
 
 class Client:
@@ -82,7 +84,7 @@ class Client:
         idempotency_key: str | None = None,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> RunSummary:
-        """Select a corpus, given as `upload` returns it or by name, and wait for the end."""
+        """Select a corpus, given as `upload` returns it or as NAME[@VERSION], and wait for the end."""
         request = _checked(RunRequest, **_submission(corpus, targets, options, labels), engine=engine)
         return wait_for_run(self._remote, self._remote.submit_run(request, idempotency_key), on_progress)
 
@@ -140,24 +142,22 @@ class Client:
 
     def runs(self, **filters: str) -> pd.DataFrame:
         """A row per run. Filters: state, engine, corpus, branch, commit, pull_request."""
-        return _frame(Run, every_item(self._remote.list_runs, _checked(RunQuery, **filters)), flatten=True)
+        return frame_of(Run, every_item(self._remote.list_runs, _checked(RunQuery, **filters)))
 
     def results(self, run: int, **filters: str | bool) -> pd.DataFrame:
         """A row per result. Filters: target, module, function, outcome, signature, failed, full."""
-        query = _checked(ResultQuery, **_PAGE, **filters)
-        return _frame(Result, every_item(lambda page: self._remote.list_results(run, page), query))
+        query = _checked(ResultQuery, **(_PAGE | filters))
+        return frame_of(Result, every_item(lambda page: self._remote.list_results(run, page), query))
 
     def failures(self, run: int, **filters: str) -> pd.DataFrame:
         """A row per signature. Filters: target, outcome."""
-        query = _checked(FailureQuery, **_PAGE, **filters)
-        return _frame(
-            FailureGroup, every_item(lambda page: self._remote.list_failures(run, page), query), flatten=True
-        )
+        query = _checked(FailureQuery, **(_PAGE | filters))
+        return frame_of(FailureGroup, every_item(lambda page: self._remote.list_failures(run, page), query))
 
     def changes(self, comparison: int, **filters: str | bool) -> pd.DataFrame:
         """A row per function that differs. Filters: change, target, module, function, signature, diff."""
-        query = _checked(PairQuery, **_PAGE, **filters)
-        return _frame(Pair, every_item(lambda page: self._remote.list_changes(comparison, page), query))
+        query = _checked(PairQuery, **(_PAGE | filters))
+        return frame_of(Pair, every_item(lambda page: self._remote.list_changes(comparison, page), query))
 
     def reduce(
         self,
@@ -189,7 +189,7 @@ class Client:
     def reductions(self, **filters: str) -> pd.DataFrame:
         """A row per reduction. Filters: signature, module, module_digest, function, target."""
         query = _checked(ReductionQuery, **filters)
-        return _frame(Reduction, every_item(self._triage.list_reductions, query), flatten=True)
+        return frame_of(Reduction, every_item(self._triage.list_reductions, query))
 
     def bug_report(self, reduction: int) -> BugReport:
         return self._triage.get_bug_report(reduction)
@@ -258,12 +258,16 @@ def _submission(
     options: dict[str, Any] | None,
     labels: dict[str, Any] | None,
 ) -> dict[str, Any]:
-    named = (
-        {"corpus": corpus.name, "corpus_version": corpus.version}
-        if isinstance(corpus, Corpus)
-        else {"corpus": corpus}
-    )
-    return {**named, "targets": targets, "options": options or {}, "labels": labels or {}}
+    if isinstance(corpus, Corpus):
+        corpus = f"{corpus.name}@{corpus.version}"
+    name, version = split_version(corpus) if corpus else (None, None)
+    return {
+        "corpus": name,
+        "corpus_version": version,
+        "targets": targets,
+        "options": options or {},
+        "labels": labels or {},
+    }
 
 
 def _checked(model: type[M], **fields: Any) -> M:
@@ -271,11 +275,3 @@ def _checked(model: type[M], **fields: Any) -> M:
         return model.model_validate(fields)
     except ValidationError as error:
         raise InputError(describe_problem(error.errors()[0])) from None
-
-
-def _frame(model: type[M], items: Iterable[M], *, flatten: bool = False) -> pd.DataFrame:
-    rows = [item.model_dump(mode="json") for item in items]
-    frame = (
-        pd.json_normalize(rows) if flatten and rows else pd.DataFrame(rows, columns=list(model.model_fields))
-    )
-    return frame.convert_dtypes()  # or a column of integers with a gap becomes floats

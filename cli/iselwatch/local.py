@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from iselwatch_services import coordinator
 from iselwatch_services.corpora.catalog import Corpus, store_corpus
+from iselwatch_services.corpora.names import checked_name
 from iselwatch_services.corpora.sources import Sources
-from iselwatch_services.corpora.uploads import Manifest
 from iselwatch_services.engines.catalog import EngineInfo, register_engine
 from iselwatch_services.errors import InputError
 from iselwatch_services.runs.models import Run
@@ -48,7 +48,7 @@ class Local(Service):
 
     def add_corpus(self, paths: Sequence[str | os.PathLike[str]], name: str | None = None) -> Corpus:
         sources = Sources(paths, self.settings)
-        return store_corpus(self.db, Manifest(name=name or sources.name, modules={}).name, sources)
+        return store_corpus(self.db, checked_name(name or sources.name), sources)
 
     def persist(self, action: Callable[[], T]) -> T:
         """Carry an action through a restart of the database."""

@@ -16,6 +16,7 @@ from iselwatch_services.comparisons.models import Comparison, Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.content import digest_of
+from iselwatch_services.corpora.names import checked_name
 from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.corpora.uploads import Digests, Manifest
 from iselwatch_services.engines.catalog import EngineInfo
@@ -87,7 +88,8 @@ class Remote:
     def add_corpus(self, paths: Sequence[str | os.PathLike[str]], name: str | None = None) -> Corpus:
         sources = Sources(paths, self.settings)
         manifest = Manifest(
-            name=name or sources.name, modules={path: digest_of(content) for path, content in sources}
+            name=checked_name(name or sources.name),
+            modules={path: digest_of(content) for path, content in sources},
         )
         missing = set(
             self.post("/modules/missing", Digests, Digests(digests=list(manifest.modules.values()))).digests

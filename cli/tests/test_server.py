@@ -84,6 +84,12 @@ def test_the_python_client(stack):
         assert client.failures(report.head.id)["count"].sum() == (results.outcome != "ok").sum()
         assert list(client.changes(report.comparison, change="new_failure").module) == ["frem-ppcf128.ll"]
         assert list(client.runs(branch="topic").id) == [report.head.id]
+        some, none = client.runs(), client.runs(branch="none")
+        assert list(none.columns) == list(some.columns) and "failures" in set(some["corpus.name"])
+        assert "case.growth.diff" in client.reductions()
+        assert client.run("failures@1", engine="llc-22", targets=["aarch64"]).about.corpus == corpus
+        with pytest.raises(InputError, match="reads as NAME@VERSION"):
+            client.upload(*FILES, name="failures@1")
         with pytest.raises(InputError, match="colour"):
             client.results(1, colour="red")
 
@@ -108,6 +114,9 @@ def test_every_route_needs_a_token_of_its_scope(stack):
     for method, template in operations:
         path = re.sub(r"{\w+}", "1", template)
         assert send(stack, method, path, None).status_code == (200 if path == "/healthz" else 401), path
+        if path.startswith("/api"):
+            is_for_readers = description["paths"][template][method]["x-scope"] == "read"
+            assert is_for_readers == (method == "get" and "tokens" not in path), path
         if method != "get" or "tokens" in path:
             assert send(stack, method, path, reader).status_code == 403, path
     assert len(operations) > 30
@@ -170,6 +179,7 @@ def test_uploads(stack):
         return stack.http.post("/api/v1/corpora/archive?name=uploads", content=tar(members))
 
     assert missing() == [digest]
+    assert "Content-Type" in stack.http.post("/api/v1/corpora", data={"name": "a form"}).json()["detail"]
     assert stack.http.post("/api/v1/corpora", json=manifest).status_code == 404
     assert stack.http.put(f"/api/v1/modules/{digest}", content=b"other").status_code == 422
     assert stack.http.put(f"/api/v1/modules/{digest}", content=iter([bytes(1 << 19)] * 3)).status_code == 413

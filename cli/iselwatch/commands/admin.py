@@ -45,7 +45,7 @@ def retry(
     processes: Processes = None,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Select a run's lost shards again, or the rest of a cancelled run, and wait for it."""
+    """Select a run's lost or cancelled shards again, and wait."""
     backend = open_backend(processes)
     backend.require_engine(backend.get_run(run), engine)
     finish_run(backend, backend.retry_run(run), output_format)
@@ -124,7 +124,9 @@ def list_tokens(output_format: OutputFormat = Format.TEXT) -> None:
 
 
 @token_app.command("revoke")
-def revoke_token(token: Annotated[str, typer.Argument(metavar="ID_OR_NAME")]) -> None:
+def revoke_token(
+    token: Annotated[str, typer.Argument(metavar="ID_OR_NAME", help="As `token list` shows.")],
+) -> None:
     """Revoke a token, at once."""
     backend = open_backend(prefer_database=True)
     known = backend.list_tokens()

@@ -184,7 +184,7 @@ def comparisons(limit: Limit = 50, output_format: OutputFormat = Format.TEXT) ->
 
 @app.command()
 def engines(output_format: OutputFormat = Format.TEXT) -> None:
-    """List the engines that can be run, and those that stored runs used."""
+    """List the engines: those at hand, and those of stored runs."""
     from iselwatch_services.engines.catalog import SHORT_DIGEST
 
     list_as(

@@ -101,7 +101,7 @@ def history(
     target: OnlyTarget = None,
     output_format: AsFormat = TableFormat.TEXT,
 ) -> None:
-    """Print when each failure signature was first seen, was fixed and came back."""
+    """Print when each failure was first seen, fixed or back."""
     chosen = {"corpus": corpus, "branch": branch, "selector": selector, "target": target}
     if signature is None:
         _show("signatures", output_format, **chosen)

@@ -28,7 +28,7 @@ app = typer.Typer()
 Paths = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="PATH...", show_default=False, help=".ll and .bc files, folders, tar and zip archives."
+        metavar="PATH", show_default=False, help=".ll and .bc files, folders, tar and zip archives."
     ),
 ]
 Targets = Annotated[
@@ -212,7 +212,7 @@ def compare(
 
 @app.command()
 def demo(processes: Processes = None, output_format: ComparisonFormat = ReportFormat.TEXT) -> None:
-    """Compare SelectionDAG with GlobalISel on a small built-in corpus. Needs no LLVM."""
+    """Compare SelectionDAG with GlobalISel. The corpus is built in, and no LLVM is needed."""
     from importlib.resources import files
 
     from iselwatch.local import Local
@@ -295,10 +295,11 @@ def _check_targets(targets: list[str] | None) -> None:
 
 
 def _corpus(backend: Backend, paths: list[str] | None, reference: str | None) -> tuple[str, int | None]:
+    from iselwatch_services.corpora.names import split_version
+
     if paths:
         corpus = backend.add_corpus(paths, reference)
         return corpus.name, corpus.version
     if not reference:
         raise InputError("give a PATH with IR, or --corpus with the name of a stored corpus")
-    name, _, version = reference.rpartition("@")
-    return (name, int(version)) if name and version.isdecimal() else (reference, None)
+    return split_version(reference)

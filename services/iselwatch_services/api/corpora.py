@@ -14,6 +14,7 @@ from iselwatch_services.corpora import catalog
 from iselwatch_services.corpora.archives import read_archive
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.content import clean, digest_of
+from iselwatch_services.corpora.names import checked_name
 from iselwatch_services.corpora.sources import storable_path
 from iselwatch_services.corpora.uploads import Digest, Digests, Manifest
 from iselwatch_services.errors import InputError, TooLargeError
@@ -51,12 +52,13 @@ async def upload_module(digest: Digest, request: Request, context: TheContext) -
 def create_corpus(manifest: Manifest, context: TheContext) -> Corpus:
     """Name a set of uploaded modules. Another set under the same name becomes its next version."""
     _check_count(len(manifest.modules), context.settings)
-    return catalog.create_corpus(context.service.db, manifest.name, manifest.modules)
+    return catalog.create_corpus(context.service.db, checked_name(manifest.name), manifest.modules)
 
 
 @router.post("/corpora/archive", status_code=201, openapi_extra=needs(Scope.SUBMIT, requestBody=_BYTES))
 async def upload_archive(name: Line, request: Request, context: TheContext) -> Corpus:
     """Upload a whole corpus as one tar or zip archive."""
+    checked_name(name)
     async with _spooled(limited(request, context.settings.max_archive_mib * MIB, "an archive")) as body:
         found = read_archive(body, "the upload", context.settings)
         contents = ((storable_path(path), clean(content)) for path, content in found)

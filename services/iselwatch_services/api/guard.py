@@ -56,9 +56,12 @@ def unauthorized(detail: str) -> HTTPException:
 class GuardedRoute(APIRoute):
     """FastAPI parses the body before it solves dependencies, so the token is checked here, ahead of both."""
 
+    def __init__(self, *args: Any, openapi_extra: dict[str, Any] | None = None, **more: Any) -> None:
+        super().__init__(*args, openapi_extra=needs(Scope.READ) | (openapi_extra or {}), **more)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        needed = Scope((self.openapi_extra or {}).get("x-scope", Scope.READ))
+        needed = Scope((self.openapi_extra or {})["x-scope"])
 
         async def guarded(request: Request) -> Response:
             credentials = await _bearer(request)

@@ -50,6 +50,8 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 def answer_errors(app: FastAPI) -> None:
     async def answer(_request: Request, error: Exception) -> Response:
         if isinstance(error, RequestValidationError):
+            if isinstance(error.body, bytes):  # FastAPI parses only what is declared as JSON
+                return _problem(422, "send the body with `Content-Type: application/json`")
             return _problem(422, describe_problem(error.errors()[0]))
         if isinstance(error, ClientDisconnect):
             return _problem(400, "the upload was cut short")

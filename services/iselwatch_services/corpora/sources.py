@@ -40,9 +40,9 @@ class Sources:
 
     @property
     def name(self) -> str:
-        """What to call the corpus if the user does not."""
+        """What to call the corpus if the user does not. An @ would start a version."""
         only, *others = self._paths
-        return storable_path((self._root if others else only).name)[:200] or "corpus"
+        return storable_path((self._root if others else only).name).replace("@", "-")[:200] or "corpus"
 
     def __iter__(self) -> Iterator[tuple[str, bytes]]:
         """Yield each module's name and cleaned content. Only one module is in memory at a time."""

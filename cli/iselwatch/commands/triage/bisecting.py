@@ -70,7 +70,7 @@ def bisect(
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Find the first engine on which a function fails, grows or changes."""
+    """Find the build where a function fails, grows or changes."""
     from iselwatch.triage import add_subject, triage_of, wait_for
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.triage import bisection_lines

@@ -42,7 +42,7 @@ def explain(
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Show a function's DAG after each phase, and where each node came from."""
+    """Show a function's DAG after each phase. Each node says where it came from."""
     from iselwatch.triage import add_subject, triage_of, wait_for
     from iselwatch.views.explanations import node_lines, trace_lines
     from iselwatch.views.layout import show, show_json

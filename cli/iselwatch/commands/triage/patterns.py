@@ -28,7 +28,10 @@ def patterns(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Show the first N for each target.")] = 30,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Show the built-in engine's pattern coverage of a run, or the patterns behind a comparison's changes."""
+    """Show which of the built-in engine's patterns were used.
+
+    For a run, their coverage; for a comparison, those behind its changes.
+    """
     from iselwatch.triage import triage_of
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.triage import change_lines, coverage_lines

@@ -67,7 +67,10 @@ def reduce(
     allow_unknown_features: AllowUnknown = False,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Shrink a function to the smallest IR that still fails in the same way, or still grows."""
+    """Shrink a function to the smallest IR that shows its fault.
+
+    The fault is a failure, or growth since --base.
+    """
     from iselwatch.triage import add_subject, triage_of, wait_for
     from iselwatch.views.layout import block, show, show_json
     from iselwatch.views.triage import ReductionLog, reduction_lines
@@ -108,7 +111,7 @@ def bug_report(
     reduction: Annotated[int, typer.Argument(metavar="REDUCTION", min=1, max=LARGEST_ID, help="Its id.")],
     output_format: Annotated[BugFormat, typer.Option("--format")] = BugFormat.MARKDOWN,
 ) -> None:
-    """Print a reduced case as a report that is ready to file, or as a lit test."""
+    """Print a reduced case as a report to file, or a lit test."""
     from iselwatch.triage import triage_of
     from iselwatch.views.layout import show_json
     from iselwatch_services.text import printable
@@ -156,7 +159,7 @@ def causes(
     signature: Annotated[str, typer.Argument(metavar="SIGNATURE", help="A failure's signature.")],
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Group a signature's reduced cases by the operations that are left in them."""
+    """Group a signature's reduced cases by their operations."""
     from iselwatch.triage import checked_signature, triage_of
     from iselwatch.views.layout import where
 
