@@ -49,17 +49,22 @@ def _wait(
         with backend.working_on(runs) as tick:
             while True:
                 tick()
+                asked = time.monotonic()
                 progress = backend.persist(ask)
                 on_progress(progress)
                 if progress.stage in _ENDED:
                     return
-                # Asking costs time too, so ask often only while little has passed or little is left.
-                nearly_done = progress.done >= 0.98 * progress.total
-                time.sleep(min(0.02 + (time.monotonic() - started) / 20, 0.2 if nearly_done else 1))
+                time.sleep(_pause(progress, asked - started, time.monotonic() - asked))
     except KeyboardInterrupt:
         with suppress(IselwatchError):
             cancel()
         raise
+
+
+def _pause(progress: Progress, waited: float, asking: float) -> float:
+    """Asking costs more the larger the run, so ask often only while little has passed or little is left."""
+    usual = min(max(1, 100 * asking), 10)
+    return min(0.02 + waited / 20, usual / 5 if progress.done >= 0.98 * progress.total else usual)
 
 
 def _require_finished(what: str, state: RunState | ComparisonState, error: str | None) -> None:
