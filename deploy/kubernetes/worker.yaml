@@ -26,4 +26,4 @@ spec:
             initialDelaySeconds: 120
           resources:
             requests: {cpu: "2", memory: 2Gi}
-            limits: {memory: 9Gi} # two engines at their default limit of 4 GiB
+            limits: {memory: 10Gi} # two engines at their default limit of 4 GiB, and the workers
