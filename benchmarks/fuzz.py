@@ -31,6 +31,7 @@ from iselwatch_workers.mir import read_mir
 
 SLOW_SECONDS = 1
 """Of CPU, for an input of at most about 200 kB."""
+MARKS = [b"/*", b"*/", *(bytes([byte]) for byte in b"\0\xff\n\"'\\{}()<>@%!#;:=, 09")]
 
 
 def read_text(content):
@@ -92,7 +93,7 @@ def mutate(content, others, dice):
             case 4 | 5:
                 del content[at : at + length]
             case 6 | 7:
-                content[at:at] = bytes(dice.choices(b"\0\xff\n\"'\\{}()<>@%!#;:=, 09", k=min(length, 8)))
+                content[at:at] = b"".join(dice.choices(MARKS, k=min(length, 8)))
             case _:
                 content[at:at] = other[start : start + length]
     return bytes(content)
