@@ -86,7 +86,7 @@ def mutate(content, others, dice):
             case 0:
                 del content[at:]
             case 1 if len(content) < 100_000:  # what makes a careless regular expression quadratic
-                piece = content[at : at + min(length, 20)]
+                piece = dice.choice([content[at : at + min(length, 20)], b"".join(dice.choices(MARKS, k=2))])
                 content[at:at] = piece * (60_000 // max(len(piece), 1))
             case 2 | 3:
                 content[at : at + 1] = bytes(byte ^ 1 << dice.randrange(8) for byte in content[at : at + 1])

@@ -35,7 +35,7 @@ _NOISE = [
         ("!", r",? (?:(?:pcsections|mmra|heap-alloc-marker) )?!\d+"),
         ("<0x", r",? <0x[0-9a-f]+>"),
         # Inline asm: the number encodes a register class's id, and the comment after it says the same.
-        (" /* ", r"\d+ (?=/\* )"),
+        (" /* ", r"\d(?<!\d\d)\d*+ (?=/\* )"),
         ("(tied-def", r"\(tied-def \d+\)"),
         ("%stack.", r'(%stack\.\d+)\.[-\w.$"]*'),
         ("%ir-block.", r'(%ir-block)\.[-\w.$"]+'),

@@ -44,6 +44,15 @@ def test_instructions_are_counted():
     }
 
 
+def test_a_type_in_braces_is_no_instruction():
+    (function,) = split_entities('define void @f() {\n %"a{=" = alloca { %T, i8 } ; x = 1\n ret void\n}')
+    assert function.instruction_count == 2
+
+
+def test_an_unclosed_comment_runs_to_the_end():
+    assert TextModule("define void @f() { ret void }\n/* define void @g() { ret void }").functions == ["f"]
+
+
 def test_a_slice_holds_what_the_function_needs_and_no_more():
     cut = TextModule(TEXT).slice(["caller"], Skip.DECLARATION).decode()
     assert "declare dso_local i32 @callee(i32 %a) #0" in cut

@@ -8,7 +8,8 @@ import re
 
 # As LLVM's lexer sees it: `i32asm` and `%0asm` are two tokens each, `%xasm` and `asm.done:` are one.
 _TOKEN = re.compile(
-    r'(?P<string>"[^"]*")|;[^\n\r]*|/\*(?s:.*?)\*/|[@%!#^]\d+|[@%$!][-A-Za-z$._][-\w$.]*|(?P<keyword>asm(?![-\w$.]*:))',
+    r'(?P<string>"[^"]*")|;[^\n\r]*|/\*(?s:.*?)(?:\*/|\Z)|[@%!#^]\d+|[@%$!][-A-Za-z$._][-\w$.]*'
+    r"|asm[-\w$.]*+:|(?P<keyword>asm[-\w$.]*+)",
     re.ASCII,
 )
 

@@ -5,7 +5,7 @@ import re
 from iselwatch_services.text import decode
 
 NAME = r'(?:[-\w.$]+|"[^"]*")'
-STRING_OR_COMMENT = r'"[^"]*+"|;[^\n]*+|/\*(?s:.*?)\*/'
+STRING_OR_COMMENT = r'"[^"]*+"|;[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)'  # or each unclosed /* would rescan the rest
 _UNNAMED = "__iselwatch_unnamed_"
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _AWKWARD = re.compile(rf'(@\d+\b|[@$]"[^"]*")|{STRING_OR_COMMENT}')

@@ -20,7 +20,7 @@ _TO_BRACE = re.compile(rf'(?:[^{{}}";/]++|{STRING_OR_COMMENT}|["/])*+')
 _GLOBAL = re.compile(rf"@({NAME})|{STRING_OR_COMMENT}", re.ASCII)
 _COMMENT = re.compile(rf'("[^"]*")|{STRING_OR_COMMENT}')
 _INSTRUCTION = re.compile(
-    r"[\n{][ \t]*+(?:%[^=\n]++=|(?:store|br|ret|call|tail|switch|unreachable|invoke|musttail|notail"
+    rf"[\n{{][ \t]*+(?:%{NAME}[ \t]*+=|(?:store|br|ret|call|tail|switch|unreachable|invoke|musttail|notail"
     r"|resume|fence|indirectbr|callbr|cleanupret|catchret)(?![-\w.$:]))"
 )
 
