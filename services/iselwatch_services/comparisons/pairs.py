@@ -6,14 +6,14 @@ from itertools import islice
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Join, func, select, tuple_
+from sqlalchemy import CTE, ColumnElement, Connection, Join, func, select, tuple_
 
 from iselwatch_services.comparisons.diffs import diff_of
 from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.comparisons.verdict import Change, Gap, classify
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import target_spec
+from iselwatch_services.results.queries import of_result, target_spec
 from iselwatch_services.runs.models import Run
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (
@@ -154,10 +154,6 @@ class Pairs:
             diff=diff_of(conn, row) if with_diff and change == Change.CHANGED else None,
             **sides,
         )
-
-
-def of_result(table: FromClause, result: FromClause) -> ColumnElement[bool]:
-    return (table.c.shard_id == result.c.shard_id) & (table.c.ordinal == result.c.ordinal)
 
 
 def change_of(row: Any) -> Change | Gap:

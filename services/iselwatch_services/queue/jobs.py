@@ -146,11 +146,16 @@ def release_jobs(conn: Connection, run_id: int, *conditions: ColumnElement[bool]
     unfinished = conn.scalars(select(jobs.c.id).where(of_run(run_id), IS_OPEN, *conditions)).all()
     for batch in batches(unfinished):
         conn.execute(delete(run_jobs).where(run_jobs.c.run_id == run_id, run_jobs.c.job_id.in_(batch)))
-        conn.execute(
-            update(jobs)
-            .where(jobs.c.id.in_(batch), IS_OPEN, ~exists().where(run_jobs.c.job_id == jobs.c.id))
-            .values(state=JobState.CANCELLED, key=None, finished_at=now())
-        )
+        cancel_unwanted(conn, batch)
+
+
+def cancel_unwanted(conn: Connection, job_ids: Sequence[int]) -> None:
+    """Jobs that a run waits for go on."""
+    conn.execute(
+        update(jobs)
+        .where(jobs.c.id.in_(job_ids), IS_OPEN, ~exists().where(run_jobs.c.job_id == jobs.c.id))
+        .values(state=JobState.CANCELLED, key=None, finished_at=now())
+    )
 
 
 def give_up(conn: Connection, which: ColumnElement[bool], reason: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -18,13 +19,18 @@ from sqlalchemy import (
     update,
 )
 
-from iselwatch_services.queue.jobs import JobKind, JobState, in_state
+from iselwatch_services.queue.jobs import BACKGROUND_TURN, JobKind, JobState, in_state
 from iselwatch_services.store.database import Database, clock, now
 from iselwatch_services.store.schema import engines, jobs, run_jobs
 
 # Built once: for a small shard, building its statements would take longer than running them.
 _WHILE_HELD = update(jobs).where(
     jobs.c.id == bindparam("job"), jobs.c.attempt == bindparam("held"), in_state(JobState.RUNNING)
+)
+_offered = select(engines.c.id).where(engines.c.digest.in_(bindparam("digests", expanding=True)))
+_WAITING = select(jobs.c.id).where(
+    in_state(JobState.QUEUED),
+    *(engine.is_(None) | engine.in_(_offered) for engine in (jobs.c.engine_id, jobs.c.partner_id)),
 )
 _partner = engines.alias()
 _ABOUT_JOB = (
@@ -67,6 +73,12 @@ def claim(
     )
 
 
+def has_waited(conn: Connection, digests: Collection[str], longer_than: timedelta) -> bool:
+    """Whether a job for these engines, background work aside, is still unclaimed after so long."""
+    old = _WAITING.where(jobs.c.turn < BACKGROUND_TURN, jobs.c.created_at < now() - longer_than)
+    return bool(conn.scalar(select(old.exists()), {"digests": list(digests)}))
+
+
 def renew(db: Database, held: Claim, seconds: float) -> bool:
     """Extend the lease. False means that the job was cancelled or given to another worker."""
     with db.write() as conn:
@@ -103,9 +115,7 @@ def _fence(held: Claim) -> dict[str, int]:
 
 @cache
 def _claim_statement(time: ColumnElement[float], only_some_runs: bool) -> Executable:
-    ours = select(engines.c.id).where(engines.c.digest.in_(bindparam("digests", expanding=True)))
-    can_do = [engine.is_(None) | engine.in_(ours) for engine in (jobs.c.engine_id, jobs.c.partner_id)]
-    waiting = select(jobs.c.id).where(in_state(JobState.QUEUED), *can_do)
+    waiting = _WAITING
     if only_some_runs:
         theirs = run_jobs.c.run_id.in_(bindparam("runs", expanding=True))
         waiting = waiting.where(exists().where(run_jobs.c.job_id == jobs.c.id, theirs))

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Join, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, Join, select, tuple_
 
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
@@ -58,6 +58,10 @@ class ResultQuery(Paging):
     signature: Phrase | None = None
     failed: bool = Field(False, description="Only outcomes other than `ok`.")
     full: bool = Field(False, description="Add the MIR listing, the IR and the profile.")
+
+
+def of_result(table: FromClause, result: FromClause) -> ColumnElement[bool]:
+    return (table.c.shard_id == result.c.shard_id) & (table.c.ordinal == result.c.ordinal)
 
 
 def results_of(run: Run) -> Join:
@@ -127,13 +131,10 @@ def _conditions(run: Run, query: ResultQuery) -> list[ColumnElement[bool]]:
 
 
 def _select(run: Run, full: bool) -> AnySelect:
-    def same_result(table: Any) -> Any:
-        return (table.c.shard_id == results.c.shard_id) & (table.c.ordinal == results.c.ordinal)
-
     joined = (
         results_of(run)
         .outerjoin(listings, listings.c.digest == results.c.listing)
-        .outerjoin(failures, same_result(failures))
+        .outerjoin(failures, of_result(failures, results))
     )
     columns: list[Any] = [
         *corpus_modules.c["position", "path"],
@@ -144,7 +145,7 @@ def _select(run: Run, full: bool) -> AnySelect:
         *failures.c["message", "stderr", "case_digest", "flaky"],
     ]
     if full:
-        joined = joined.outerjoin(profiles, same_result(profiles)).outerjoin(
+        joined = joined.outerjoin(profiles, of_result(profiles, results)).outerjoin(
             function_sources,
             (function_sources.c.module_id == shards.c.module_id)
             & (function_sources.c.ordinal == results.c.ordinal),

@@ -7,11 +7,10 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, exists, func, select
 
 from iselwatch_services.comparisons import models as comparison_models
-from iselwatch_services.comparisons.pairs import of_result
 from iselwatch_services.engines.catalog import EngineIdentity
 from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import results_of
+from iselwatch_services.results.queries import of_result, results_of
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.store.database import AnyRow, Database, Lock, now

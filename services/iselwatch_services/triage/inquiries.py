@@ -6,16 +6,16 @@ from dataclasses import asdict
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, case, func, insert, select, update
 
 from iselwatch_services.corpora.catalog import missing_modules
 from iselwatch_services.engines.catalog import EngineIdentity, register_engine
 from iselwatch_services.errors import InputError, NotFoundError
 from iselwatch_services.paging import Page, decode_cursor, page_of
-from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, JobState, enqueue
+from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, cancel_unwanted, enqueue
 from iselwatch_services.runs.models import RunOptions, limits_of
 from iselwatch_services.store.database import AnyRow, AnySelect, now
-from iselwatch_services.store.schema import jobs, run_jobs
+from iselwatch_services.store.schema import jobs
 from iselwatch_services.targets import parse_target
 from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery
 
@@ -123,10 +123,7 @@ def close(
 
 
 def cancel(conn: Connection, table: Table, inquiry_id: int, more_jobs: Collection[int] = ()) -> None:
-    """Jobs that a run also waits for go on."""
     row = get_row(conn, table, inquiry_id)
     if row.state in OPEN_STATES:
-        unwanted = jobs.c.id.in_([*more_jobs, row.job_id]) & ~exists().where(run_jobs.c.job_id == jobs.c.id)
-        ended = {"state": JobState.CANCELLED, "key": None, "finished_at": now()}
-        conn.execute(update(jobs).where(IS_OPEN, unwanted).values(ended))
+        cancel_unwanted(conn, [*more_jobs, row.job_id])
         close(conn, table, inquiry_id, State.CANCELLED)

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import Pairs, base, head, of_result
+from iselwatch_services.comparisons.pairs import Pairs, base, head
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.results.queries import results_of
+from iselwatch_services.results.queries import of_result, results_of
 from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.store import blobs
 from iselwatch_services.store.bulk import insert_or_ignore

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection
 
 from iselwatch_services.errors import InputError, UnavailableError
-from iselwatch_services.queue.jobs import BACKGROUND_TURN, JobKind, JobState, in_state
-from iselwatch_services.queue.leases import Claim
-from iselwatch_services.store import schema, triage_schema
-from iselwatch_services.store.database import Database, now
+from iselwatch_services.queue.jobs import JobKind
+from iselwatch_services.queue.leases import Claim, has_waited
+from iselwatch_services.store import triage_schema
+from iselwatch_services.store.database import Database
 from iselwatch_services.triage import explanations, inquiries, patterns, reductions
 from iselwatch_services.triage.models import ReducedCase, State
 from iselwatch_workers.engines.driver import Driver
@@ -56,7 +56,7 @@ def _reduce(job: Claim, db: Database, head: Driver, engines: Mapping[str, Engine
     def report(case: ReducedCase) -> bool:
         with suppress(UnavailableError), db.write() as conn:
             reductions.keep_best(conn, job, case)
-            return not (reduction.automatic and _is_needed_elsewhere(conn, engines))
+            return not (reduction.automatic and has_waited(conn, engines, _STARVED))
         return True
 
     search = Search(load_subject(db, reduction, drivers), drivers, request, report)
@@ -69,14 +69,6 @@ def _reduce(job: Claim, db: Database, head: Driver, engines: Mapping[str, Engine
             reductions.finish_reduction(conn, reduction.id, case)
 
     return store
-
-
-def _is_needed_elsewhere(conn: Connection, engines: Mapping[str, Engine]) -> bool:
-    jobs = schema.jobs
-    ours = select(schema.engines.c.id).where(schema.engines.c.digest.in_(list(engines)))
-    can_do = [engine.is_(None) | engine.in_(ours) for engine in (jobs.c.engine_id, jobs.c.partner_id)]
-    is_urgent = (jobs.c.turn < BACKGROUND_TURN) & (jobs.c.created_at < now() - _STARVED)
-    return bool(conn.scalar(select(exists().where(in_state(JobState.QUEUED), is_urgent, *can_do))))
 
 
 def _explain(job: Claim, db: Database, driver: Driver) -> Store:
