@@ -23,6 +23,12 @@ class Image:
     flags: int  # what that must be for a library
     on_huge_pages: bool = False
 
+    @property
+    def arguments(self) -> list[str]:
+        """For `preload.load`."""
+        pages = "huge" if self.on_huge_pages else "small"
+        return [self.program, str(self.flags_offset), str(self.flags), pages, *self.libraries]
+
 
 @lru_cache(maxsize=64)
 def find_image(files: tuple[str, ...], digest: str) -> Image | None:

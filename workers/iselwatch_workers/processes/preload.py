@@ -16,6 +16,8 @@ def load(
 ) -> Callable[[list[str]], int]:
     """Exits unless the program loads, and with exactly these LLVM libraries."""
     try:
+        for library in libraries:  # the program's copy could not find them relative to its own place
+            ctypes.CDLL(library, os.RTLD_GLOBAL)
         with open(program, "rb") as file, open(os.memfd_create("llc"), "wb") as copy:
             copy.write(file.read())
             # The loader refuses a file that is flagged as an executable.

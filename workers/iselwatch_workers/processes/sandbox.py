@@ -86,31 +86,14 @@ class Sandbox:
         self.scratch = Path(tempfile.mkdtemp(prefix="iselwatch-"))
         self._launcher, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         python = [sys.executable, "-P"] if host else [sys.executable, "-I", "-S"]
-        environment = engine_environment()
-        if isinstance(host, Image):
-            hosted = [
-                preload.__name__,
-                host.program,
-                str(host.flags_offset),
-                str(host.flags),
-                "huge" if host.on_huge_pages else "small",
-                *host.libraries,
-            ]
-            # The copy that is loaded cannot find libraries relative to its own place.
-            folders = [
-                *environment.get("LD_LIBRARY_PATH", "").split(":"),
-                *map(os.path.dirname, host.libraries),
-            ]
-            environment["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, folders)))
-        else:
-            hosted = [host or ""]
+        hosted = [preload.__name__, *host.arguments] if isinstance(host, Image) else [host or ""]
         with theirs:
             self._process = subprocess.Popen(
                 [*python, launcher.__file__, str(theirs.fileno()), self.scratch, *hosted],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                env=environment,
+                env=engine_environment(),
                 start_new_session=True,
             )
         try:
