@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from baselines import bare_loop, extract_loop
@@ -53,12 +54,15 @@ class Store:
 def cold(corpus, scratch, options):
     """A first run against two loops over llc, then the same again, and with one module changed."""
     store = Store(scratch, options)
+    loop = partial(bare_loop, corpus, scratch, options.engine, options.targets, options.jobs)
+    earlier = loop()  # on both sides of our run, because a shared machine's speed drifts
     first, outcomes = store.run(corpus, options.targets)
     results = sum(outcomes.values())
     yield f"{first}, {first.total_mib:.0f} MiB; {outcomes}"
     yield f"{store.file.stat().st_size / results:,.0f} bytes stored a result, the corpus included"
-    bare = bare_loop(corpus, scratch, options.engine, options.targets, options.jobs)
-    yield f"bare llc loop: {bare}; ours takes {first.wall / bare.wall:.2f} times that"
+    later = loop()
+    ratio = first.wall / statistics.mean([earlier.wall, later.wall])
+    yield f"bare llc loop: {earlier} before, {later} after; ours takes {ratio:.2f} times their mean"
     each = extract_loop(corpus, scratch, options.engine, options.targets, options.jobs)
     ratio = first.wall / results / each
     yield f"llvm-extract and llc: {1000 * each:.1f} ms a result; ours takes {ratio:.3f} times that"
