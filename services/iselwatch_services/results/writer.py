@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, update
@@ -26,7 +25,7 @@ class ShardRows:
     def __init__(self, shard_id: int, output: ShardOutput, outline: Mapping[int, FunctionOutline]) -> None:
         self._shard_id = shard_id
         self._rows: dict[Any, list[tuple[Any, ...]]] = {table: [] for table in _BY_CONTENT + _BY_SHARD}
-        self._store_case = cache(self._add_case)  # the functions of an unreadable module share one case
+        self._cases: dict[bytes, str] = {}  # the functions of an unreadable module share one case
         for ordinal, result in output.results.items():
             if isinstance(result, Selected):
                 self._add_selected(ordinal, result)
@@ -71,7 +70,7 @@ class ShardRows:
     def _add_failure(self, ordinal: int, failure: Failure) -> None:
         signature = failure.signature
         outcome = signature.outcome.value
-        case = None if failure.case is None else self._store_case(failure.case)
+        case = None if failure.case is None else self._add_case(failure.case)
         self._rows[schema.signatures].append(
             (
                 signature.key,
@@ -99,9 +98,10 @@ class ShardRows:
         )
 
     def _add_case(self, content: bytes) -> str:
-        digest = hashlib.sha256(content).hexdigest()[:20]
-        self._rows[schema.cases].append((digest, blobs.pack(content)))
-        return digest
+        if content not in self._cases:
+            self._cases[content] = hashlib.sha256(content).hexdigest()[:20]
+            self._rows[schema.cases].append((self._cases[content], blobs.pack(content)))
+        return self._cases[content]
 
 
 _SET_TOTALS = update(schema.shards).where(schema.shards.c.id == bindparam("shard"))
