@@ -8,6 +8,7 @@ import ctypes
 import mmap
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 _SETTINGS = "/sys/kernel/mm/transparent_hugepage"
 _HUGE_PAGE = 2 << 20
@@ -15,6 +16,7 @@ _MREMAP_MAYMOVE_FIXED = 3
 _ADDRESS, _SIZE, _INT = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
+@cache
 def are_offered() -> bool:
     """Larger ones than these, as with 64 KiB base pages, would not fit in a library."""
     with suppress(OSError), open(f"{_SETTINGS}/enabled") as mode, open(f"{_SETTINGS}/hpage_pmd_size") as size:
