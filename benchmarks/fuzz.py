@@ -20,14 +20,14 @@ from iselwatch_services.results.listings import pack_listing, unpack_body
 from iselwatch_services.targets import PRESETS
 from iselwatch_services.text import decode
 from iselwatch_testing.shards import CASES
-from iselwatch_workers.engines.passes import read_executions, read_trace
-from iselwatch_workers.failures.classify import Ending, find_failures
+from iselwatch_workers.engines.diagnostics.classify import Ending, find_failures
+from iselwatch_workers.engines.diagnostics.passes import read_executions, read_trace
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.inline_asm import without_assembly
+from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.ir.names import name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
 from iselwatch_workers.ir.slices import Skip, TextModule
-from iselwatch_workers.mir import read_mir
 
 SLOW_SECONDS = 1
 """Of CPU, for an input of at most about 200 kB."""

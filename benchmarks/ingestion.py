@@ -25,8 +25,8 @@ from iselwatch_services.store.upgrade import open_database
 from iselwatch_services.submissions import RunRequest
 from iselwatch_testing.servers import Postgres
 from iselwatch_testing.shards import engine, select
-from iselwatch_workers import jobs
-from iselwatch_workers.slot import Slot
+from iselwatch_workers.runtime import handlers as jobs
+from iselwatch_workers.runtime.executor import Executor
 
 LLC = "llc-22"
 
@@ -46,7 +46,7 @@ def answer_instantly(listings, functions):
 
 def drain(url):
     """Do every queued job, and return the CPU seconds that this process spent."""
-    slot = Slot(open_database(url), Settings(), "benchmark")
+    slot = Executor(open_database(url), Settings(), "benchmark")
     started = time.process_time()
     while slot.work_once({engine(LLC).identity.digest: engine(LLC)}):
         pass

@@ -19,7 +19,7 @@ from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.shards import engine, recorded_cases
 from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.ir.slices import Skip, TextModule
-from iselwatch_workers.processes.sandbox import Sandboxes
+from iselwatch_workers.sandbox.process import Sandboxes
 
 SLACK = 3
 

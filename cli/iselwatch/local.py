@@ -21,7 +21,7 @@ from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import patiently
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_workers.engines.engine import EMBEDDED, Engine, load_engine
-from iselwatch_workers.pool import LocalPool, usable_cores
+from iselwatch_workers.runtime.pool import LocalPool, usable_cores
 
 T = TypeVar("T")
 

@@ -18,16 +18,18 @@ from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, end_stalled_transactions
 from iselwatch_services.triage import chores as triage
-from iselwatch_workers.cluster.broker import Dispatcher
-from iselwatch_workers.engines.shelf import Shelf
-from iselwatch_workers.pool import LocalPool
-from iselwatch_workers.presence import Presence, Repeater
+from iselwatch_workers.engines.registry import EngineRegistry
+from iselwatch_workers.runtime.broker import Dispatcher
+from iselwatch_workers.runtime.heartbeat import Heartbeat, Repeater
+from iselwatch_workers.runtime.pool import LocalPool
 
 log = logging.getLogger(__name__)
 TICK_SECONDS = 0.25
 
 
-def serve(db: Database, settings: Settings, host: str, port: int, shelf: Shelf, processes: int) -> None:
+def serve(
+    db: Database, settings: Settings, host: str, port: int, registry: EngineRegistry, processes: int
+) -> None:
     """Serve until interrupted."""
     dispatcher = Dispatcher(db, settings.broker) if settings.broker else None
     app = create_app(Service(db), settings, dispatcher.is_up if dispatcher else None)
@@ -46,13 +48,15 @@ def serve(db: Database, settings: Settings, host: str, port: int, shelf: Shelf, 
     if dispatcher:
         chores["dispatching"] = (TICK_SECONDS, dispatcher.dispatch)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        pool = stack.enter_context(LocalPool(db, settings, shelf.by_digest, 0 if dispatcher else processes))
+        pool = stack.enter_context(
+            LocalPool(db, settings, registry.by_digest, 0 if dispatcher else processes)
+        )
         listener = stack.enter_context(_listen(host, port))
         if not dispatcher:
-            presence = Presence(db, settings, pool.name, processes, shelf)
-            presence.announce()  # before the first request can ask for an engine
-            presence.start()
-            stack.callback(presence.stop)
+            heartbeat = Heartbeat(db, settings, pool.name, processes, registry)
+            heartbeat.announce()  # before the first request can ask for an engine
+            heartbeat.start()
+            stack.callback(heartbeat.stop)
         for name, (seconds, action) in chores.items():
             repeater = Repeater(name, seconds, action)
             repeater.start()

@@ -152,7 +152,7 @@ def wait_for(
 def _working(local: "Local", inquiry: Inquiry) -> Iterator[Callable[[], None]]:
     from iselwatch_services import coordinator
     from iselwatch_services.triage.chores import advance_bisections
-    from iselwatch_workers.pool import LocalPool
+    from iselwatch_workers.runtime.pool import LocalPool
 
     engines = {engine.identity.digest: engine for engine in local.engines.values()}
 

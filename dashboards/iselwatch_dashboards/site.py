@@ -17,7 +17,7 @@ from iselwatch_dashboards.pages import (
     signatures,
     targets,
 )
-from iselwatch_dashboards.pages.visit import Visit
+from iselwatch_dashboards.pages.visit import PageContext
 
 _PAGES = (sessions, overview, runs, targets, functions, inquiries, comparisons, patterns, signatures, fleet)
 
@@ -30,5 +30,5 @@ def add_pages(app: FastAPI) -> None:
     @app.exception_handler(404)
     async def no_such_page(request: Request, error: HTTPException) -> Response:
         if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/"):
-            return Visit(request).problem(404, "there is no page at this address")
+            return PageContext(request).problem(404, "there is no page at this address")
         return await http_exception_handler(request, error)

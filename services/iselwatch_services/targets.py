@@ -1,7 +1,9 @@
 """Targets: a preset, or TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from itertools import zip_longest
 
 from pydantic import BaseModel
 
@@ -43,6 +45,16 @@ class Target:
     @property
     def architecture(self) -> str:
         return architecture_of(self.triple)
+
+    def under(self, engine_flags: Sequence[str]) -> "Target":
+        """What an engine with these flags compiles for: its flags win, and its features come last."""
+        parts = dict(zip(_FLAGS, astuple(self), strict=True))
+        for word, following in zip_longest(engine_flags, engine_flags[1:], fillvalue=""):
+            name, has_value, value = word.partition("=")
+            if (flag := name[1:] if name.startswith("--") else name) in parts:
+                value = value if has_value else following
+                parts[flag] = ",".join(filter(None, (parts[flag], value))) if flag == "-mattr" else value
+        return Target(*parts.values())
 
 
 PRESETS = {

@@ -11,10 +11,10 @@ from iselwatch_services.targets import parse_target
 from iselwatch_testing.programs import need
 from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.engines.engine import EMBEDDED, load_engine
-from iselwatch_workers.ir.outline import outline_module
-from iselwatch_workers.processes.sandbox import Sandboxes
-from iselwatch_workers.selection import select_shard
-from iselwatch_workers.source import Source
+from iselwatch_workers.jobs.outline import outline_module
+from iselwatch_workers.jobs.selection import select_shard
+from iselwatch_workers.jobs.source import Source
+from iselwatch_workers.sandbox.process import Sandboxes
 
 CASES = Path(__file__).resolve().parents[2] / "examples" / "cases"
 

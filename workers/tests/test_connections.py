@@ -9,8 +9,8 @@ import redis
 
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
-from iselwatch_workers.cluster.broker import create_celery
-from iselwatch_workers.pool import LocalPool
+from iselwatch_workers.runtime.broker import create_celery
+from iselwatch_workers.runtime.pool import LocalPool
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ import llvmlite.binding as llvm
 import pytest
 
 from iselwatch_testing.burying import bury, count_instructions
+from iselwatch_workers.ir.body import operand_types, without_comments
 from iselwatch_workers.ir.names import name_all_globals
+from iselwatch_workers.ir.naming import as_searched, as_written
 from iselwatch_workers.ir.text import split_entities
-from iselwatch_workers.triage.body import operand_types, without_comments
-from iselwatch_workers.triage.cutting import cut_down
-from iselwatch_workers.triage.goals import crash_site
-from iselwatch_workers.triage.naming import as_searched, as_written
-from iselwatch_workers.triage.tidying import cause_of, with_short_names, without_intrinsic_attributes
+from iselwatch_workers.jobs.reduce.cutting import cut_down
+from iselwatch_workers.jobs.reduce.goals import crash_site
+from iselwatch_workers.jobs.reduce.tidying import cause_of, with_short_names, without_intrinsic_attributes
 
 NEEDLE = "define half @f(half %x, half %y) {\n  %q = fdiv half %x, %y\n  ret half %q\n}\n"
 AWKWARD = r"""

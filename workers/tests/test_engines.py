@@ -15,7 +15,7 @@ from iselwatch_testing.programs import need
 from iselwatch_testing.servers import wait_until
 from iselwatch_testing.shards import engine, select
 from iselwatch_workers.engines.engine import load_engine
-from iselwatch_workers.engines.shelf import Shelf
+from iselwatch_workers.engines.registry import EngineRegistry
 
 
 def is_running(pid):
@@ -97,10 +97,10 @@ def test_no_engine_outlives_the_command(tmp_path, iselwatch, number):
 
 def test_a_watched_folder(tmp_path):
     def offered():
-        shelf.refresh()
-        return {each.identity.name: digest for digest, each in shelf.by_digest().items()}
+        registry.refresh()
+        return {each.identity.name: digest for digest, each in registry.by_digest().items()}
 
-    shelf = Shelf([], tmp_path)
+    registry = EngineRegistry([], tmp_path)
     (tmp_path / "pr1/bin").mkdir(parents=True)
     faulty_llc(tmp_path / "pr1/bin/llc", "")
     (tmp_path / "notes.txt").write_text("no engine")

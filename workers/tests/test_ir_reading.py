@@ -10,10 +10,10 @@ from iselwatch_services.corpora.outlines import FunctionOutline
 from iselwatch_services.targets import PRESETS
 from iselwatch_testing.shards import assemble
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
-from iselwatch_workers.ir.outline import cut_into_shards
 from iselwatch_workers.ir.retarget import retarget_bitcode
 from iselwatch_workers.ir.slices import Skip, TextModule
 from iselwatch_workers.ir.text import split_entities
+from iselwatch_workers.jobs.outline import cut_into_shards
 
 TEXT = """target triple = "x86_64-pc-linux-gnu"
 @unused = global i32 1

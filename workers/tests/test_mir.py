@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iselwatch_workers.mir import read_listing, read_mir
+from iselwatch_workers.ir.mir import read_listing, read_mir
 
 BODY = """  bb.0.entry:
     successors: %bb.1(0x80000000)

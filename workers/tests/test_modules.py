@@ -8,7 +8,7 @@ import pytest
 from iselwatch_testing.engines import plain_functions
 from iselwatch_testing.programs import need
 from iselwatch_testing.shards import assemble, engine, select
-from iselwatch_workers.ir import outline
+from iselwatch_workers.jobs import outline
 
 CRC = "declare i32 @llvm.x86.sse42.crc32.32.32(i32, i32)\n"
 FAIL = "%r = call i32 @llvm.x86.sse42.crc32.32.32(i32 %a, i32 %a)\n  ret i32 %r"

@@ -15,8 +15,8 @@ from iselwatch_testing.engines import faulty_llc
 from iselwatch_testing.shards import CASES, engine
 from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.engines.engine import load_engine
-from iselwatch_workers.processes import huge_pages
-from iselwatch_workers.processes.sandbox import Sandboxes
+from iselwatch_workers.sandbox import huge_pages
+from iselwatch_workers.sandbox.process import Sandboxes
 
 
 @pytest.fixture

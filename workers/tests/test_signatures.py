@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iselwatch_testing.shards import CASES, select
-from iselwatch_workers.engines.passes import read_executions
-from iselwatch_workers.failures.classify import Ending, classify, find_failures
+from iselwatch_workers.engines.diagnostics.classify import Ending, classify, find_failures
+from iselwatch_workers.engines.diagnostics.passes import read_executions
 
 
 def failure(stderr, status=-6, architecture="x86_64"):

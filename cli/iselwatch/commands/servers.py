@@ -45,14 +45,14 @@ def serve(
     from iselwatch import server
     from iselwatch_services.store.upgrade import open_database
     from iselwatch_workers.engines.engine import EMBEDDED
-    from iselwatch_workers.engines.shelf import Shelf
-    from iselwatch_workers.pool import usable_cores
+    from iselwatch_workers.engines.registry import EngineRegistry
+    from iselwatch_workers.runtime.pool import usable_cores
 
     settings = _server_settings()
     if settings.broker and (engines or watch):
         raise InputError("with ISELWATCH_BROKER set, give engines to `iselwatch worker` and not to `serve`")
-    shelf = Shelf(engines or ([] if settings.broker or watch else list(EMBEDDED)), watch)
-    server.serve(open_database(settings.db), settings, host, port, shelf, processes or usable_cores())
+    registry = EngineRegistry(engines or ([] if settings.broker or watch else list(EMBEDDED)), watch)
+    server.serve(open_database(settings.db), settings, host, port, registry, processes or usable_cores())
 
 
 @app.command()
@@ -76,9 +76,9 @@ def worker(
 ) -> None:
     """Select shards for a server, as a Celery worker. SIGTERM finishes the running shards and exits."""
     from iselwatch_services.store.upgrade import open_database
-    from iselwatch_workers.cluster.worker import run_worker
-    from iselwatch_workers.engines.shelf import Shelf
-    from iselwatch_workers.pool import usable_cores
+    from iselwatch_workers.engines.registry import EngineRegistry
+    from iselwatch_workers.runtime.celery_worker import run_worker
+    from iselwatch_workers.runtime.pool import usable_cores
 
     settings = _server_settings()
     if not settings.broker:
@@ -87,14 +87,14 @@ def worker(
         )
     if not engines and not watch:
         raise InputError("give at least one --engine, or --watch")
-    shelf = Shelf(engines or [], watch)
+    registry = EngineRegistry(engines or [], watch)
     db = open_database(settings.db)
     raise typer.Exit(
         run_worker(
             db,
             settings,
             settings.broker,
-            shelf,
+            registry,
             processes or usable_cores(),
             first_run_within if ephemeral else None,
             alive_file,

@@ -60,7 +60,7 @@ class Paged(Filters):
 
 
 @dataclass
-class Visit:
+class PageContext:
     request: Request
     scope: Scope | None = None
     has_token: bool = False
@@ -113,7 +113,7 @@ class PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            visit = request.state.visit = Visit(request)
+            visit = request.state.visit = PageContext(request)
             try:
                 if request.method == "POST" and _is_cross_site(request):
                     return visit.problem(403, "this form was sent from another site")
@@ -160,8 +160,8 @@ def _is_cross_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-async def _visit(request: Request) -> Visit:
-    visit: Visit = request.state.visit
+async def _visit(request: Request) -> PageContext:
+    visit: PageContext = request.state.visit
     return visit
 
 
@@ -169,5 +169,5 @@ async def _form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await limited(request, MIB, "a form").body()).decode("latin-1")))
 
 
-TheVisit = Annotated[Visit, Depends(_visit)]
+TheVisit = Annotated[PageContext, Depends(_visit)]
 TheForm = Annotated[dict[str, str], Depends(_form)]

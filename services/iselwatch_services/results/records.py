@@ -14,6 +14,10 @@ UNLISTED = -1
 INPUT_NAME = "<module>"
 """Stands for the module's path in stored messages: one module may have many paths."""
 
+DETAIL = "\t"
+"""In a line of a canonical listing, it starts what is no opcode or explicit operand: an implicit register, an
+atomic ordering, or a whole line on a stack object, a constant or a jump table."""
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -44,7 +48,7 @@ class Failure:
 @dataclass(frozen=True)
 class Listing:
     mir: str
-    canonical: str  # without register numbers, IR names, metadata and flags
+    canonical: str  # without register numbers, IR names, metadata and flags; see `DETAIL`
     opcodes: list[str]
     instructions: int  # real ones: no copies, PHIs or other pseudos
     libcalls: list[str]
@@ -56,6 +60,8 @@ class Selected:
     listing: Listing
     select_us: int | None
     profile: dict[str, Any] | None = None
+    fell_back: bool = False  # GlobalISel gave the function to SelectionDAG
+    suspect: Failure | None = None  # the engine did not know an llvm.* intrinsic, and made it a call
 
 
 @dataclass

@@ -13,11 +13,22 @@ from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
 from iselwatch_services.text import decode
+from iselwatch_workers.engines.diagnostics.classify import (
+    Ending,
+    as_refusal,
+    classify,
+    find_failures,
+    is_refusal,
+)
+from iselwatch_workers.engines.diagnostics.passes import (
+    FunctionWatchdog,
+    PassLog,
+    read_executions,
+    read_trace,
+)
 from iselwatch_workers.engines.engine import BUNDLED_MODULE, Engine
-from iselwatch_workers.engines.passes import FunctionWatchdog, PassLog, read_executions, read_trace
-from iselwatch_workers.failures.classify import Ending, as_refusal, classify, find_failures, is_refusal
-from iselwatch_workers.mir import read_mir
-from iselwatch_workers.processes.sandbox import Exit, Host, Sandboxes, Watchdog
+from iselwatch_workers.ir.mir import read_mir
+from iselwatch_workers.sandbox.process import Exit, Host, Sandboxes, Watchdog
 
 _FIRST_PASS = "pre-isel-intrinsic-lowering"
 _FINISHER = "llc-22"
@@ -91,7 +102,7 @@ class Driver:
             seconds, watchdog = self.limits.timeout, None
         ended = self._run(host, self._command(flags), content, seconds, watchdog)
         log = read_executions(decode(ended.stderr))
-        stderr = "".join(utterance.text for utterance in log.utterances)
+        stderr = "".join(output.text for output in log.outputs)
         if failures := find_failures(log, self._ending(ended)):
             finished = self.engine.kind == "llc" and all(
                 failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()

@@ -14,8 +14,8 @@ from pathlib import Path
 from iselwatch_services.engines.catalog import EngineIdentity, EngineKind
 from iselwatch_services.errors import InputError
 from iselwatch_services.text import decode
-from iselwatch_workers.processes.images import Image, find_image
-from iselwatch_workers.processes.sandbox import engine_environment
+from iselwatch_workers.sandbox.images import Image, find_image
+from iselwatch_workers.sandbox.process import engine_environment
 
 BUNDLED_MODULE = "iselwatch_workers.engines.bundled"
 # Name: the module that runs in a forked child, and the installed command that does the same.

@@ -9,8 +9,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from itertools import count, groupby
 
-from iselwatch_workers.ir.names import NAME
-from iselwatch_workers.triage.body import (
+from iselwatch_workers.ir.body import (
     LOCAL,
     Function,
     Instruction,
@@ -18,6 +17,7 @@ from iselwatch_workers.triage.body import (
     operand_types,
     parse_function,
 )
+from iselwatch_workers.ir.names import NAME
 
 _CONVENTION = re.compile(r"\b(?:\w+cc|cc ?\d+|amdgpu_\w+|ptx_\w+|spir_\w+|aarch64_\w+)\s")
 _PADS = {"landingpad", "catchpad", "cleanuppad"}

@@ -17,7 +17,7 @@ from pathlib import Path
 from iselwatch_services.settings import MIB
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.processes.sandbox import Sandboxes
+from iselwatch_workers.sandbox.process import Sandboxes
 
 # Those that swap operations or plant constants are left out: they find other faults, and undefined behaviour.
 _PASSES = (

@@ -13,11 +13,11 @@ from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.inquiries import no_such_function
 from iselwatch_services.triage.models import Inquiry
 from iselwatch_workers.engines.driver import Driver, RefusedError, run_on_module
-from iselwatch_workers.engines.probe import probe
-from iselwatch_workers.ir.outline import outline_module
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.processes.sandbox import Exit
-from iselwatch_workers.source import Source
+from iselwatch_workers.jobs.outline import outline_module
+from iselwatch_workers.jobs.probe import probe
+from iselwatch_workers.jobs.source import Source
+from iselwatch_workers.sandbox.process import Exit
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import re
 from itertools import count
 
 from iselwatch_services.targets import Target
+from iselwatch_workers.ir.body import LOCAL, find_definition, parse_function, without_comments
 from iselwatch_workers.ir.text import split_entities
-from iselwatch_workers.triage.body import LOCAL, find_definition, parse_function, without_comments
 
 # These hold any case together, so they name its cause only where nothing else is left.
 _SCAFFOLDING = {"ret", "br", "unreachable", "phi", "load", "store", "getelementptr", "alloca", "call"}

@@ -13,9 +13,9 @@ from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
 from iselwatch_services.triage.bug_report import FILE_NAME
 from iselwatch_services.triage.models import Growth
 from iselwatch_workers.engines.driver import Driver
-from iselwatch_workers.triage.body import find_definition
-from iselwatch_workers.triage.naming import restore_names
-from iselwatch_workers.triage.subject import Subject, observe
+from iselwatch_workers.ir.body import find_definition
+from iselwatch_workers.ir.naming import restore_names
+from iselwatch_workers.jobs.subject import Subject, observe
 
 Evidence = dict[str, Any]
 """The fields of a `ReducedCase` that say how it shows the finding."""

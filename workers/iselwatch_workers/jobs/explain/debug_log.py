@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from iselwatch_services.triage.traces import Attempt, Block, Edge, Node, Phase
-from iselwatch_workers.triage.body import find_definition, without_comments
+from iselwatch_workers.ir.body import find_definition, without_comments
 
 FLAGS = [
     "-debug-only=isel,isel-dump,selectiondag,dagcombine,legalize-types,legalizevectorops,legalizedag",

@@ -17,9 +17,9 @@ from iselwatch_services.triage import explanations, inquiries, patterns, reducti
 from iselwatch_services.triage.models import ReducedCase, State
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.triage.reduction import Search
-from iselwatch_workers.triage.subject import load_subject, run_engine
-from iselwatch_workers.triage.tracing import trace_function
+from iselwatch_workers.jobs.explain.tracing import trace_function
+from iselwatch_workers.jobs.reduce.search import Search
+from iselwatch_workers.jobs.subject import load_subject, run_engine
 
 Store = Callable[[Connection], None]
 _STARVED = timedelta(seconds=1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from iselwatch_services.measurements.statistics import ROUNDS, TOTAL_ROUNDS
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.source import Source
+from iselwatch_workers.jobs.source import Source
 
 SUSPECT_BEST, SUSPECT_MEDIAN = 1.25, 1.5
 """A function stays suspect while head is this much slower, by the best times or in the median round."""

@@ -3,8 +3,8 @@
 import re
 
 from iselwatch_services.runs.probes import Probe
+from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING
 from iselwatch_workers.engines.driver import Driver
-from iselwatch_workers.failures.classify import IGNORED_SETTING
 
 _INTEGER = b"define i32 @probe(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n"
 _FLOAT = b"define double @probe(double %a) {\n  %square = fmul double %a, %a\n  ret double %square\n}\n"

@@ -16,17 +16,17 @@ from iselwatch_services.results.reproducers import load_case, shard_cases
 from iselwatch_services.results.writer import ShardRows
 from iselwatch_services.store.database import Database
 from iselwatch_services.targets import parse_target
-from iselwatch_workers.engines import probe
+from iselwatch_workers.checks.size import measure_sizes
+from iselwatch_workers.checks.timing import measure_times
 from iselwatch_workers.engines.driver import Driver, Limits
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.ir.names import is_traceable
-from iselwatch_workers.ir.outline import outline_module
-from iselwatch_workers.measuring.sizes import measure_sizes
-from iselwatch_workers.measuring.timings import measure_times
-from iselwatch_workers.processes.sandbox import Sandboxes
-from iselwatch_workers.selection import select_shard
-from iselwatch_workers.source import Source
-from iselwatch_workers.triage import jobs as triage
+from iselwatch_workers.jobs import probe
+from iselwatch_workers.jobs.outline import outline_module
+from iselwatch_workers.jobs.selection import select_shard
+from iselwatch_workers.jobs.source import Source
+from iselwatch_workers.runtime import triage
+from iselwatch_workers.sandbox.process import Sandboxes
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Answer:
     store: Callable[[Connection], None] = field(default=lambda conn: None)
 
 
-class Workbench:
+class JobContext:
     """One process's means of doing jobs."""
 
     def __init__(self, db: Database) -> None:

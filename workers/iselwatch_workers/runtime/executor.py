@@ -13,8 +13,8 @@ from iselwatch_services.queue.leases import Claim
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, patiently
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.jobs import Answer, Workbench
-from iselwatch_workers.processes.sandbox import AbandonedError
+from iselwatch_workers.runtime.handlers import Answer, JobContext
+from iselwatch_workers.sandbox.process import AbandonedError
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class EngineChangedError(Exception):
     pass
 
 
-class Slot:
+class Executor:
     def __init__(
         self, db: Database, settings: Settings, worker: str, is_draining: Callable[[], bool] = lambda: False
     ) -> None:
@@ -31,10 +31,10 @@ class Slot:
         self._db = db
         self._settings = settings
         self._worker = worker
-        self._bench = Workbench(db)
+        self._context = JobContext(db)
 
     def close(self) -> None:
-        self._bench.sandboxes.close()
+        self._context.sandboxes.close()
 
     def work_once(self, engines: Mapping[str, Engine], run_ids: Collection[int] | None = None) -> bool:
         """Do the next job for these engines, by digest. False if there is none."""
@@ -53,7 +53,7 @@ class Slot:
         except DiskFullError:  # not the job's fault: it comes back when its lease runs out
             raise
         except Exception as error:  # ours: whatever an engine does wrong is a result
-            self._bench.sandboxes.close()
+            self._context.sandboxes.close()
             reason = f"{type(error).__name__}: {error}".partition("\n")[0].replace("\0", "")[:500]
             log.exception("job failed: %s", reason, extra=context)
             with suppress(UnavailableError):  # the lease will run out instead
@@ -65,7 +65,7 @@ class Slot:
 
     def _do(self, job: Claim, engines: Mapping[str, Engine]) -> bool:
         patience = self._settings.lease_seconds
-        answer = patiently(lambda: self._bench.do(job, engines), patience)
+        answer = patiently(lambda: self._context.do(job, engines), patience)
         engine = engines.get(job.engine_digest or "")
         if engine and not engine.is_intact():
             raise EngineChangedError(
@@ -81,7 +81,7 @@ class Slot:
 
     @contextmanager
     def _keeping_lease(self, job: Claim) -> Iterator[None]:
-        abandon, done = self._bench.sandboxes.abandon, threading.Event()
+        abandon, done = self._context.sandboxes.abandon, threading.Event()
         lease = self._settings.lease_seconds
         # Far beyond what the engine's limits allow. Renewing for ever would keep a stuck process's job.
         deadline = (

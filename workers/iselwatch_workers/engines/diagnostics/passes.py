@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from iselwatch_services.text import decode
 
-UTTERANCE_LENGTH = 100_000
+OUTPUT_LENGTH = 100_000
 """Of a flood, only this much of the start and the end is read."""
 
 _DAY_US = 86_400_000_000
@@ -27,7 +27,7 @@ _STRUCTURE = re.compile(r"^Pass Arguments:.*\n(?:(?!LLVM ERROR|PLEASE|.*error:|'
 
 
 @dataclass(frozen=True)
-class Utterance:
+class PassOutput:
     """What an engine printed while one pass ran."""
 
     function: str | None
@@ -37,7 +37,7 @@ class Utterance:
 
 @dataclass(frozen=True)
 class PassLog:
-    utterances: list[Utterance]  # the last one, even if empty, tells where the engine was when it ended
+    outputs: list[PassOutput]  # the last one, even if empty, tells where the engine was when it ended
     select_us: dict[str, int]
 
 
@@ -45,17 +45,17 @@ def is_selection(pass_name: str) -> bool:
     return "Instruction Selection" in pass_name
 
 
-def abridge(text: str, length: int = UTTERANCE_LENGTH) -> str:
+def abridge(text: str, length: int = OUTPUT_LENGTH) -> str:
     return f"{text[: length // 2]}\n[...]\n{text[-length // 2 :]}" if len(text) > length else text
 
 
 def read_executions(stderr: str) -> PassLog:
-    utterances = []
+    outputs = []
     passes: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
     function, pass_name, started, position = None, "", None, 0
     for event in _EVENT.finditer(stderr):
         if event.start() > position:
-            utterances.append(Utterance(function, pass_name, abridge(stderr[position : event.start()])))
+            outputs.append(PassOutput(function, pass_name, abridge(stderr[position : event.start()])))
         position = event.end()
         time, action, name, unit, subject = event.groups()
         if started is not None and function is not None:
@@ -64,11 +64,11 @@ def read_executions(stderr: str) -> PassLog:
         if action == "Executing Pass":
             pass_name, started = name, time
             function = subject if unit == "Function" else None if unit == "Module" else function
-    utterances.append(Utterance(function, pass_name, abridge(stderr[position:])))
+    outputs.append(PassOutput(function, pass_name, abridge(stderr[position:])))
     if position:
-        first = utterances[0]
-        utterances[0] = Utterance(first.function, first.pass_name, _STRUCTURE.sub("", first.text))
-    return PassLog(utterances, {name: _selection_time(ran) for name, ran in passes.items()})
+        first = outputs[0]
+        outputs[0] = PassOutput(first.function, first.pass_name, _STRUCTURE.sub("", first.text))
+    return PassLog(outputs, {name: _selection_time(ran) for name, ran in passes.items()})
 
 
 def read_trace(trace: bytes) -> dict[str, int]:

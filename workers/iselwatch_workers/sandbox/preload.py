@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from iselwatch_workers.processes import huge_pages
+from iselwatch_workers.sandbox import huge_pages
 
 
 def load(

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from iselwatch_services.settings import MIB
-from iselwatch_workers.processes import huge_pages, launcher, preload
-from iselwatch_workers.processes.images import Image
+from iselwatch_workers.sandbox import huge_pages, launcher, preload
+from iselwatch_workers.sandbox.images import Image
 
 # Everything else stays behind: the database's password and the API token among it.
 _INHERITED = (

@@ -10,7 +10,7 @@ from iselwatch_workers.engines.driver import run_on_module
 from iselwatch_workers.engines.engine import BUNDLED_MODULE
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.text import split_entities
-from iselwatch_workers.processes.sandbox import Sandboxes
+from iselwatch_workers.sandbox.process import Sandboxes
 
 # A module within these stays whole, and is selected exactly as plain llc would select it.
 WHOLE_FUNCTIONS, WHOLE_INSTRUCTIONS = 500, 60_000

@@ -10,7 +10,7 @@ from elftools.elf.sections import SymbolTableSection
 
 from iselwatch_workers.ir.inline_asm import without_assembly
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.source import Source
+from iselwatch_workers.jobs.source import Source
 
 
 def measure_sizes(source: Source, names: Mapping[int, str], *, is_whole_module: bool) -> dict[str, int | str]:

@@ -9,10 +9,10 @@ from iselwatch_services.results.records import Failure, Selected
 from iselwatch_services.text import decode
 from iselwatch_services.triage.traces import Trace
 from iselwatch_workers.engines.driver import Driver
-from iselwatch_workers.processes.sandbox import Exit
-from iselwatch_workers.triage import debug_log
-from iselwatch_workers.triage.naming import restore_names
-from iselwatch_workers.triage.subject import Subject, observe, run_engine
+from iselwatch_workers.ir.naming import restore_names
+from iselwatch_workers.jobs.explain import debug_log
+from iselwatch_workers.jobs.subject import Subject, observe, run_engine
+from iselwatch_workers.sandbox.process import Exit
 
 
 def trace_function(driver: Driver, subject: Subject) -> Trace:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME, Failure, Signature
 from iselwatch_services.text import decode
-from iselwatch_workers.engines.passes import PassLog, abridge, is_selection
-from iselwatch_workers.failures import summaries
+from iselwatch_workers.engines.diagnostics import summaries
+from iselwatch_workers.engines.diagnostics.passes import PassLog, abridge, is_selection
 from iselwatch_workers.ir.names import restore_numbers, unquote
 
 MESSAGE_LENGTH = 1000
@@ -81,13 +81,13 @@ def find_failures(log: PassLog, ending: Ending) -> dict[str | None, Failure]:
     """Each failure of one engine process, by the function that it belongs to."""
     said: defaultdict[str | None, list[str]] = defaultdict(list)
     complained: dict[str | None, str] = {}
-    for utterance in log.utterances:
-        said[utterance.function].append(utterance.text)
-        if _DIAGNOSTIC.search(utterance.text):
-            complained.setdefault(utterance.function, utterance.pass_name)
+    for output in log.outputs:
+        said[output.function].append(output.text)
+        if _DIAGNOSTIC.search(output.text):
+            complained.setdefault(output.function, output.pass_name)
     mild = Ending(ending.architecture, 1, None)
     found = {name: classify("".join(said[name]), pass_name, mild) for name, pass_name in complained.items()}
-    last = log.utterances[-1]
+    last = log.outputs[-1]
     if ending.is_violent or _FATAL.search(last.text) or (ending.status and not found):
         text = "".join(said[last.function])
         found.pop(last.function, None)

@@ -20,8 +20,8 @@ from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import jobs
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.processes.launcher import die_with_parent
-from iselwatch_workers.slot import Slot
+from iselwatch_workers.runtime.executor import Executor
+from iselwatch_workers.sandbox.launcher import die_with_parent
 
 _IDLE_SECONDS = (0.01, 0.25)
 
@@ -89,12 +89,12 @@ class LocalPool:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # the parent decides when to stop
         self._db.after_fork()
-        slot = Slot(self._db, self._settings, self.name)
+        executor = Executor(self._db, self._settings, self.name)
         shortest, longest = _IDLE_SECONDS
         pause = shortest
         while True:
             try:
-                if slot.work_once(self._engines(), self._run_ids):
+                if executor.work_once(self._engines(), self._run_ids):
                     pause = shortest
                     continue
             except DiskFullError as error:

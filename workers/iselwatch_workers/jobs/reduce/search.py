@@ -12,15 +12,15 @@ from iselwatch_services.errors import InputError
 from iselwatch_services.text import decode
 from iselwatch_services.triage.models import ReducedCase, ReduceRequest
 from iselwatch_workers.engines.driver import Driver
+from iselwatch_workers.ir.body import find_definition, without_comments
+from iselwatch_workers.ir.naming import as_searched, as_written
 from iselwatch_workers.ir.text import split_entities
-from iselwatch_workers.processes.sandbox import Sandboxes
-from iselwatch_workers.triage import tidying
-from iselwatch_workers.triage.body import find_definition, without_comments
-from iselwatch_workers.triage.cutting import cut_down
-from iselwatch_workers.triage.goals import Evidence, find_goal
-from iselwatch_workers.triage.llvm_reduce import Reducer, find_reducers, oldest_major
-from iselwatch_workers.triage.naming import as_searched, as_written
-from iselwatch_workers.triage.subject import Subject, run_engine
+from iselwatch_workers.jobs.reduce import tidying
+from iselwatch_workers.jobs.reduce.cutting import cut_down
+from iselwatch_workers.jobs.reduce.goals import Evidence, find_goal
+from iselwatch_workers.jobs.reduce.llvm_reduce import Reducer, find_reducers, oldest_major
+from iselwatch_workers.jobs.subject import Subject, run_engine
+from iselwatch_workers.sandbox.process import Sandboxes
 
 _HANG_SECONDS = 0.3
 """A candidate that takes this long is presumed to hang. Only the last has to prove it."""

@@ -14,11 +14,11 @@ from iselwatch_services.engines.fleet import engine_demand, newest_run_id
 from iselwatch_services.errors import UnavailableError
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
-from iselwatch_workers.cluster.broker import WORK_TASK, create_celery, queue_of
-from iselwatch_workers.engines.shelf import Shelf
-from iselwatch_workers.pool import worker_name
-from iselwatch_workers.presence import Presence, Repeater
-from iselwatch_workers.slot import Slot
+from iselwatch_workers.engines.registry import EngineRegistry
+from iselwatch_workers.runtime.broker import WORK_TASK, create_celery, queue_of
+from iselwatch_workers.runtime.executor import Executor
+from iselwatch_workers.runtime.heartbeat import Heartbeat, Repeater
+from iselwatch_workers.runtime.pool import worker_name
 
 log = logging.getLogger(__name__)
 LINGER_SECONDS = 5
@@ -29,7 +29,7 @@ def run_worker(
     db: Database,
     settings: Settings,
     broker: str,
-    shelf: Shelf,
+    registry: EngineRegistry,
     slots: int,
     first_run_within: float | None,
     alive_file: Path | None,
@@ -37,23 +37,23 @@ def run_worker(
     """Work until SIGTERM. Given `first_run_within`, leave when its runs end, or if none comes."""
     name = worker_name()
     app = create_celery(broker)
-    presence = Presence(db, settings, name, slots, shelf, alive_file)
+    heartbeat = Heartbeat(db, settings, name, slots, registry, alive_file)
     draining = multiprocessing.RawValue("b", False)
     departure = (
         None
         if first_run_within is None
-        else Repeater("watching runs", 0.5, _Departure(db, shelf, first_run_within))
+        else Repeater("watching runs", 0.5, _Departure(db, registry, first_run_within))
     )
 
     @cache
-    def own_slot() -> Slot:
-        return Slot(db, settings, name, lambda: bool(draining.value))
+    def own_executor() -> Executor:
+        return Executor(db, settings, name, lambda: bool(draining.value))
 
     def work() -> None:
         # A service manager may send SIGTERM to every process, and that must not cost the running job.
         when_idle = signal.signal(signal.SIGTERM, signal.SIG_IGN)
         try:
-            while not draining.value and own_slot().work_once(shelf.by_digest()):
+            while not draining.value and own_executor().work_once(registry.by_digest()):
                 pass
         except UnavailableError as error:  # another message will come
             log.warning("%s", error)
@@ -64,9 +64,9 @@ def run_worker(
     def start(**_: object) -> None:
         log.info(
             "worker ready",
-            extra={"worker": name, "engines": [engine.identity.name for engine in shelf.engines]},
+            extra={"worker": name, "engines": [engine.identity.name for engine in registry.engines]},
         )
-        presence.start()
+        heartbeat.start()
         if departure:
             departure.start()
 
@@ -92,14 +92,14 @@ def run_worker(
     try:
         worker.start()
     finally:
-        presence.stop()
+        heartbeat.stop()
     return int(worker.exitcode or 0)
 
 
 class _Departure:
-    def __init__(self, db: Database, shelf: Shelf, first_run_within: float) -> None:
+    def __init__(self, db: Database, registry: EngineRegistry, first_run_within: float) -> None:
         self._db = db
-        self._shelf = shelf
+        self._registry = registry
         self._leave_at = time.monotonic() + first_run_within
         with db.read() as conn:
             self._seen_run = newest_run_id(conn)
@@ -107,7 +107,7 @@ class _Departure:
     def __call__(self) -> None:
         with self._db.read() as conn:
             newest = newest_run_id(conn)
-            used, needed = engine_demand(conn, list(self._shelf.by_digest()), self._seen_run)
+            used, needed = engine_demand(conn, list(self._registry.by_digest()), self._seen_run)
         self._seen_run = newest
         if used or needed:
             self._leave_at = time.monotonic() + LINGER_SECONDS

@@ -15,7 +15,7 @@ from iselwatch_workers.engines.engine import Engine, identify, load_engine, stam
 log = logging.getLogger(__name__)
 
 
-class Shelf:
+class EngineRegistry:
     """The main process refreshes it; processes forked from that one see each refresh."""
 
     def __init__(self, specs: Sequence[str], folder: Path | None) -> None:

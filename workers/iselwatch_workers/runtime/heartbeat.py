@@ -10,7 +10,7 @@ from iselwatch_services.engines import fleet
 from iselwatch_services.errors import UnavailableError
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
-from iselwatch_workers.engines.shelf import Shelf
+from iselwatch_workers.engines.registry import EngineRegistry
 
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 1
@@ -41,30 +41,30 @@ class Repeater(threading.Thread):
             self.join(10)
 
 
-class Presence:
+class Heartbeat:
     def __init__(
         self,
         db: Database,
         settings: Settings,
         name: str,
         slots: int,
-        shelf: Shelf,
+        registry: EngineRegistry,
         alive_file: Path | None = None,
     ) -> None:
         self._db = db
         self._name = name
         self._slots = slots
-        self._shelf = shelf
+        self._registry = registry
         self._seconds = settings.lease_seconds
         self._alive_file = alive_file
         # Apart, because hashing a new build can take longer than an announcement lasts.
         self._repeaters = [
             Repeater("announcing", min(settings.lease_seconds / 4, 2), self.announce),
-            Repeater("watching engines", _REFRESH_SECONDS, shelf.refresh),
+            Repeater("watching engines", _REFRESH_SECONDS, registry.refresh),
         ]
 
     def announce(self) -> None:
-        offered = [engine.identity for engine in self._shelf.engines]
+        offered = [engine.identity for engine in self._registry.engines]
         fleet.announce(self._db, self._name, self._slots, offered, self._seconds)
         if self._alive_file:
             self._alive_file.touch()

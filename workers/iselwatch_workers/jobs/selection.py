@@ -12,11 +12,11 @@ from dataclasses import replace
 
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import UNLISTED, Failure, Selected, ShardOutput, Signature
+from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING, as_refusal, count_diagnostics
+from iselwatch_workers.engines.diagnostics.passes import OUTPUT_LENGTH
 from iselwatch_workers.engines.driver import Attempt, Driver, RefusedError
-from iselwatch_workers.engines.passes import UTTERANCE_LENGTH
-from iselwatch_workers.failures.classify import IGNORED_SETTING, as_refusal, count_diagnostics
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.source import Source
+from iselwatch_workers.jobs.source import Source
 
 HUNT_GROUP = 32
 """Functions per process in a hunt. It bounds what is parsed again after each failure."""
@@ -94,7 +94,7 @@ class _Selection:
 
     def _explains(self, attempt: Attempt, functions: Sequence[str]) -> bool:
         """Whether the failures found among these functions account for each error of the attempt."""
-        if not attempt.finished or len(attempt.stderr) > UTTERANCE_LENGTH:  # an abridged one may hide some
+        if not attempt.finished or len(attempt.stderr) > OUTPUT_LENGTH:  # an abridged one may hide some
             return False
         found: Counter[str] = Counter()
         for failure in map(self.results.get, functions):
