@@ -14,20 +14,22 @@ from iselwatch.triage import RemoteTriage, add_subject, checked_signature, wait_
 from iselwatch.waiting import wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
+from iselwatch_services.comparisons.policy import Policy
+from iselwatch_services.comparisons.policy_file import load_policy
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.names import split_version
 from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT
 from iselwatch_services.errors import InputError
-from iselwatch_services.gate.policy import Policy
-from iselwatch_services.gate.policy_file import load_policy
 from iselwatch_services.paging import every_item
-from iselwatch_services.results.queries import Result, ResultQuery
 from iselwatch_services.runs.catalog import RunQuery
 from iselwatch_services.runs.models import Progress, Run
+from iselwatch_services.runs.results import Result, ResultQuery
 from iselwatch_services.runs.summary import FailureGroup, FailureQuery, RunSummary
 from iselwatch_services.settings import load_settings
 from iselwatch_services.submissions import ComparisonRequest, RunRequest
 from iselwatch_services.text import describe_problem
+from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
@@ -38,8 +40,6 @@ from iselwatch_services.triage.models import (
     Reduction,
     ReductionQuery,
 )
-from iselwatch_services.triage.patterns import Coverage, PatternChanges
-from iselwatch_services.triage.traces import Trace
 
 M = TypeVar("M", bound=BaseModel)
 _PAGE: dict[str, Any] = {"limit": 2000}

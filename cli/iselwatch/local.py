@@ -13,8 +13,8 @@ from iselwatch_services import coordinator
 from iselwatch_services.corpora.catalog import Corpus, store_corpus
 from iselwatch_services.corpora.names import checked_name
 from iselwatch_services.corpora.sources import Sources
-from iselwatch_services.engines.catalog import EngineInfo, register_engine
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.engines import EngineInfo, register_engine
 from iselwatch_services.runs.models import Run
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings

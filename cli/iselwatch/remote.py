@@ -19,8 +19,6 @@ from iselwatch_services.corpora.content import digest_of
 from iselwatch_services.corpora.names import checked_name
 from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.corpora.uploads import Digests, Manifest
-from iselwatch_services.engines.catalog import EngineInfo
-from iselwatch_services.engines.fleet import WorkerInfo
 from iselwatch_services.errors import (
     ConflictError,
     InputError,
@@ -28,12 +26,14 @@ from iselwatch_services.errors import (
     TooLargeError,
     UnavailableError,
 )
+from iselwatch_services.fleet.engines import EngineInfo
+from iselwatch_services.fleet.queues import Queue
+from iselwatch_services.fleet.workers import WorkerInfo
 from iselwatch_services.paging import Page, Paging
-from iselwatch_services.queue.status import Queue
-from iselwatch_services.results.queries import Result, ResultQuery
 from iselwatch_services.retention import Pruned, PruneRequest
 from iselwatch_services.runs.catalog import RunQuery
 from iselwatch_services.runs.models import Progress, Run
+from iselwatch_services.runs.results import Result, ResultQuery
 from iselwatch_services.runs.summary import FailureGroup, FailureQuery, RunSummary
 from iselwatch_services.settings import Settings
 from iselwatch_services.submissions import ComparisonRequest, RunRequest

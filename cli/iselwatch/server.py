@@ -12,12 +12,12 @@ import uvicorn
 from iselwatch_dashboards.site import add_pages
 from iselwatch_services import coordinator
 from iselwatch_services.api.app import create_app
-from iselwatch_services.engines.fleet import engine_ids_by_worker, forget_dead_workers
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.workers import engine_ids_by_worker, forget_dead_workers
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, end_stalled_transactions
-from iselwatch_services.triage import chores as triage
+from iselwatch_services.triage.reduce import automatic as triage
 from iselwatch_workers.engines.registry import EngineRegistry
 from iselwatch_workers.runtime.broker import Dispatcher
 from iselwatch_workers.runtime.heartbeat import Heartbeat, Repeater

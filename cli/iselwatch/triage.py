@@ -14,6 +14,8 @@ from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.errors import InputError, IselwatchError, UnavailableError
 from iselwatch_services.paging import Page
 from iselwatch_services.text import decode
+from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
@@ -21,20 +23,18 @@ from iselwatch_services.triage.models import (
     Cause,
     ExplainRequest,
     Explanation,
-    Inquiry,
     ReduceRequest,
     Reduction,
     ReductionQuery,
     State,
+    TriageRequest,
 )
-from iselwatch_services.triage.patterns import Coverage, PatternChanges
-from iselwatch_services.triage.traces import Trace
 
 if TYPE_CHECKING:
     from iselwatch.local import Local
     from iselwatch_services.triage.service import Triage
 
-T = TypeVar("T", bound=Inquiry)
+T = TypeVar("T", bound=TriageRequest)
 AnyTriage: TypeAlias = "Triage | RemoteTriage"
 
 
@@ -127,7 +127,7 @@ def wait_for(
     on_progress: Callable[[T], None] = lambda inquiry: None,
 ) -> T:
     """Raises unless it finishes. An interrupt cancels it."""
-    inquiry_id, started = inquiry.id, time.monotonic()
+    request_id, started = inquiry.id, time.monotonic()
     if inquiry.is_open:
         working = backend.working_on([]) if isinstance(backend, Remote) else _working(backend, inquiry)
         try:
@@ -136,10 +136,10 @@ def wait_for(
                     on_progress(inquiry)
                     time.sleep(min(0.02 + (time.monotonic() - started) / 20, 0.5))
                     tick()
-                    inquiry = backend.persist(lambda: get(inquiry_id))
+                    inquiry = backend.persist(lambda: get(request_id))
         except KeyboardInterrupt:
             with suppress(IselwatchError):
-                cancel(inquiry_id)
+                cancel(request_id)
             raise
     if inquiry.state == State.REJECTED:
         raise InputError(inquiry.error)
@@ -149,9 +149,9 @@ def wait_for(
 
 
 @contextmanager
-def _working(local: "Local", inquiry: Inquiry) -> Iterator[Callable[[], None]]:
+def _working(local: "Local", inquiry: TriageRequest) -> Iterator[Callable[[], None]]:
     from iselwatch_services import coordinator
-    from iselwatch_services.triage.chores import advance_bisections
+    from iselwatch_services.triage.reduce.automatic import advance_bisections
     from iselwatch_workers.runtime.pool import LocalPool
 
     engines = {engine.identity.digest: engine for engine in local.engines.values()}

@@ -9,17 +9,17 @@ from iselwatch_dashboards.pages import (
     comparisons,
     fleet,
     functions,
-    inquiries,
     overview,
     patterns,
     runs,
     sessions,
     signatures,
     targets,
+    triage,
 )
-from iselwatch_dashboards.pages.visit import PageContext
+from iselwatch_dashboards.pages.context import PageContext
 
-_PAGES = (sessions, overview, runs, targets, functions, inquiries, comparisons, patterns, signatures, fleet)
+_PAGES = (sessions, overview, runs, targets, functions, triage, comparisons, patterns, signatures, fleet)
 
 
 def add_pages(app: FastAPI) -> None:

@@ -8,8 +8,8 @@ from markdown_it import MarkdownIt
 from iselwatch_dashboards.exports import RENDERERS
 from iselwatch_dashboards.listings import side_by_side
 from iselwatch_services.comparisons.models import Breach, Gate
+from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Verdict
-from iselwatch_services.gate.policy import KnownFailure
 from iselwatch_services.measurements.models import Ratio, TargetSize, TargetTiming
 
 NASTY = "``` | <img src=x> @octocat [a](http://b) \x1b\uffff\n# c"

@@ -11,7 +11,7 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from iselwatch_services.metrics.versions import version_metrics
+from iselwatch_services.api.metrics.versions import version_metrics
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need

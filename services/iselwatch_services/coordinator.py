@@ -9,8 +9,8 @@ from sqlalchemy import Connection, exists, select
 
 from iselwatch_services.comparisons import models as comparison_models
 from iselwatch_services.comparisons.planner import advance_comparison
-from iselwatch_services.engines.fleet import Available, can_run, engine_ids_by_worker
 from iselwatch_services.errors import NotFoundError, UnavailableError
+from iselwatch_services.fleet.workers import Available, can_run, engine_ids_by_worker
 from iselwatch_services.queue.jobs import IS_OPEN, JobState, give_up, in_state
 from iselwatch_services.queue.leases import expire_leases
 from iselwatch_services.runs.models import OPEN_STATES, RunState

@@ -10,17 +10,17 @@ from iselwatch_services.comparisons import planner as comparison_planner
 from iselwatch_services.comparisons.models import Comparison, Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery, Pairs
 from iselwatch_services.corpora.catalog import Corpus, list_corpora
-from iselwatch_services.engines.catalog import EngineInfo, list_engines
-from iselwatch_services.engines.fleet import WorkerInfo, list_workers
+from iselwatch_services.fleet.engines import EngineInfo, list_engines
+from iselwatch_services.fleet.queues import Queue, list_queues
+from iselwatch_services.fleet.workers import WorkerInfo, list_workers
 from iselwatch_services.paging import Page, Paging
-from iselwatch_services.queue.status import Queue, list_queues
-from iselwatch_services.results.queries import Result, ResultQuery, page_results
-from iselwatch_services.results.reproducers import load_case
 from iselwatch_services.retention import Pruned, PruneRequest
 from iselwatch_services.runs.catalog import RunQuery, get_run, page_runs
 from iselwatch_services.runs.models import Progress, Run
 from iselwatch_services.runs.planner import cancel_run
 from iselwatch_services.runs.progress import run_progress
+from iselwatch_services.runs.reproducers import load_case
+from iselwatch_services.runs.results import Result, ResultQuery, page_results
 from iselwatch_services.runs.summary import (
     FailureGroup,
     FailureQuery,

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from sqlalchemy import Connection, insert, select
 
 from iselwatch_services.comparisons.planner import start_comparison
+from iselwatch_services.comparisons.policy import Checks
 from iselwatch_services.corpora.catalog import find_corpus
-from iselwatch_services.engines.catalog import EngineIdentity, resolve_engine
-from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.gate.policy import Checks
+from iselwatch_services.fleet.engines import EngineIdentity, resolve_engine
+from iselwatch_services.fleet.workers import can_run, digests_by_worker
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Labels, RunOptions, RunState

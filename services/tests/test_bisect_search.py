@@ -2,8 +2,8 @@
 
 import pytest
 
+from iselwatch_services.triage.bisect.search import Trial, search
 from iselwatch_services.triage.models import BisectRequest
-from iselwatch_services.triage.search import Trial, search
 
 FACTS = {
     "ok": {"outcome": "ok", "instructions": 5, "code": 5},

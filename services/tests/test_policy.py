@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from iselwatch_services.comparisons.policy_file import find_policy, load_policy
 from iselwatch_services.errors import InputError
-from iselwatch_services.gate.policy_file import find_policy, load_policy
 from iselwatch_services.settings import Settings
 
 ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'

@@ -8,13 +8,13 @@ from sqlalchemy import select
 from iselwatch_services import coordinator
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.outlines import FunctionOutline, store_outline
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
-from iselwatch_services.engines.fleet import announce
 from iselwatch_services.errors import NotFoundError, UnavailableError
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
+from iselwatch_services.fleet.workers import announce
 from iselwatch_services.queue import leases
 from iselwatch_services.queue.jobs import JobKind, JobSpec, enqueue
-from iselwatch_services.results.queries import ResultQuery
 from iselwatch_services.retention import PruneRequest
+from iselwatch_services.runs.results import ResultQuery
 from iselwatch_services.service import Service
 from iselwatch_services.store.database import end_stalled_transactions
 from iselwatch_services.store.schema import jobs

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 from sqlalchemy import update
 
+from iselwatch_services.api.metrics import versions as metrics
 from iselwatch_services.errors import NotFoundError
-from iselwatch_services.metrics import versions as metrics
 from iselwatch_services.reports.catalog import REPORTS, build_table
-from iselwatch_services.reports.series import release_order
 from iselwatch_services.reports.tables import Table
+from iselwatch_services.runs.series import release_order
 from iselwatch_services.store.database import now
 from iselwatch_services.store.schema import run_targets, runs
 from iselwatch_services.store.upgrade import open_database

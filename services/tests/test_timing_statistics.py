@@ -1,6 +1,6 @@
 import random
 
-from iselwatch_services.measurements.statistics import ROUNDS, TOTAL_ROUNDS, is_slowdown, shift, total_ratio
+from iselwatch_services.checks.timing.statistics import ROUNDS, TOTAL_ROUNDS, is_slowdown, shift, total_ratio
 
 
 def samples(source, typical, count=ROUNDS):

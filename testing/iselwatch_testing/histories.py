@@ -3,7 +3,7 @@
 from sqlalchemy import insert
 
 from iselwatch_services.corpora.catalog import store_corpus
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import copy_missing_rows

@@ -48,7 +48,7 @@ def results(
     """Print a run's result for each function and target."""
     from iselwatch.views.runs import result_lines
     from iselwatch_services.paging import every_item
-    from iselwatch_services.results.queries import ResultQuery
+    from iselwatch_services.runs.results import ResultQuery
 
     backend = open_backend()
     if (state := backend.get_run(run).state) != "finished":
@@ -185,7 +185,7 @@ def comparisons(limit: Limit = 50, output_format: OutputFormat = Format.TEXT) ->
 @app.command()
 def engines(output_format: OutputFormat = Format.TEXT) -> None:
     """List the engines: those at hand, and those of stored runs."""
-    from iselwatch_services.engines.catalog import SHORT_DIGEST
+    from iselwatch_services.fleet.engines import SHORT_DIGEST
 
     list_as(
         open_backend().list_engines(),

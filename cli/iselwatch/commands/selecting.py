@@ -170,8 +170,8 @@ def compare(
 
     Exits with 0 if the gate passes, 1 if it fails, and 3 if there is no verdict.
     """
-    from iselwatch_services.gate.policy import Checks
-    from iselwatch_services.gate.policy_file import find_policy, load_policy
+    from iselwatch_services.comparisons.policy import Checks
+    from iselwatch_services.comparisons.policy_file import find_policy, load_policy
     from iselwatch_services.settings import load_settings
     from iselwatch_services.submissions import ComparisonRequest
 

@@ -10,7 +10,7 @@ import typer
 from iselwatch.views import layout
 from iselwatch_services.errors import InputError
 from iselwatch_services.text import one_line
-from iselwatch_services.triage.traces import Block, Node, Phase, Trace
+from iselwatch_services.triage.explain.traces import Block, Node, Phase, Trace
 
 _COLUMN = 64
 _GAP = " | "

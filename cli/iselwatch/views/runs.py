@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from iselwatch.views.layout import block, heading, table, where
 from iselwatch_dashboards.wording import SUSPECT
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import Result
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.results import Result
 from iselwatch_services.runs.summary import FailureGroup, RunSummary
 from iselwatch_services.text import one_line, plural
 

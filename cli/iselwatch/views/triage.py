@@ -5,8 +5,8 @@ import time
 
 from iselwatch.views.layout import block, heading, table, where
 from iselwatch_services.text import one_line, plural
+from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
 from iselwatch_services.triage.models import Bisection, Reduction, State
-from iselwatch_services.triage.patterns import Coverage, PatternChanges
 
 _LOG_INTERVAL = 5
 _PATTERN_LENGTH = 90

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
-from iselwatch_services.triage.traces import Node
+from iselwatch_services.triage.explain.traces import Node
 
 HEIGHT = 34
 _PITCH = 62

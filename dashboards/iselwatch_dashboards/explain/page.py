@@ -9,8 +9,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from iselwatch_dashboards.explain import layout
+from iselwatch_services.triage.explain.traces import Block, Phase, Trace
 from iselwatch_services.triage.models import Explanation
-from iselwatch_services.triage.traces import Block, Phase, Trace
 
 LARGEST_GRAPH = 400
 """A DAG with more nodes is only listed: its drawing would be a tangle."""

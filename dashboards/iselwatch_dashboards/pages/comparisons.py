@@ -7,7 +7,15 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from iselwatch_dashboards.exports import RENDERERS
-from iselwatch_dashboards.pages.visit import HEADERS, PAGE_SIZE, Filters, TheForm, TheVisit, page_router, see
+from iselwatch_dashboards.pages.context import (
+    HEADERS,
+    PAGE_SIZE,
+    Filters,
+    TheContext,
+    TheForm,
+    page_router,
+    see,
+)
 from iselwatch_dashboards.templating import url
 from iselwatch_services.comparisons import catalog
 from iselwatch_services.comparisons.models import OPEN_STATES, ComparisonState
@@ -15,8 +23,8 @@ from iselwatch_services.comparisons.pairs import PairQuery, Pairs
 from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.reports.queries import OfSeries
-from iselwatch_services.reports.series import SeriesIndex
 from iselwatch_services.runs.models import RunState
+from iselwatch_services.runs.series import SeriesIndex
 from iselwatch_services.runs.summary import load_signatures
 from iselwatch_services.store.schema import comparisons, corpora, runs
 from iselwatch_services.submissions import ComparisonRequest
@@ -51,17 +59,17 @@ class ChangesFilters(Filters):
 
 
 @router.get("/comparisons")
-def comparisons_page(visit: TheVisit, filters: Annotated[ComparisonsFilters, Query()]) -> Response:
+def comparisons_page(context: TheContext, filters: Annotated[ComparisonsFilters, Query()]) -> Response:
     conditions = [comparisons.c.verdict == filters.verdict] if filters.verdict else []
     if filters.cursor:
         conditions.append(comparisons.c.id < filters.cursor)
-    with visit.read() as conn:
+    with context.read() as conn:
         if filters.base and filters.head and (stored := _stored(conn, filters.base, filters.head)):
             return see(f"/comparisons/{stored}")
         found = catalog.find_comparisons(conn, conditions, PAGE_SIZE + 1)
         base, head = _newest_two(conn)
         base, head = filters.base or base, filters.head or head
-        return visit.page(
+        return context.page(
             "comparisons.html",
             filters=filters,
             comparisons=found[:PAGE_SIZE],
@@ -74,22 +82,22 @@ def comparisons_page(visit: TheVisit, filters: Annotated[ComparisonsFilters, Que
 
 
 @router.post("/comparisons")
-def compare_runs(visit: TheVisit, form: TheForm) -> Response:
+def compare_runs(context: TheContext, form: TheForm) -> Response:
     sides = Sides.model_validate(form)
-    with visit.read() as conn:
+    with context.read() as conn:
         stored = _stored(conn, sides.base, sides.head)
-    if stored is None and not visit.may_submit:
+    if stored is None and not context.may_submit:
         return see(url("/comparisons", **dict(sides)))
     request = ComparisonRequest(base_run=sides.base, head_run=sides.head)
-    return see(f"/comparisons/{stored or visit.service.submit_comparison(request).id}")
+    return see(f"/comparisons/{stored or context.service.submit_comparison(request).id}")
 
 
 @router.get("/comparisons/{comparison_id}")
-def comparison_page(visit: TheVisit, comparison_id: Id) -> Response:
-    with visit.read() as conn:
+def comparison_page(context: TheContext, comparison_id: Id) -> Response:
+    with context.read() as conn:
         comparison = catalog.get_comparison(conn, comparison_id)
         is_finished = comparison.state == ComparisonState.FINISHED
-        return visit.page(
+        return context.page(
             "comparison.html",
             comparison=comparison,
             report=catalog.get_report(conn, comparison_id) if is_finished else None,
@@ -99,23 +107,25 @@ def comparison_page(visit: TheVisit, comparison_id: Id) -> Response:
 
 
 @router.get("/comparisons/{comparison_id}/changes")
-def changes_page(visit: TheVisit, comparison_id: Id, filters: Annotated[ChangesFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def changes_page(
+    context: TheContext, comparison_id: Id, filters: Annotated[ChangesFilters, Query()]
+) -> Response:
+    with context.read() as conn:
         comparison = catalog.get_finished(conn, comparison_id)
         pairs = Pairs(comparison.base, comparison.head).page(
             conn, PairQuery(**dict(filters), limit=PAGE_SIZE)
         )
         keys = {key for pair in pairs.items for key in (pair.base_signature, pair.head_signature) if key}
         known = load_signatures(conn, keys)
-    return visit.page("changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known)
+    return context.page("changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known)
 
 
 @router.get("/comparisons/{comparison_id}/report.{suffix}")
-def comparison_file(visit: TheVisit, comparison_id: Id, suffix: Literal["md", "xml", "html"]) -> Response:
+def comparison_file(context: TheContext, comparison_id: Id, suffix: Literal["md", "xml", "html"]) -> Response:
     name, media_type = _FILES[suffix]
     download = {"Content-Disposition": f'attachment; filename="comparison-{comparison_id}.{suffix}"'}
     return Response(
-        RENDERERS[name](visit.service.get_report(comparison_id)), 200, HEADERS | download, media_type
+        RENDERERS[name](context.service.get_report(comparison_id)), 200, HEADERS | download, media_type
     )
 
 

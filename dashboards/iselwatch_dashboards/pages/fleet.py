@@ -2,17 +2,17 @@
 
 from fastapi import Response
 
-from iselwatch_dashboards.pages.visit import TheVisit, page_router
-from iselwatch_services.engines.fleet import list_workers
-from iselwatch_services.metrics.operations import recent_shards
-from iselwatch_services.queue.status import list_queues
+from iselwatch_dashboards.pages.context import TheContext, page_router
+from iselwatch_services.api.metrics.operations import recent_shards
+from iselwatch_services.fleet.queues import list_queues
+from iselwatch_services.fleet.workers import list_workers
 
 router = page_router()
 
 
 @router.get("/workers")
-def workers_page(visit: TheVisit) -> Response:
-    with visit.read() as conn:
+def workers_page(context: TheContext) -> Response:
+    with context.read() as conn:
         workers, queues, shards = list_workers(conn), list_queues(conn), recent_shards(conn)
     offered = {engine.digest for worker in workers for engine in worker.engines}
-    return visit.page("workers.html", workers=workers, queues=queues, shards=shards, offered=offered)
+    return context.page("workers.html", workers=workers, queues=queues, shards=shards, offered=offered)

@@ -7,24 +7,24 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.listings import side_by_side
 from iselwatch_dashboards.pages.choice import SeriesFilters, choose
-from iselwatch_dashboards.pages.inquiries import inquiries_about
-from iselwatch_dashboards.pages.visit import PAGE_SIZE, Filters, Paged, TheVisit, page_router, see
+from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router, see
+from iselwatch_dashboards.pages.triage import triage_about
 from iselwatch_dashboards.templating import url
 from iselwatch_services.comparisons.diffs import aligned_diff
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.reports.lookups import (
+from iselwatch_services.results.listings import load_body
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.lookups import (
     Filter,
     find_results,
     full_result,
     function_results,
     opcode_count,
 )
-from iselwatch_services.reports.series import SeriesIndex
-from iselwatch_services.results.listings import load_body
-from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import target_spec
-from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.results import target_spec
+from iselwatch_services.runs.series import SeriesIndex
 from iselwatch_services.runs.summary import load_signatures
 from iselwatch_services.store.database import AnyRow
 
@@ -50,16 +50,18 @@ class FunctionFilters(Filters):
 
 
 @router.get("/functions")
-def search_page(visit: TheVisit, q: Phrase = "") -> Response:
-    with visit.read() as conn:
+def search_page(context: TheContext, q: Phrase = "") -> Response:
+    with context.read() as conn:
         choice = choose(conn, SeriesFilters())
         runs = [choice.series.versions[-1].run] if choice else [run.id for run in find_runs(conn, [], 1)]
     return see(url(f"/runs/{runs[0]}/functions", q=q) if runs else "/")
 
 
 @router.get("/runs/{run_id}/functions")
-def functions_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionsFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def functions_page(
+    context: TheContext, run_id: Id, filters: Annotated[FunctionsFilters, Query()]
+) -> Response:
+    with context.read() as conn:
         run = get_run(conn, run_id)
         wanted = Filter(
             target=filters.target and target_spec(run, filters.target),
@@ -71,7 +73,7 @@ def functions_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionsFilt
         )
         rows = find_results(conn, run, wanted, filters.offset, PAGE_SIZE + 1)
         known = load_signatures(conn, {row.signature for row in rows if row.signature})
-    return visit.page(
+    return context.page(
         "functions.html",
         run=run,
         filters=filters,
@@ -83,8 +85,8 @@ def functions_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionsFilt
 
 
 @router.get("/runs/{run_id}/function")
-def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFilters, Query()]) -> Response:
+    with context.read() as conn:
         run = get_run(conn, run_id)
         spec = target_spec(run, filters.target) if filters.target else run.targets[0].target
         series = SeriesIndex(conn).around(run_id)
@@ -103,7 +105,7 @@ def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilter
         bases = {v.points[spec].run: v.name for v in versions if spec in v.points and run_id not in v.runs}
         if base:
             bases.setdefault(base.id, f"{base.engine.name} (run {base.id})")
-        return visit.page(
+        return context.page(
             "function.html",
             run=run,
             base=base,
@@ -116,9 +118,7 @@ def function_page(visit: TheVisit, run_id: Id, filters: Annotated[FunctionFilter
             earlier=full_result(conn, base, filters.name, theirs) if base and theirs else None,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,
             diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
-            triage=None
-            if filters.name is None
-            else inquiries_about(conn, run, result, ours.module_id, better),
+            triage=None if filters.name is None else triage_about(conn, run, result, ours.module_id, better),
         )
 
 

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from iselwatch_dashboards.charts import Column, ColumnChart, column_chart
 from iselwatch_dashboards.pages.choice import SeriesFilters, choose
-from iselwatch_dashboards.pages.visit import TheVisit, page_router
+from iselwatch_dashboards.pages.context import TheContext, page_router
 from iselwatch_dashboards.templating import FAILURES, url
 from iselwatch_services.comparisons.catalog import find_comparisons
-from iselwatch_services.reports.history import Event, load_histories
-from iselwatch_services.reports.series import Point, Version
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import find_runs
+from iselwatch_services.runs.series import Point, Version
+from iselwatch_services.signatures.history import Event, load_histories
 
 router = page_router()
 
@@ -33,11 +33,11 @@ class TargetTrend(NamedTuple):
 
 
 @router.get("/")
-def overview_page(visit: TheVisit, filters: Annotated[OverviewFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query()]) -> Response:
+    with context.read() as conn:
         choice = choose(conn, filters)
         if choice is None:
-            return visit.page("welcome.html", has_runs=bool(find_runs(conn, [], 1)))
+            return context.page("welcome.html", has_runs=bool(find_runs(conn, [], 1)))
         series = choice.series
         histories = load_histories(conn, series)
         versions = series.versions[-filters.last :]
@@ -55,7 +55,7 @@ def overview_page(visit: TheVisit, filters: Annotated[OverviewFilters, Query()])
     is_first = len(series.versions) == 1
     events = [] if is_first else [history for history in histories if newest.name in history.events]
     changes = [trend.change for trend in trends if trend.change is not None]
-    return visit.page(
+    return context.page(
         "overview.html",
         choice=choice,
         filters=filters,

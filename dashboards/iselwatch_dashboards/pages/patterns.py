@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
-from iselwatch_dashboards.pages.visit import Paged, TheVisit, page_router
+from iselwatch_dashboards.pages.context import Paged, TheContext, page_router
 from iselwatch_services.comparisons.catalog import get_finished
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.results.queries import target_spec
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run
-from iselwatch_services.triage.patterns import changes_on, coverage_on, shared_targets
+from iselwatch_services.runs.results import target_spec
+from iselwatch_services.triage.explain.patterns import changes_on, coverage_on, shared_targets
 
 router = page_router()
 
@@ -31,8 +31,8 @@ class CoverageFilters(PatternFilters):
 
 
 @router.get("/runs/{run_id}/patterns")
-def coverage_page(visit: TheVisit, run_id: Id, filters: Annotated[CoverageFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def coverage_page(context: TheContext, run_id: Id, filters: Annotated[CoverageFilters, Query()]) -> Response:
+    with context.read() as conn:
         run = get_run(conn, run_id)
         coverage = coverage_on(conn, run, filters.spec(run, run.targets[0].target))
     fitting = [
@@ -41,21 +41,21 @@ def coverage_page(visit: TheVisit, run_id: Id, filters: Annotated[CoverageFilter
         if filters.fits(pattern.location, pattern.text)
         and filters.only in (None, "used" if pattern.uses else "unused")
     ]
-    return visit.page(
+    return context.page(
         "coverage.html", run=run, filters=filters, coverage=coverage, **filters.cut("patterns", fitting)
     )
 
 
 @router.get("/comparisons/{comparison_id}/patterns")
 def pattern_changes_page(
-    visit: TheVisit, comparison_id: Id, filters: Annotated[PatternFilters, Query()]
+    context: TheContext, comparison_id: Id, filters: Annotated[PatternFilters, Query()]
 ) -> Response:
-    with visit.read() as conn:
+    with context.read() as conn:
         comparison = get_finished(conn, comparison_id)
         head, shared = comparison.head, shared_targets(comparison)
         changes = changes_on(conn, comparison, filters.spec(head, next(iter(shared), head.targets[0].target)))
     fitting = [p for p in changes.patterns if filters.fits(p.text, p.base_location, p.head_location)]
-    return visit.page(
+    return context.page(
         "pattern_changes.html",
         comparison=comparison,
         filters=filters,

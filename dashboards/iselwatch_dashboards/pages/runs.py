@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from sqlalchemy import ColumnElement, or_
 
-from iselwatch_dashboards.pages.visit import PAGE_SIZE, Filters, Paged, TheVisit, page_router
+from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router
 from iselwatch_dashboards.templating import FAILURES
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.catalog import find_runs, get_run
@@ -25,7 +25,7 @@ class RunsFilters(Filters):
 
 
 @router.get("/runs")
-def runs_page(visit: TheVisit, filters: Annotated[RunsFilters, Query()]) -> Response:
+def runs_page(context: TheContext, filters: Annotated[RunsFilters, Query()]) -> Response:
     searched = (*runs.c["engine_name", "branch", "commit", "release", "pull_request"], corpora.c.name)
     conditions: list[ColumnElement[bool]] = [
         or_(*(column.icontains(word, autoescape=True) for column in searched))
@@ -35,10 +35,10 @@ def runs_page(visit: TheVisit, filters: Annotated[RunsFilters, Query()]) -> Resp
         conditions.append(runs.c.state == filters.state)
     if filters.cursor:
         conditions.append(runs.c.id < filters.cursor)
-    with visit.read() as conn:
+    with context.read() as conn:
         found = find_runs(conn, conditions, PAGE_SIZE + 1)
         progress = {run.id: run_progress(conn, run) for run in found if run.is_open}
-    return visit.page(
+    return context.page(
         "runs.html",
         filters=filters,
         runs=found[:PAGE_SIZE],
@@ -49,15 +49,15 @@ def runs_page(visit: TheVisit, filters: Annotated[RunsFilters, Query()]) -> Resp
 
 
 @router.get("/runs/{run_id}")
-def run_page(visit: TheVisit, run_id: Id, filters: Annotated[Paged, Query()]) -> Response:
-    with visit.read() as conn:
+def run_page(context: TheContext, run_id: Id, filters: Annotated[Paged, Query()]) -> Response:
+    with context.read() as conn:
         run = get_run(conn, run_id)
         totals = {target.name: target.totals for target in run.targets if target.totals}
         kinds = ["ok", *(kind for kind in FAILURES if any(kind in t.outcomes for t in totals.values()))]
         counts = sum((Counter(t.signatures) for t in totals.values()), Counter[str]())
         shown = sorted(counts, key=lambda key: (-counts[key], key))[filters.offset :][:PAGE_SIZE]
         known = load_signatures(conn, shown)
-        return visit.page(
+        return context.page(
             "run.html",
             run=run,
             filters=filters,

@@ -7,19 +7,19 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.charts import Column, column_chart
 from iselwatch_dashboards.pages.choice import Choice, SeriesFilters, choose
-from iselwatch_dashboards.pages.visit import Paged, TheVisit, page_router
+from iselwatch_dashboards.pages.context import Paged, TheContext, page_router
 from iselwatch_dashboards.templating import url
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.reports.history import History, Status, load_histories
-from iselwatch_services.reports.lookups import Filter, find_results, full_result, function_results
-from iselwatch_services.reports.series import SeriesIndex
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.lookups import Filter, find_results, full_result, function_results
+from iselwatch_services.runs.series import SeriesIndex
 from iselwatch_services.runs.summary import failure_groups, load_signatures
+from iselwatch_services.signatures.history import History, Status, load_histories
 from iselwatch_services.store.schema import results
-from iselwatch_services.triage.bug_report import bug_report
-from iselwatch_services.triage.reductions import signature_causes
+from iselwatch_services.triage.reduce.bug_report import bug_report
+from iselwatch_services.triage.reduce.reductions import signature_causes
 
 router = page_router()
 CHARTED_VERSIONS = 40
@@ -37,11 +37,11 @@ class SignatureFilters(SeriesFilters):
 
 
 @router.get("/signatures")
-def signatures_page(visit: TheVisit, filters: Annotated[SignaturesFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def signatures_page(context: TheContext, filters: Annotated[SignaturesFilters, Query()]) -> Response:
+    with context.read() as conn:
         choice = choose(conn, filters)
         if choice is None:
-            return visit.page("welcome.html", has_runs=False)
+            return context.page("welcome.html", has_runs=False)
         histories = [
             history
             for history in load_histories(conn, choice.series)
@@ -49,7 +49,7 @@ def signatures_page(visit: TheVisit, filters: Annotated[SignaturesFilters, Query
             and filters.outcome in (None, history.about.outcome)
             and filters.q.strip().lower() in f"{history.about.signature} {history.about.summary}".lower()
         ]
-    return visit.page(
+    return context.page(
         "signatures.html",
         choice=choice,
         filters=filters,
@@ -61,11 +61,11 @@ def signatures_page(visit: TheVisit, filters: Annotated[SignaturesFilters, Query
 
 @router.get("/signatures/{signature}")
 def signature_page(
-    visit: TheVisit,
+    context: TheContext,
     signature: Annotated[str, Path(pattern=r"^[0-9a-f]{1,64}$")],
     filters: Annotated[SignatureFilters, Query()],
 ) -> Response:
-    with visit.read() as conn:
+    with context.read() as conn:
         about = load_signatures(conn, [signature]).get(signature)
         if about is None:
             raise NotFoundError(f"no signature {signature}")
@@ -76,7 +76,7 @@ def signature_page(
             run_id = run_id or max(last.points[spec].run for spec in history.counts[last.name])
             chart = column_chart(_columns(choice, history))
         causes = signature_causes(conn, signature)
-        return visit.page(
+        return context.page(
             "signature.html",
             about=about,
             choice=choice,

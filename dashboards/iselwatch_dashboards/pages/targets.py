@@ -6,16 +6,16 @@ from fastapi import Query, Response
 
 from iselwatch_dashboards.charts import Column, column_chart
 from iselwatch_dashboards.pages.choice import SeriesFilters, choose
-from iselwatch_dashboards.pages.visit import Paged, TheVisit, page_router, see
+from iselwatch_dashboards.pages.context import Paged, TheContext, page_router, see
 from iselwatch_dashboards.templating import duration, url
 from iselwatch_services.api.reports import csv_response
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.reports.catalog import REPORTS, build_table
-from iselwatch_services.reports.lookups import slowest_results, time_percentiles
-from iselwatch_services.results.queries import target_spec
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.lookups import slowest_results, time_percentiles
+from iselwatch_services.runs.results import target_spec
 from iselwatch_services.targets import parse_target
 
 router = page_router()
@@ -29,18 +29,18 @@ class TargetFilters(Paged):
 
 
 @router.get("/targets")
-def newest_targets_page(visit: TheVisit, filters: Annotated[SeriesFilters, Query()]) -> Response:
-    with visit.read() as conn:
+def newest_targets_page(context: TheContext, filters: Annotated[SeriesFilters, Query()]) -> Response:
+    with context.read() as conn:
         choice = choose(conn, filters)
     if choice is None:
-        return visit.page("welcome.html", has_runs=False)
+        return context.page("welcome.html", has_runs=False)
     return see(url(f"/runs/{choice.series.versions[-1].run}/targets", target=filters.target))
 
 
 @router.get("/runs/{run_id}/targets")
-def target_page(visit: TheVisit, run_id: Id, filters: Annotated[TargetFilters, Query()]) -> Response:
+def target_page(context: TheContext, run_id: Id, filters: Annotated[TargetFilters, Query()]) -> Response:
     """From the totals and not through the reports, so that no page waits for pandas to load."""
-    with visit.read() as conn:
+    with context.read() as conn:
         run = get_run(conn, run_id)
         spec = target_spec(run, filters.target) if filters.target else run.targets[0].target
         target = next(target for target in run.targets if target.target == spec)
@@ -50,7 +50,7 @@ def target_page(visit: TheVisit, run_id: Id, filters: Annotated[TargetFilters, Q
         slowest = slowest_results(conn, run, spec, totals, SLOWEST)
     opcodes = _most_first(totals.opcodes)
     matching = [entry for entry in opcodes if filters.q.strip().lower() in entry[0].lower()]
-    return visit.page(
+    return context.page(
         "target.html",
         run=run,
         target=target,
@@ -66,12 +66,12 @@ def target_page(visit: TheVisit, run_id: Id, filters: Annotated[TargetFilters, Q
 
 
 @router.get("/reports/{name}.csv")
-def report_file(visit: TheVisit, name: str) -> Response:
+def report_file(context: TheContext, name: str) -> Response:
     """The API has the same, but takes no cookie."""
     if name not in REPORTS:
         raise NotFoundError(f"no report {name!r}")
-    query = REPORTS[name].query.model_validate(dict(visit.request.query_params))
-    return csv_response(name, build_table(visit.service.db, name, query))
+    query = REPORTS[name].query.model_validate(dict(context.request.query_params))
+    return csv_response(name, build_table(context.service.db, name, query))
 
 
 def _most_first(counts: dict[str, int]) -> list[tuple[str, int]]:

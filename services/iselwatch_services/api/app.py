@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from iselwatch_services.api import comparisons, corpora, operations, reports, runs, triage
 from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context
+from iselwatch_services.api.metrics.endpoint import add_metrics
 from iselwatch_services.api.problems import RESPONSES, answer_errors
-from iselwatch_services.metrics.endpoint import add_metrics
 from iselwatch_services.service import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import stored_revision

@@ -4,10 +4,10 @@ from fastapi import APIRouter
 
 from iselwatch_services.access.tokens import NewToken, Scope, Token, TokenRequest
 from iselwatch_services.api.guard import GuardedRoute, TheService, needs
-from iselwatch_services.engines.catalog import EngineInfo
-from iselwatch_services.engines.fleet import WorkerInfo
+from iselwatch_services.fleet.engines import EngineInfo
+from iselwatch_services.fleet.queues import Queue
+from iselwatch_services.fleet.workers import WorkerInfo
 from iselwatch_services.paging import Id
-from iselwatch_services.queue.status import Queue
 from iselwatch_services.retention import Pruned, PruneRequest
 from iselwatch_services.targets import Preset, list_presets
 

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Header, Path, Query, Response
 from iselwatch_services.access.tokens import Scope
 from iselwatch_services.api.guard import GuardedRoute, TheService, needs
 from iselwatch_services.paging import Id, Page
-from iselwatch_services.results.queries import Result, ResultQuery
 from iselwatch_services.runs.catalog import RunQuery
 from iselwatch_services.runs.models import Progress, Run
+from iselwatch_services.runs.results import Result, ResultQuery
 from iselwatch_services.runs.summary import (
     FailureGroup,
     FailureQuery,

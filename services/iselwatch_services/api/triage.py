@@ -7,6 +7,8 @@ from fastapi import APIRouter, Depends, Path, Query
 from iselwatch_services.access.tokens import Scope
 from iselwatch_services.api.guard import GuardedRoute, TheService, needs
 from iselwatch_services.paging import Id, Page
+from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
@@ -19,9 +21,7 @@ from iselwatch_services.triage.models import (
     ReductionQuery,
     SubjectQuery,
 )
-from iselwatch_services.triage.patterns import Coverage, PatternChanges
 from iselwatch_services.triage.service import Triage
-from iselwatch_services.triage.traces import Trace
 
 router = APIRouter(route_class=GuardedRoute, tags=["triage"])
 

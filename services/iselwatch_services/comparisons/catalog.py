@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from iselwatch_services.comparisons.models import Comparison, ComparisonState, Report
+from iselwatch_services.comparisons.policy import Checks
 from iselwatch_services.errors import ConflictError, NotFoundError
-from iselwatch_services.gate.policy import Checks
 from iselwatch_services.paging import Page, Paging, decode_cursor, page_of
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, of_run
 from iselwatch_services.runs.catalog import find_runs

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
+from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
-from iselwatch_services.gate.policy import KnownFailure
 from iselwatch_services.measurements.models import TargetSize, TargetTiming
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import Run

@@ -13,8 +13,8 @@ from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.comparisons.verdict import Change, Gap, classify
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import of_result, target_spec
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.results import of_result, target_spec
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (
     corpus_modules,

@@ -6,12 +6,12 @@ from sqlalchemy import Connection, insert, select, update
 
 from iselwatch_services.comparisons import stages
 from iselwatch_services.comparisons.catalog import get_comparison, load_checks
+from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
+from iselwatch_services.comparisons.policy import Checks
 from iselwatch_services.comparisons.report import build_report
-from iselwatch_services.engines.fleet import Available
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.gate.judge import judge
-from iselwatch_services.gate.policy import Checks
+from iselwatch_services.fleet.workers import Available
 from iselwatch_services.measurements.plan import Plan
 from iselwatch_services.measurements.summaries import summarize_sizes, summarize_timings
 from iselwatch_services.queue.jobs import stop_reuse

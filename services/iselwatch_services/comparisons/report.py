@@ -33,8 +33,8 @@ from iselwatch_services.comparisons.pairs import (
 )
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.listings import opcode_difference
-from iselwatch_services.results.queries import of_result
 from iselwatch_services.runs.models import Run, limits_of
+from iselwatch_services.runs.results import of_result
 from iselwatch_services.runs.summary import FunctionRef, failure_example, load_signatures
 from iselwatch_services.store.schema import failures
 

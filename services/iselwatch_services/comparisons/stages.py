@@ -11,12 +11,12 @@ from sqlalchemy import Connection, select
 from iselwatch_services.comparisons.catalog import KINDS_OF_STAGE, load_checks
 from iselwatch_services.comparisons.models import Comparison, ComparisonState
 from iselwatch_services.comparisons.pairs import Pairs, base, head, head_failure
-from iselwatch_services.engines.fleet import Available, can_run
+from iselwatch_services.fleet.workers import Available, can_run
 from iselwatch_services.measurements.plan import Plan
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, enqueue, has_jobs, of_run, release_jobs
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import of_result
 from iselwatch_services.runs.models import limits_of
+from iselwatch_services.runs.results import of_result
 from iselwatch_services.store.schema import jobs, runs
 
 

@@ -4,9 +4,9 @@ import heapq
 from collections import defaultdict
 from statistics import median
 
+from iselwatch_services.checks.timing.statistics import is_slowdown, shift, total_ratio
 from iselwatch_services.measurements.models import SizeChange, Slowdown, TargetSize, TargetTiming
 from iselwatch_services.measurements.plan import Plan, ShardPair
-from iselwatch_services.measurements.statistics import is_slowdown, shift, total_ratio
 
 MOST_GROWN = 10
 LISTED_SLOWDOWNS = 100

@@ -7,14 +7,14 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.reports import lookups
 from iselwatch_services.reports.frames import COUNTED, frame_of, totals_row, with_rates
 from iselwatch_services.reports.queries import OfRun, OpcodeQuery, SlowestQuery
 from iselwatch_services.reports.tables import Table
-from iselwatch_services.results.queries import target_spec
 from iselwatch_services.results.totals import Totals
+from iselwatch_services.runs import lookups
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run, RunState
+from iselwatch_services.runs.results import target_spec
 
 PERCENTILES = {"p50_us": 50, "p90_us": 90, "p99_us": 99, "max_us": 100}
 _SIZES = ["instructions", "ir_instructions", "select_us"]

@@ -4,8 +4,6 @@ from sqlalchemy import Connection
 
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.reports.frames import COUNTED, frame_of, totals_row, with_rates
-from iselwatch_services.reports.history import Event, load_histories
-from iselwatch_services.reports.lookups import function_results
 from iselwatch_services.reports.queries import (
     FunctionQuery,
     OfSeries,
@@ -13,9 +11,11 @@ from iselwatch_services.reports.queries import (
     SignatureQuery,
     TrendQuery,
 )
-from iselwatch_services.reports.series import Series, SeriesIndex, load_totals
 from iselwatch_services.reports.tables import Table
-from iselwatch_services.results.queries import with_path
+from iselwatch_services.runs.lookups import function_results
+from iselwatch_services.runs.results import with_path
+from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
+from iselwatch_services.signatures.history import Event, load_histories
 from iselwatch_services.text import plural
 
 

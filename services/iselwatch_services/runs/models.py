@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import Corpus
-from iselwatch_services.engines.catalog import EngineKind
+from iselwatch_services.fleet.engines import EngineKind
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.text import Line
 

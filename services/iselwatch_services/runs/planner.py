@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from sqlalchemy import Connection, delete, insert, select, update
 
 from iselwatch_services.corpora.catalog import Corpus
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
 from iselwatch_services.errors import ConflictError, InputError
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.queue.jobs import (
     IS_OPEN,
     JobKind,

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, func, select
 
-from iselwatch_services.engines.fleet import engine_ids_by_worker
+from iselwatch_services.fleet.workers import engine_ids_by_worker
 from iselwatch_services.queue.jobs import JobKind, JobState, has_jobs, in_state
 from iselwatch_services.runs.models import Progress, Run, RunState
 from iselwatch_services.store.schema import jobs, run_jobs, shards

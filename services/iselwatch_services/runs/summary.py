@@ -8,11 +8,11 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import results_of, target_spec, with_path
-from iselwatch_services.results.reproducers import reproduce_command
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs.models import Progress, Run
 from iselwatch_services.runs.progress import run_progress
+from iselwatch_services.runs.reproducers import reproduce_command
+from iselwatch_services.runs.results import results_of, target_spec, with_path
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.schema import corpus_modules, failures, functions, results, shards, signatures
 

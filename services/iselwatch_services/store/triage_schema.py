@@ -7,7 +7,7 @@ from sqlalchemy import Boolean, Column, ForeignKey, Integer, LargeBinary, Table,
 from iselwatch_services.store.schema import Id, Json, UtcTime, metadata
 
 
-def _inquiry_columns() -> list[Column[Any]]:
+def _request_columns() -> list[Column[Any]]:
     return [
         Column("id", Id, primary_key=True),
         Column("key", Text, nullable=False, index=True),  # equal keys are equal questions
@@ -28,7 +28,7 @@ def _inquiry_columns() -> list[Column[Any]]:
 reductions = Table(
     "reductions",
     metadata,
-    *_inquiry_columns(),
+    *_request_columns(),
     Column("automatic", Boolean, nullable=False),
     Column("signature", Text, index=True),
     Column("cause", Text),
@@ -40,7 +40,7 @@ reductions = Table(
 bisections = Table(
     "bisections",
     metadata,
-    *_inquiry_columns(),
+    *_request_columns(),
     Column("trials", Json, nullable=False),  # one for each engine
     sqlite_autoincrement=True,
 )
@@ -48,7 +48,7 @@ bisections = Table(
 explanations = Table(
     "explanations",
     metadata,
-    *_inquiry_columns(),
+    *_request_columns(),
     Column("trace", LargeBinary),
     sqlite_autoincrement=True,
 )

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from iselwatch_services import defaults
 from iselwatch_services.corpora.uploads import Digest
-from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Paging, Phrase
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import RunOptions
@@ -45,7 +45,7 @@ class SubjectQuery(Paging):
     target: Phrase | None = None
 
 
-class Inquiry(BaseModel):
+class TriageRequest(BaseModel):
     id: int
     state: State
     error: str | None
@@ -100,7 +100,7 @@ class ReducedCase(BaseModel):
     seconds: float
 
 
-class Reduction(Inquiry):
+class Reduction(TriageRequest):
     engine: EngineIdentity
     base: EngineIdentity | None
     automatic: bool
@@ -158,7 +158,7 @@ class Finding(StrEnum):
     GOOD = "good"
 
 
-class Bisection(Inquiry):
+class Bisection(TriageRequest):
     symptom: Symptom | None
     finding: Finding | None
     last_good: str | None = Field(description="Null when the oldest engine is bad.")
@@ -173,5 +173,5 @@ class ExplainRequest(Subject):
     engine: EngineName
 
 
-class Explanation(Inquiry):
+class Explanation(TriageRequest):
     engine: EngineIdentity

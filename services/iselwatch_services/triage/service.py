@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from iselwatch_services.comparisons.catalog import get_finished
-from iselwatch_services.engines.catalog import EngineIdentity, resolve_engine
-from iselwatch_services.engines.fleet import can_run, digests_by_worker
 from iselwatch_services.errors import ConflictError
+from iselwatch_services.fleet.engines import EngineIdentity, resolve_engine
+from iselwatch_services.fleet.workers import can_run, digests_by_worker
 from iselwatch_services.paging import Page
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.store import triage_schema
 from iselwatch_services.store.database import Database, Lock
 from iselwatch_services.submissions import OwnEngines
-from iselwatch_services.triage import bisections, explanations, inquiries, patterns, reductions
-from iselwatch_services.triage.bug_report import bug_report
+from iselwatch_services.triage import requests
+from iselwatch_services.triage.bisect import bisections
+from iselwatch_services.triage.explain import explanations, patterns
+from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
@@ -22,14 +25,14 @@ from iselwatch_services.triage.models import (
     Cause,
     ExplainRequest,
     Explanation,
-    Inquiry,
     ReduceRequest,
     Reduction,
     ReductionQuery,
     SubjectQuery,
+    TriageRequest,
 )
-from iselwatch_services.triage.patterns import Coverage, PatternChanges
-from iselwatch_services.triage.traces import Trace
+from iselwatch_services.triage.reduce import reductions
+from iselwatch_services.triage.reduce.bug_report import bug_report
 
 
 class Triage:
@@ -55,7 +58,7 @@ class Triage:
 
     def cancel_reduction(self, reduction_id: int) -> Reduction:
         with self._db.write(Lock.PLANNING) as conn:
-            inquiries.cancel(conn, triage_schema.reductions, reduction_id)
+            requests.cancel(conn, triage_schema.reductions, reduction_id)
             return reductions.get_reduction(conn, reduction_id)
 
     def get_bug_report(self, reduction_id: int) -> BugReport:
@@ -106,7 +109,7 @@ class Triage:
 
     def cancel_explanation(self, explanation_id: int) -> Explanation:
         with self._db.write(Lock.PLANNING) as conn:
-            inquiries.cancel(conn, triage_schema.explanations, explanation_id)
+            requests.cancel(conn, triage_schema.explanations, explanation_id)
             return explanations.get_explanation(conn, explanation_id)
 
     def get_trace(self, explanation_id: int) -> Trace:
@@ -124,7 +127,9 @@ class Triage:
     def _engine(self, conn: Connection, name: str) -> EngineIdentity:
         return self._own_engines(name) if self._own_engines else resolve_engine(conn, name)
 
-    def _require_worker(self, conn: Connection, inquiry: Inquiry, engines: Sequence[EngineIdentity]) -> None:
+    def _require_worker(
+        self, conn: Connection, inquiry: TriageRequest, engines: Sequence[EngineIdentity]
+    ) -> None:
         is_offered = can_run(digests_by_worker(conn), *(engine.digest for engine in engines))
         if inquiry.is_open and not self._own_engines and not is_offered:
             names = " together with ".join(repr(engine.name) for engine in reversed(engines))

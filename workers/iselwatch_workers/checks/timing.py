@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from iselwatch_services.measurements.statistics import ROUNDS, TOTAL_ROUNDS
+from iselwatch_services.checks.timing.statistics import ROUNDS, TOTAL_ROUNDS
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.source import Source
 

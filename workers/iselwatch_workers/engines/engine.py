@@ -11,8 +11,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from iselwatch_services.engines.catalog import EngineIdentity, EngineKind
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.engines import EngineIdentity, EngineKind
 from iselwatch_services.text import decode
 from iselwatch_workers.sandbox.images import Image, find_image
 from iselwatch_workers.sandbox.process import engine_environment

@@ -6,12 +6,12 @@ from sqlalchemy import select
 
 from iselwatch_services.corpora.catalog import load_module
 from iselwatch_services.errors import InputError
-from iselwatch_services.results.queries import with_path
 from iselwatch_services.results.records import Failure, Selected
+from iselwatch_services.runs.results import with_path
 from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import modules
-from iselwatch_services.triage.inquiries import no_such_function
-from iselwatch_services.triage.models import Inquiry
+from iselwatch_services.triage.models import TriageRequest
+from iselwatch_services.triage.requests import no_such_function
 from iselwatch_workers.engines.driver import Driver, RefusedError, run_on_module
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.outline import outline_module
@@ -26,31 +26,31 @@ class Subject:
     forms: list[str]  # modules that hold it, from the function alone to the whole
 
 
-def load_subject(db: Database, inquiry: Inquiry, drivers: list[Driver]) -> Subject:
+def load_subject(db: Database, request: TriageRequest, drivers: list[Driver]) -> Subject:
     """The first driver's engine is the oldest, so it is the one that turns bitcode into text."""
     with db.read() as conn:
-        module_id = conn.scalar(select(modules.c.id).where(modules.c.digest == inquiry.module_digest))
+        module_id = conn.scalar(select(modules.c.id).where(modules.c.digest == request.module_digest))
         if module_id is None:
-            raise InputError(f"{inquiry.module} was pruned")
+            raise InputError(f"{request.module} was pruned")
         content = load_module(conn, module_id)
     for driver in drivers:
         name = driver.engine.identity.name
-        if reason := probe(driver).objection(inquiry.options.allow_unknown_features):
-            raise InputError(f"engine {name!r} cannot serve target {inquiry.target!r}: {reason}")
+        if reason := probe(driver).objection(request.options.allow_unknown_features):
+            raise InputError(f"engine {name!r} cannot serve target {request.target!r}: {reason}")
         source = Source(content, driver)
         if refusal := source.refusal:
-            reason = with_path(source.explain(refusal).message, inquiry.module)
+            reason = with_path(source.explain(refusal).message, request.module)
             raise InputError(f"engine {name!r} cannot read the module: {reason}")
     source = Source(content, drivers[0])
     try:
         module = source.module
     except RefusedError as error:
-        raise InputError(with_path(error.failure.message, inquiry.module)) from None
-    symbol = inquiry.function
+        raise InputError(with_path(error.failure.message, request.module)) from None
+    symbol = request.function
     if symbol not in module.functions:  # numbered and unprintable names were replaced
         names = [function.name for function in outline_module(content, drivers[0].sandboxes)[0]]
         if symbol not in names:
-            raise no_such_function(inquiry.module, symbol, names)
+            raise no_such_function(request.module, symbol, names)
         symbol = source.symbol(names.index(symbol), symbol)
     forms = [
         module.slice([symbol], Skip.DECLARATION),

@@ -9,9 +9,9 @@ import redis
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from iselwatch_services.engines.fleet import list_workers
 from iselwatch_services.errors import InputError, UnavailableError
-from iselwatch_services.queue.status import queue_depths
+from iselwatch_services.fleet.queues import queue_depths
+from iselwatch_services.fleet.workers import list_workers
 from iselwatch_services.store.database import Database
 
 WORK_TASK = "iselwatch.work"

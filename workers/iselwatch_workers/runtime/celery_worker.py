@@ -10,8 +10,8 @@ from pathlib import Path
 
 from celery import signals
 
-from iselwatch_services.engines.fleet import engine_demand, newest_run_id
 from iselwatch_services.errors import UnavailableError
+from iselwatch_services.fleet.workers import engine_demand, newest_run_id
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
 from iselwatch_workers.engines.registry import EngineRegistry

@@ -12,8 +12,8 @@ from iselwatch_services.corpora.catalog import load_module
 from iselwatch_services.corpora.outlines import load_outline, store_outline
 from iselwatch_services.queue.jobs import JobKind
 from iselwatch_services.queue.leases import Claim
-from iselwatch_services.results.reproducers import load_case, shard_cases
 from iselwatch_services.results.writer import ShardRows
+from iselwatch_services.runs.reproducers import load_case, shard_cases
 from iselwatch_services.store.database import Database
 from iselwatch_services.targets import parse_target
 from iselwatch_workers.checks.size import measure_sizes

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from iselwatch_services.engines import fleet
 from iselwatch_services.errors import UnavailableError
+from iselwatch_services.fleet import workers as fleet
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
 from iselwatch_workers.engines.registry import EngineRegistry

@@ -13,8 +13,10 @@ from iselwatch_services.queue.jobs import JobKind
 from iselwatch_services.queue.leases import Claim, has_waited
 from iselwatch_services.store import triage_schema
 from iselwatch_services.store.database import Database
-from iselwatch_services.triage import explanations, inquiries, patterns, reductions
+from iselwatch_services.triage import requests
+from iselwatch_services.triage.explain import explanations, patterns
 from iselwatch_services.triage.models import ReducedCase, State
+from iselwatch_services.triage.reduce import reductions
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.jobs.explain.tracing import trace_function
@@ -33,7 +35,7 @@ def do(job: Claim, db: Database, driver: Driver, engines: Mapping[str, Engine]) 
         return _reduce(job, db, driver, engines) if is_reduction else _explain(job, db, driver)
     except InputError as error:
         table, reason = triage_schema.reductions if is_reduction else triage_schema.explanations, str(error)
-        return lambda conn: inquiries.close(conn, table, job.payload["inquiry"], State.REJECTED, reason)
+        return lambda conn: requests.close(conn, table, job.payload["inquiry"], State.REJECTED, reason)
 
 
 def list_patterns(driver: Driver) -> Store:

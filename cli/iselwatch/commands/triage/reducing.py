@@ -177,7 +177,7 @@ def causes(
 
 
 def _write_case(reduction: "Reduction", output: Path | None, report: Path | None, lit: Path | None) -> None:
-    from iselwatch_services.triage import bug_report
+    from iselwatch_services.triage.reduce import bug_report
 
     texts = bug_report.bug_report(reduction)
     ir = reduction.case.ir if reduction.case else ""

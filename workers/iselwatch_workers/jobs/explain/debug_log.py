@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from iselwatch_services.triage.traces import Attempt, Block, Edge, Node, Phase
+from iselwatch_services.triage.explain.traces import Attempt, Block, Edge, Node, Phase
 from iselwatch_workers.ir.body import find_definition, without_comments
 
 FLAGS = [

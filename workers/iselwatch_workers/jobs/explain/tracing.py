@@ -7,7 +7,7 @@ from iselwatch_services.errors import InputError
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure, Selected
 from iselwatch_services.text import decode
-from iselwatch_services.triage.traces import Trace
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.naming import restore_names
 from iselwatch_workers.jobs.explain import debug_log

@@ -10,8 +10,8 @@ from iselwatch_services.comparisons.diffs import aligned_diff
 from iselwatch_services.errors import InputError
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
-from iselwatch_services.triage.bug_report import FILE_NAME
 from iselwatch_services.triage.models import Growth
+from iselwatch_services.triage.reduce.bug_report import FILE_NAME
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.body import find_definition
 from iselwatch_workers.ir.naming import restore_names

@@ -10,18 +10,18 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection, select
 
 from iselwatch_dashboards.explain import page as explain
-from iselwatch_dashboards.pages.visit import HEADERS, TheForm, TheVisit, page_router, see_own
-from iselwatch_services.engines.fleet import can_run, digests_by_worker, list_workers
+from iselwatch_dashboards.pages.context import HEADERS, TheContext, TheForm, page_router, see_own
+from iselwatch_services.fleet.workers import can_run, digests_by_worker, list_workers
 from iselwatch_services.paging import Id
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import Result
 from iselwatch_services.runs.models import Run, RunEngine
+from iselwatch_services.runs.results import Result
 from iselwatch_services.store.schema import modules
-from iselwatch_services.triage.bisections import page_bisections
-from iselwatch_services.triage.bug_report import bug_report
-from iselwatch_services.triage.explanations import get_explanation, get_trace, page_explanations
+from iselwatch_services.triage.bisect.bisections import page_bisections
+from iselwatch_services.triage.explain.explanations import get_explanation, get_trace, page_explanations
 from iselwatch_services.triage.models import ExplainRequest, ReduceRequest, ReductionQuery, SubjectQuery
-from iselwatch_services.triage.reductions import get_reduction, page_reductions
+from iselwatch_services.triage.reduce.bug_report import bug_report
+from iselwatch_services.triage.reduce.reductions import get_reduction, page_reductions
 from iselwatch_services.triage.service import Triage
 
 router = page_router()
@@ -37,7 +37,7 @@ class Step:
     request: str | None
 
 
-def inquiries_about(
+def triage_about(
     conn: Connection, run: Run, result: Result, module_id: int, better: RunEngine | None
 ) -> dict[str, Any]:
     """`better` is an engine that selects the function where this run fails, or in fewer instructions."""
@@ -49,7 +49,7 @@ def inquiries_about(
         "bisections": page_bisections(conn, SubjectQuery(**about, limit=SHOWN)).items,
         "explanations": page_explanations(conn, SubjectQuery(**about, limit=SHOWN)).items,
     }
-    is_open = any(inquiry.is_open for inquiries in found.values() for inquiry in inquiries)
+    is_open = any(request.is_open for requests in found.values() for request in requests)
     subject = {**about, "module": result.module, "options": dict(run.options) | {"use_cache": True}}
     steps = [] if result.outcome == Outcome.PARSE_ERROR else [_explaining(conn, subject, run.engine)]
     if better or result.outcome not in (Outcome.OK, Outcome.PARSE_ERROR, Outcome.LOST):
@@ -58,10 +58,10 @@ def inquiries_about(
 
 
 @router.post("/inquiries")
-def start_inquiry(visit: TheVisit, form: TheForm) -> Response:
-    if not visit.may_submit:
+def start_triage(context: TheContext, form: TheForm) -> Response:
+    if not context.may_submit:
         raise HTTPException(403, "this needs a token that may submit")
-    triage, request = Triage(visit.service.db), form.get("request", "")
+    triage, request = Triage(context.service.db), form.get("request", "")
     if form.get("verb") == "reduce":
         triage.submit_reduction(ReduceRequest.model_validate_json(request))
     else:
@@ -70,17 +70,17 @@ def start_inquiry(visit: TheVisit, form: TheForm) -> Response:
 
 
 @router.get("/explanations/{explanation_id}")
-def explanation_page(visit: TheVisit, explanation_id: Id) -> Response:
-    with visit.read() as conn:
+def explanation_page(context: TheContext, explanation_id: Id) -> Response:
+    with context.read() as conn:
         page = explain.render(get_explanation(conn, explanation_id), get_trace(conn, explanation_id))
     return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": explain.POLICY})
 
 
 @router.get("/reductions/{reduction_id}/{name}")
 def reduction_file(
-    visit: TheVisit, reduction_id: Id, name: Literal["reduced.ll", "test.ll", "bug.md"]
+    context: TheContext, reduction_id: Id, name: Literal["reduced.ll", "test.ll", "bug.md"]
 ) -> Response:
-    with visit.read() as conn:
+    with context.read() as conn:
         reduction = get_reduction(conn, reduction_id)
     report = bug_report(reduction)
     texts = {

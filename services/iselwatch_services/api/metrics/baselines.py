@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from iselwatch_services.comparisons.catalog import load_checks
 from iselwatch_services.comparisons.models import ComparisonState, Gate
 from iselwatch_services.comparisons.verdict import Counts
-from iselwatch_services.reports.series import Series, Version
+from iselwatch_services.runs.series import Series, Version
 from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import comparisons, runs
 

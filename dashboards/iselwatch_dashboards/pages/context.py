@@ -82,7 +82,7 @@ class PageContext:
         return url(self.request.url.path, **{**self.request.query_params, **restart, **changes})
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        return HTMLResponse(render(template, visit=self, **values), status, HEADERS)
+        return HTMLResponse(render(template, context=self, **values), status, HEADERS)
 
     def problem(self, status: int, reason: str) -> Response:
         return self.page(
@@ -113,22 +113,24 @@ class PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            visit = request.state.visit = PageContext(request)
+            context = request.state.context = PageContext(request)
             try:
                 if request.method == "POST" and _is_cross_site(request):
-                    return visit.problem(403, "this form was sent from another site")
-                await run_in_threadpool(visit.identify)
-                if visit.scope is None and self.needs_token:
-                    return visit.sign_in(visit.here() if request.method == "GET" else "/")
+                    return context.problem(403, "this form was sent from another site")
+                await run_in_threadpool(context.identify)
+                if context.scope is None and self.needs_token:
+                    return context.sign_in(context.here() if request.method == "GET" else "/")
                 return await handle(request)
             except (RequestValidationError, ValidationError) as error:
-                return visit.problem(422, re.sub(r"^(query|path)\.", "", describe_problem(error.errors()[0])))
+                return context.problem(
+                    422, re.sub(r"^(query|path)\.", "", describe_problem(error.errors()[0]))
+                )
             except HTTPException as error:
-                return visit.problem(error.status_code, error.detail)
+                return context.problem(error.status_code, error.detail)
             except UnavailableError:  # its text names the database's host and user
-                return visit.problem(503, "the server cannot reach its database; try again shortly")
+                return context.problem(503, "the server cannot reach its database; try again shortly")
             except IselwatchError as error:
-                return visit.problem(
+                return context.problem(
                     next(s for kind, s in STATUSES.items() if isinstance(error, kind)), str(error)
                 )
 
@@ -160,14 +162,14 @@ def _is_cross_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-async def _visit(request: Request) -> PageContext:
-    visit: PageContext = request.state.visit
-    return visit
+async def _context(request: Request) -> PageContext:
+    context: PageContext = request.state.context
+    return context
 
 
 async def _form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await limited(request, MIB, "a form").body()).decode("latin-1")))
 
 
-TheVisit = Annotated[PageContext, Depends(_visit)]
+TheContext = Annotated[PageContext, Depends(_context)]
 TheForm = Annotated[dict[str, str], Depends(_form)]

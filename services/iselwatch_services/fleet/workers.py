@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.queue.jobs import JobState, in_state
 from iselwatch_services.store.database import Database, clock, now
 from iselwatch_services.store.schema import comparisons, engines, jobs, runs, worker_engines, workers

@@ -2,34 +2,34 @@
 
 from sqlalchemy import Connection, select
 
-from iselwatch_services.engines.catalog import EngineIdentity
 from iselwatch_services.errors import ConflictError
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Page
 from iselwatch_services.queue.jobs import JobKind
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.triage_schema import explanations
-from iselwatch_services.triage import inquiries
+from iselwatch_services.triage import requests
+from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import OPEN_STATES, ExplainRequest, Explanation, State, SubjectQuery
-from iselwatch_services.triage.traces import Trace
 
 
 def start_explanation(conn: Connection, request: ExplainRequest, engine: EngineIdentity) -> int:
-    key = inquiries.key_of(request, [engine])
-    same = inquiries.find_same(conn, explanations, key)
+    key = requests.key_of(request, [engine])
+    same = requests.find_same(conn, explanations, key)
     if same and (same.state in OPEN_STATES or (request.options.use_cache and same.state == State.FINISHED)):
         return int(same.id)
-    created = inquiries.create(conn, explanations, key, request, [engine])
-    inquiries.queue_job(conn, explanations, created, JobKind.EXPLAIN, background=False)
+    created = requests.create(conn, explanations, key, request, [engine])
+    requests.queue_job(conn, explanations, created, JobKind.EXPLAIN, background=False)
     return created
 
 
 def get_explanation(conn: Connection, explanation_id: int) -> Explanation:
-    return _explanation(inquiries.get_row(conn, explanations, explanation_id))
+    return _explanation(requests.get_row(conn, explanations, explanation_id))
 
 
 def page_explanations(conn: Connection, query: SubjectQuery) -> Page[Explanation]:
-    return inquiries.page_rows(conn, explanations, query, _explanation)
+    return requests.page_rows(conn, explanations, query, _explanation)
 
 
 def get_trace(conn: Connection, explanation_id: int) -> Trace:
@@ -42,8 +42,8 @@ def get_trace(conn: Connection, explanation_id: int) -> Trace:
 
 def finish_explanation(conn: Connection, explanation_id: int, trace: Trace) -> None:
     packed = blobs.pack(trace.model_dump_json().encode())
-    inquiries.close(conn, explanations, explanation_id, State.FINISHED, trace=packed)
+    requests.close(conn, explanations, explanation_id, State.FINISHED, trace=packed)
 
 
 def _explanation(row: AnyRow) -> Explanation:
-    return Explanation(**inquiries.common_fields(row), engine=row.engines[0])
+    return Explanation(**requests.common_fields(row), engine=row.engines[0])

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from iselwatch_services.engines.catalog import SHORT_DIGEST
 from iselwatch_services.errors import NotFoundError
+from iselwatch_services.fleet.engines import SHORT_DIGEST
 from iselwatch_services.reports.queries import OfSeries
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs.models import RunState

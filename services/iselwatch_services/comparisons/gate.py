@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from iselwatch_services.comparisons.models import Breach, Gate, Report
+from iselwatch_services.comparisons.policy import Limits, Policy
 from iselwatch_services.comparisons.verdict import decide
-from iselwatch_services.gate.policy import Limits, Policy
 
 
 def judge(report: Report, policy: Policy) -> Report:

@@ -12,10 +12,10 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, func, or_, select
 
 from iselwatch_services.results.listings import unpack_body
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import Result, results_of, with_path
-from iselwatch_services.results.reproducers import reproduce_command
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.reproducers import reproduce_command
+from iselwatch_services.runs.results import Result, results_of, with_path
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from iselwatch_services.engines.catalog import EngineIdentity
 from iselwatch_services.errors import ConflictError
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.reports.markdown import code_span, fenced, table_row
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.settings import MIB

@@ -8,9 +8,9 @@ from prometheus_client.core import GaugeMetricFamily
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
-from iselwatch_services.engines.fleet import list_workers
+from iselwatch_services.fleet.queues import Queue, list_queues
+from iselwatch_services.fleet.workers import list_workers
 from iselwatch_services.queue.jobs import JobKind, JobState
-from iselwatch_services.queue.status import Queue, list_queues
 from iselwatch_services.store.database import now
 from iselwatch_services.store.schema import jobs, run_jobs, runs
 

@@ -11,8 +11,8 @@ from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_
 from iselwatch_services.results.listings import unpack_body
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME
-from iselwatch_services.results.reproducers import reproduce_command
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.reproducers import reproduce_command
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (

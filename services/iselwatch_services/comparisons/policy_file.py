@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.corpora.archives import is_archive, is_module_name, read_archive
 from iselwatch_services.corpora.content import clean
 from iselwatch_services.errors import InputError
-from iselwatch_services.gate.policy import Policy
 from iselwatch_services.settings import Settings
 from iselwatch_services.text import describe_problem
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
-from iselwatch_services.reports.series import Series, Version, load_totals
 from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.series import Series, Version, load_totals
 from iselwatch_services.runs.summary import SignatureInfo, load_signatures
 
 

@@ -7,12 +7,12 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, exists, func, select
 
 from iselwatch_services.comparisons import models as comparison_models
-from iselwatch_services.engines.catalog import EngineIdentity
-from iselwatch_services.engines.fleet import can_run, digests_by_worker
+from iselwatch_services.fleet.engines import EngineIdentity
+from iselwatch_services.fleet.workers import can_run, digests_by_worker
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import of_result, results_of
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Run, RunState
+from iselwatch_services.runs.results import of_result, results_of
 from iselwatch_services.store.database import AnyRow, Database, Lock, now
 from iselwatch_services.store.schema import (
     comparisons,
@@ -27,10 +27,10 @@ from iselwatch_services.store.schema import (
     signatures,
 )
 from iselwatch_services.store.triage_schema import reductions
-from iselwatch_services.triage import inquiries
-from iselwatch_services.triage.bisections import advance_bisection, ready_bisections
+from iselwatch_services.triage import requests
+from iselwatch_services.triage.bisect.bisections import advance_bisection, ready_bisections
 from iselwatch_services.triage.models import OPEN_STATES, ReduceRequest, State
-from iselwatch_services.triage.reductions import start_reduction
+from iselwatch_services.triage.reduce.reductions import start_reduction
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class AutoReducer:
         if stranded:  # a later run that shows the failure queues it again, for its own engine
             with self._db.write(Lock.PLANNING) as conn:
                 for reduction_id in stranded:
-                    inquiries.cancel(conn, reductions, reduction_id)
+                    requests.cancel(conn, reductions, reduction_id)
                 conn.execute(
                     delete(reductions).where(reductions.c.id.in_(stranded), reductions.c.best.is_(None))
                 )
@@ -82,9 +82,9 @@ class AutoReducer:
 
 def _stranded(conn: Connection, offers: list[set[str]]) -> list[int]:
     """Automatic reductions whose engines have left, as those of a CI job do."""
-    waiting = inquiries.select_inquiries(reductions).with_only_columns(reductions.c.id, reductions.c.engines)
+    waiting = requests.select_requests(reductions).with_only_columns(reductions.c.id, reductions.c.engines)
     waiting = waiting.where(reductions.c.automatic, reductions.c.state.is_(None))
-    rows = conn.execute(waiting.where(inquiries.state_of(reductions) == State.QUEUED))
+    rows = conn.execute(waiting.where(requests.state_of(reductions) == State.QUEUED))
     return [row.id for row in rows if not can_run(offers, *(engine["digest"] for engine in row.engines))]
 
 
@@ -102,7 +102,7 @@ def _reduce_examples(conn: Connection, run: Run, key: str, offers: list[set[str]
     signature = conn.execute(select(signatures).where(signatures.c.signature == key)).first()
     if signature is None or signature.outcome in _NOT_REDUCED:
         return
-    earlier = conn.execute(inquiries.select_inquiries(reductions).where(reductions.c.signature == key)).all()
+    earlier = conn.execute(requests.select_requests(reductions).where(reductions.c.signature == key)).all()
     earlier = [row for row in earlier if row.state != State.CANCELLED]
     if not signature.vague and any(row.state in (*OPEN_STATES, State.FINISHED) for row in earlier):
         return

@@ -14,11 +14,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 
 from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context, TheContext, granted_scope, unauthorized
+from iselwatch_services.api.metrics.latency import HttpMetrics, TimeRequests
+from iselwatch_services.api.metrics.operations import operation_metrics
+from iselwatch_services.api.metrics.versions import version_metrics
 from iselwatch_services.api.problems import RESPONSES
 from iselwatch_services.errors import UnavailableError
-from iselwatch_services.metrics.latency import HttpMetrics, TimeRequests
-from iselwatch_services.metrics.operations import operation_metrics
-from iselwatch_services.metrics.versions import version_metrics
 
 log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select, update
 
-from iselwatch_services.engines.catalog import EngineIdentity
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Page
 from iselwatch_services.queue.jobs import JobKind, JobState, in_state
 from iselwatch_services.queue.leases import Claim
@@ -13,7 +13,7 @@ from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import jobs
 from iselwatch_services.store.triage_schema import reductions
-from iselwatch_services.triage import inquiries
+from iselwatch_services.triage import requests
 from iselwatch_services.triage.models import (
     Cause,
     ReducedCase,
@@ -29,29 +29,29 @@ def start_reduction(
 ) -> int:
     """`engines` is the base, if any, and the head. The server gives the `signature` that it expects."""
     automatic = signature is not None
-    key = inquiries.key_of(request, engines, automatic=automatic)
-    if same := inquiries.find_same(conn, reductions, key):
+    key = requests.key_of(request, engines, automatic=automatic)
+    if same := requests.find_same(conn, reductions, key):
         earlier = _reduction(same)
         if earlier.is_open or (request.options.use_cache and earlier.case and earlier.case.minimal):
             return earlier.id
-    created = inquiries.create(
+    created = requests.create(
         conn, reductions, key, request, engines, automatic=automatic, signature=signature
     )
-    inquiries.queue_job(conn, reductions, created, JobKind.REDUCE, background=automatic)
+    requests.queue_job(conn, reductions, created, JobKind.REDUCE, background=automatic)
     return created
 
 
 def get_reduction(conn: Connection, reduction_id: int) -> Reduction:
-    return _reduction(inquiries.get_row(conn, reductions, reduction_id))
+    return _reduction(requests.get_row(conn, reductions, reduction_id))
 
 
 def get_request(conn: Connection, reduction_id: int) -> ReduceRequest:
-    return ReduceRequest(**inquiries.get_row(conn, reductions, reduction_id).request)
+    return ReduceRequest(**requests.get_row(conn, reductions, reduction_id).request)
 
 
 def page_reductions(conn: Connection, query: ReductionQuery) -> Page[Reduction]:
     conditions = [] if query.signature is None else [reductions.c.signature == query.signature]
-    return inquiries.page_rows(conn, reductions, query, _reduction, *conditions)
+    return requests.page_rows(conn, reductions, query, _reduction, *conditions)
 
 
 def signature_causes(conn: Connection, signature: str) -> list[Cause]:
@@ -81,14 +81,14 @@ def keep_best(conn: Connection, job: Claim, case: ReducedCase) -> None:
 
 
 def finish_reduction(conn: Connection, reduction_id: int, case: ReducedCase) -> None:
-    inquiries.close(conn, reductions, reduction_id, State.FINISHED)
+    requests.close(conn, reductions, reduction_id, State.FINISHED)
     conn.execute(update(reductions).where(reductions.c.id == reduction_id).values(_columns(case)))
 
 
 def postpone_reduction(conn: Connection, reduction_id: int, case: ReducedCase) -> None:
     """It goes on from this case when the workers have nothing else to do."""
     conn.execute(update(reductions).where(reductions.c.id == reduction_id).values(_columns(case)))
-    inquiries.queue_job(conn, reductions, reduction_id, JobKind.REDUCE, background=True)
+    requests.queue_job(conn, reductions, reduction_id, JobKind.REDUCE, background=True)
 
 
 def _columns(case: ReducedCase) -> dict[str, object]:
@@ -103,7 +103,7 @@ def _columns(case: ReducedCase) -> dict[str, object]:
 def _reduction(row: AnyRow) -> Reduction:
     *base, head = row.engines
     return Reduction(
-        **inquiries.common_fields(row),
+        **requests.common_fields(row),
         engine=head,
         base=base[0] if base else None,
         automatic=row.automatic,

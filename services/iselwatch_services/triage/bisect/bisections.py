@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select, update
 
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.paging import Page
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, enqueue
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import functions, jobs, modules
 from iselwatch_services.store.triage_schema import bisections
-from iselwatch_services.triage import inquiries
+from iselwatch_services.triage import requests
+from iselwatch_services.triage.bisect.search import Search, Trial, search
+from iselwatch_services.triage.bisect.trials import Trials, WorkLostError, live_job
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
@@ -22,19 +24,17 @@ from iselwatch_services.triage.models import (
     SubjectQuery,
     Symptom,
 )
-from iselwatch_services.triage.search import Search, Trial, search
-from iselwatch_services.triage.trials import Trials, WorkLostError, live_job
 
 
 def start_bisection(
     conn: Connection, request: BisectRequest, engines: Sequence[EngineIdentity], runnable: Sequence[bool]
 ) -> int:
     _check(request)
-    key = inquiries.key_of(request, engines)
-    if (same := inquiries.find_same(conn, bisections, key)) and same.state == State.RUNNING:
+    key = requests.key_of(request, engines)
+    if (same := requests.find_same(conn, bisections, key)) and same.state == State.RUNNING:
         return int(same.id)
     trials = [Trial(runnable=each).model_dump(mode="json") for each in runnable]
-    created = inquiries.create(conn, bisections, key, request, engines, trials=trials, state=State.RUNNING)
+    created = requests.create(conn, bisections, key, request, engines, trials=trials, state=State.RUNNING)
     advance_bisection(conn, created)
     return created
 
@@ -50,32 +50,32 @@ def ready_bisections(conn: Connection) -> list[int]:
 
 
 def advance_bisection(conn: Connection, bisection_id: int) -> None:
-    row = inquiries.get_row(conn, bisections, bisection_id)
+    row = requests.get_row(conn, bisections, bisection_id)
     if row.state != State.RUNNING:
         return
     trials = [Trial(**trial) for trial in row.trials]
     try:
         if _advance(conn, row, trials):
-            inquiries.close(conn, bisections, row.id, State.FINISHED)
+            requests.close(conn, bisections, row.id, State.FINISHED)
     except InputError as error:
-        inquiries.close(conn, bisections, row.id, State.REJECTED, str(error))
+        requests.close(conn, bisections, row.id, State.REJECTED, str(error))
     except WorkLostError as error:
-        inquiries.close(conn, bisections, row.id, State.LOST, f"a job was given up: {error}")
+        requests.close(conn, bisections, row.id, State.LOST, f"a job was given up: {error}")
     stored = [trial.model_dump(mode="json") for trial in trials]
     conn.execute(update(bisections).where(bisections.c.id == row.id).values(trials=stored))
 
 
 def cancel_bisection(conn: Connection, bisection_id: int) -> None:
-    row = inquiries.get_row(conn, bisections, bisection_id)
-    inquiries.cancel(conn, bisections, bisection_id, _jobs_of(row))
+    row = requests.get_row(conn, bisections, bisection_id)
+    requests.cancel(conn, bisections, bisection_id, _jobs_of(row))
 
 
 def get_bisection(conn: Connection, bisection_id: int) -> Bisection:
-    return _bisection(inquiries.get_row(conn, bisections, bisection_id))
+    return _bisection(requests.get_row(conn, bisections, bisection_id))
 
 
 def page_bisections(conn: Connection, query: SubjectQuery) -> Page[Bisection]:
-    return inquiries.page_rows(conn, bisections, query, _bisection)
+    return requests.page_rows(conn, bisections, query, _bisection)
 
 
 def _check(request: BisectRequest) -> None:
@@ -107,7 +107,7 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
     of_module = functions.c.module_id == module.id
     ordinal = conn.scalar(select(functions.c.ordinal).where(of_module, functions.c.name == row.function))
     if ordinal is None:
-        raise inquiries.no_such_function(
+        raise requests.no_such_function(
             row.path, row.function, conn.scalars(select(functions.c.name).where(of_module))
         )
     bench = Trials(conn, request, module, ordinal)
@@ -137,7 +137,7 @@ def _bisection(row: AnyRow) -> Bisection:
     if undecided:
         summary += f" It may also be {' or '.join(undecided)}, which had to be skipped."
     return Bisection(
-        **inquiries.common_fields(row),
+        **requests.common_fields(row),
         symptom=found.symptom,
         finding=found.finding,
         last_good=None if is_fixed else before,

@@ -6,10 +6,10 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from sqlalchemy import Connection
 
-from iselwatch_services.metrics.baselines import Judged, latest_judgement
-from iselwatch_services.reports.series import Series, SeriesIndex, load_totals
+from iselwatch_services.api.metrics.baselines import Judged, latest_judgement
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
+from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
 
 MAX_SERIES = 6
 MAX_VERSIONS = 5

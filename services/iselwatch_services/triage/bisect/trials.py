@@ -7,14 +7,14 @@ from sqlalchemy import Connection, select
 
 from iselwatch_services.queue.jobs import JobState, enqueue, in_state, stop_reuse
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.queries import with_path
 from iselwatch_services.runs.probes import Probe
+from iselwatch_services.runs.results import with_path
 from iselwatch_services.runs.work import Place, enqueue_shards, probe_spec
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import failures, jobs, results, shards
 from iselwatch_services.targets import parse_target
+from iselwatch_services.triage.bisect.search import Trial
 from iselwatch_services.triage.models import BisectRequest
-from iselwatch_services.triage.search import Trial
 
 _LIMIT_OF = {Outcome.TIMEOUT: "timeout", Outcome.OUT_OF_MEMORY: "memory_mib"}
 

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, select
 from iselwatch_services.comparisons.models import Comparison
 from iselwatch_services.comparisons.pairs import Pairs, base, head
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.results.queries import of_result, results_of
 from iselwatch_services.runs.models import Run, RunState
+from iselwatch_services.runs.results import of_result, results_of
 from iselwatch_services.store import blobs
 from iselwatch_services.store.bulk import insert_or_ignore
 from iselwatch_services.store.schema import engines, profiles, results, shards

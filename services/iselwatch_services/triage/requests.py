@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Table, case, func, insert, select, update
 
 from iselwatch_services.corpora.catalog import missing_modules
-from iselwatch_services.engines.catalog import EngineIdentity, register_engine
 from iselwatch_services.errors import InputError, NotFoundError
+from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.paging import Page, decode_cursor, page_of
 from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, cancel_unwanted, enqueue
 from iselwatch_services.runs.models import RunOptions, limits_of
@@ -27,17 +27,17 @@ def state_of(table: Table) -> ColumnElement[str]:
     return func.coalesce(table.c.state, case((IS_OPEN, jobs.c.state), else_=State.LOST.value))
 
 
-def select_inquiries(table: Table) -> AnySelect:
+def select_requests(table: Table) -> AnySelect:
     columns = [column for column in table.c if column.name not in ("state", "error", "trace")]
     state = state_of(table)
     error = func.coalesce(table.c.error, case((state == State.LOST, jobs.c.error)))
     return select(*columns, state.label("state"), error.label("error")).outerjoin_from(table, jobs)
 
 
-def get_row(conn: Connection, table: Table, inquiry_id: int) -> AnyRow:
-    row = conn.execute(select_inquiries(table).where(table.c.id == inquiry_id)).first()
+def get_row(conn: Connection, table: Table, request_id: int) -> AnyRow:
+    row = conn.execute(select_requests(table).where(table.c.id == request_id)).first()
     if row is None:
-        raise NotFoundError(f"no {table.name.removesuffix('s')} {inquiry_id}")
+        raise NotFoundError(f"no {table.name.removesuffix('s')} {request_id}")
     return row
 
 
@@ -61,7 +61,7 @@ def page_rows(
         (table.c.function, query.function),
         (table.c.target, query.target and parse_target(query.target).spec),
     ]
-    wanted = select_inquiries(table).where(*conditions, *(a == b for a, b in equal if b is not None))
+    wanted = select_requests(table).where(*conditions, *(a == b for a, b in equal if b is not None))
     if query.cursor:
         wanted = wanted.where(table.c.id < decode_cursor(query.cursor, 1)[0])
     rows = conn.execute(wanted.order_by(table.c.id.desc()).limit(query.limit + 1)).all()
@@ -74,7 +74,7 @@ def key_of(request: Subject, engines: Sequence[EngineIdentity], *, automatic: bo
 
 
 def find_same(conn: Connection, table: Table, key: str) -> AnyRow | None:
-    query = select_inquiries(table).where(table.c.key == key).order_by(table.c.id.desc()).limit(1)
+    query = select_requests(table).where(table.c.key == key).order_by(table.c.id.desc()).limit(1)
     return conn.execute(query).first()
 
 
@@ -98,14 +98,14 @@ def create(
     return int(conn.execute(row.returning(table.c.id)).scalar_one())
 
 
-def queue_job(conn: Connection, table: Table, inquiry_id: int, kind: JobKind, *, background: bool) -> None:
+def queue_job(conn: Connection, table: Table, request_id: int, kind: JobKind, *, background: bool) -> None:
     """Queue the inquiry's next job, for a worker that has all of its engines."""
-    row = get_row(conn, table, inquiry_id)
+    row = get_row(conn, table, request_id)
     *base, head = (register_engine(conn, EngineIdentity(**engine)) for engine in row.engines)
     limits = limits_of(RunOptions(**row.request["options"]))
-    payload = {"inquiry": inquiry_id, "after": row.job_id, "target": row.target, **limits}
+    payload = {"inquiry": request_id, "after": row.job_id, "target": row.target, **limits}
     [job_id] = enqueue(conn, None, [JobSpec(kind, head, payload, *base)], background=background)
-    conn.execute(update(table).where(table.c.id == inquiry_id).values(job_id=job_id))
+    conn.execute(update(table).where(table.c.id == request_id).values(job_id=job_id))
 
 
 def no_such_function(path: str, name: str, defined: Iterable[str]) -> InputError:
@@ -116,14 +116,14 @@ def no_such_function(path: str, name: str, defined: Iterable[str]) -> InputError
 
 
 def close(
-    conn: Connection, table: Table, inquiry_id: int, state: State, error: str | None = None, **values: Any
+    conn: Connection, table: Table, request_id: int, state: State, error: str | None = None, **values: Any
 ) -> None:
     closed = {"state": state, "error": error, "finished_at": now(), **values}
-    conn.execute(update(table).where(table.c.id == inquiry_id).values(closed))
+    conn.execute(update(table).where(table.c.id == request_id).values(closed))
 
 
-def cancel(conn: Connection, table: Table, inquiry_id: int, more_jobs: Collection[int] = ()) -> None:
-    row = get_row(conn, table, inquiry_id)
+def cancel(conn: Connection, table: Table, request_id: int, more_jobs: Collection[int] = ()) -> None:
+    row = get_row(conn, table, request_id)
     if row.state in OPEN_STATES:
         cancel_unwanted(conn, [*more_jobs, row.job_id])
-        close(conn, table, inquiry_id, State.CANCELLED)
+        close(conn, table, request_id, State.CANCELLED)

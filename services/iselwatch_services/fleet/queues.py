@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, func, select
 
-from iselwatch_services.engines.catalog import list_engines
+from iselwatch_services.fleet.engines import list_engines
 from iselwatch_services.queue.jobs import BACKGROUND_TURN, IS_OPEN, JobState, in_state
 from iselwatch_services.store.schema import engines, jobs
 
