@@ -1,11 +1,8 @@
 """One engine at work on one target: its command lines, and what each attempt gave."""
 
-import json
 import re
-import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.results.outcomes import Outcome
@@ -26,16 +23,11 @@ from iselwatch_workers.engines.diagnostics.passes import (
     read_executions,
     read_trace,
 )
-from iselwatch_workers.engines.engine import BUNDLED_MODULE, Engine
+from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.sandbox.process import Exit, Host, Sandboxes, Watchdog
 
-_FIRST_PASS = "pre-isel-intrinsic-lowering"
-_FINISHER = "llc-22"
 _OUTPUT_LIMIT = 256 * MIB
-_NOT_IR = re.compile(
-    rb"^(?:'.*\(ignoring [-\w]+\)|warning: .*)\n|^(?:LLVM ERROR: |PLEASE submit )(?s:.*)", re.MULTILINE
-)
 
 
 @dataclass(frozen=True)
@@ -79,20 +71,17 @@ class Driver:
     limits: Limits
     sandboxes: Sandboxes = field(compare=False)
 
-    def select(self, content: bytes, *, watched: bool, preloaded: bool = False) -> Attempt:
+    def select(self, content: bytes, *, watched: bool) -> Attempt:
         """Run the pipeline through instruction selection.
 
         Watching names the running function at all times, but doubles llc's time. Unwatched, the whole
-        module gets the time of one function, and running out of it proves nothing. A preloaded llc starts
-        sooner, but its backtraces show our launcher, and all its forks share one layout of memory.
+        module gets the time of one function, and running out of it proves nothing.
         """
-        watched |= self.engine.kind != "llc"  # the others write no time trace
-        host = (preloaded and self.sandboxes.preload(self.engine.image)) or self.engine.module
-        side_file = self.sandboxes.get(host).scratch / "side.json"
+        adapter = self.engine.adapter
+        watched |= not adapter.writes_time_trace
+        side_file = self.sandboxes.get(self.engine.module).scratch / "side.json"
         side_file.unlink(missing_ok=True)
-        flags = ["-stop-after=finalize-isel", "-simplify-mir"]
-        if self.engine.kind == "builtin":
-            flags.append(f"-selection-report={side_file}")
+        flags = ["-stop-after=finalize-isel", "-simplify-mir", *adapter.report_flags(side_file)]
         if watched:
             seconds = self.limits.to_read(content)
             flags.append("-debug-pass=Executions")
@@ -100,11 +89,11 @@ class Driver:
         else:
             flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
             seconds, watchdog = self.limits.timeout, None
-        ended = self._run(host, self._command(flags), content, seconds, watchdog)
+        ended = self.run(flags, content, seconds, watchdog)
         log = read_executions(decode(ended.stderr))
         stderr = "".join(output.text for output in log.outputs)
         if failures := find_failures(log, self._ending(ended)):
-            finished = self.engine.kind == "llc" and all(
+            finished = adapter.survives_diagnostics and all(
                 failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()
             )
             printed = ended.printed if finished and not watched else b""
@@ -128,57 +117,40 @@ class Driver:
 
     def finish(self, content: bytes) -> bytes | str:
         """The module's object code, or why there is none. The caller has emptied its assembly."""
-        seconds = 10 * self.limits.to_read(content)
-        if self.engine.kind != "builtin":
-            ended = self._run_engine(["-filetype=obj"], content, seconds)
-        elif (finisher := shutil.which(_FINISHER)) is None:
-            return f"finishing the built-in engine's code needs {_FINISHER}"
-        elif (ended := self._run_engine([], content, seconds)).stdout:
-            flags = [*self.target.flags, "-x=mir", "-start-after=finalize-isel", "-filetype=obj"]
-            ended = self._run(None, [finisher, *flags], ended.stdout, seconds)
+        ended = self.engine.adapter.finish(self, content, 10 * self.limits.to_read(content))
+        if isinstance(ended, str):
+            return ended
         return ended.stdout or classify(decode(ended.stderr), "", self._ending(ended)).signature.summary
 
     def check(self, content: bytes) -> None:
         """Have the engine parse and verify a module without selecting it."""
-        if self.engine.kind != "llc":
-            self.print_ir(content)
-            return
-        ended = self._run_engine(
-            ["-filetype=null", f"-stop-before={_FIRST_PASS}"], content, self.limits.to_read(content)
-        )
+        ended = self.engine.adapter.read(self, content, self.limits.to_read(content))
         if ended.status and is_refusal(decode(ended.stderr)):
             raise RefusedError(self._refusal(ended, content))
 
     def print_ir(self, bitcode: bytes) -> bytes:
         """The module as text, printed by the engine's own LLVM so that the engine can read it back."""
-        seconds = 10 * self.limits.to_read(bitcode)
-        if self.engine.kind != "llc":
-            ended = self._run(
-                BUNDLED_MODULE, ["-print-module", f"-mtriple={self.target.triple}"], bitcode, seconds
-            )
-        elif self.engine.disassembler:
-            pointer_mode = [
-                flag for flag in self.engine.argv if flag.lstrip("-").startswith("opaque-pointers")
-            ]
-            ended = self._run(None, [self.engine.disassembler, *pointer_mode], bitcode, seconds)
-        else:
-            # Ten times slower than llvm-dis, because stderr is unbuffered.
-            flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
-            ended = self._run_engine(flags, bitcode, seconds)
-            log = (self.sandboxes.get(None).scratch / "stderr").read_bytes()
-            printed = re.search(rb"^; ModuleID = .*\n", log, re.MULTILINE)
-            if printed and not ended.expired and not ended.overflowed:
-                return _NOT_IR.sub(b"", log[printed.end() :])
-        if not ended.stdout:
+        text, ended = self.engine.adapter.print_ir(self, bitcode, 10 * self.limits.to_read(bitcode))
+        if not text:
             raise RefusedError(self._refusal(ended, bitcode))
-        return re.sub(rb"\A; ModuleID = .*\n", b"", ended.stdout)
+        return re.sub(rb"\A; ModuleID = .*\n", b"", text)
+
+    def run(
+        self, flags: list[str], content: bytes = b"\n", seconds: float = 60, watchdog: Watchdog | None = None
+    ) -> Exit:
+        """The engine, for the target, with these flags."""
+        argv = [*self.engine.argv, *self.target.flags, *flags]
+        memory = self.limits.memory_mib
+        return run_on_module(self.sandboxes, self.engine.module, argv, content, seconds, memory, watchdog)
+
+    def run_tool(self, argv: list[str], content: bytes, seconds: float, host: Host = None) -> Exit:
+        """Another program that takes `FILE -o -`, under the engine's limits."""
+        return run_on_module(self.sandboxes, host, argv, content, seconds, self.limits.memory_mib)
 
     def _read_selected(self, mir: bytes, log: PassLog, side_file: Path, watched: bool) -> dict[str, Selected]:
         side = side_file.read_bytes() if side_file.exists() else b""
         times = log.select_us if watched else read_trace(side)
-        profiles: dict[str, Any] = {}
-        if self.engine.kind == "builtin":
-            profiles = {profile.pop("function"): profile for profile in map(json.loads, side.splitlines())}
+        profiles = self.engine.adapter.profiles(side)
         return {
             name: Selected(listing, times.get(name), profiles.get(name))
             for name, listing in read_mir(mir).items()
@@ -194,22 +166,6 @@ class Driver:
             self.limits.timeout if ended.expired else None,
             ended.overflowed,
         )
-
-    def _command(self, flags: list[str]) -> list[str]:
-        return [*self.engine.argv, *self.target.flags, *flags]
-
-    def _run_engine(self, flags: list[str], content: bytes, seconds: float) -> Exit:
-        return self._run(self.engine.module, self._command(flags), content, seconds)
-
-    def _run(
-        self,
-        host: Host,
-        argv: list[str],
-        content: bytes,
-        seconds: float,
-        watchdog: Watchdog | None = None,
-    ) -> Exit:
-        return run_on_module(self.sandboxes, host, argv, content, seconds, self.limits.memory_mib, watchdog)
 
 
 def run_on_module(

@@ -12,17 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iselwatch_services.errors import InputError
-from iselwatch_services.fleet.engines import EngineIdentity, EngineKind
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.text import decode
-from iselwatch_workers.sandbox.images import Image, find_image
+from iselwatch_workers.engines.adapters import ADAPTERS, BUNDLED_MODULE, Adapter, adapter_for, llvm_version
 from iselwatch_workers.sandbox.process import engine_environment
 
-BUNDLED_MODULE = "iselwatch_workers.engines.bundled"
-# Name: the module that runs in a forked child, and the installed command that does the same.
-EMBEDDED = {
-    "bundled": (BUNDLED_MODULE, "iselwatch-bundled"),
-    "builtin": ("iselwatch_engine.llc", "iselwatch-llc"),
-}
+EMBEDDED = {kind: adapter for kind, adapter in ADAPTERS.items() if adapter.module}
 _OURS = re.compile(
     r"--?(o|mtriple|march|filetype|(stop|start)-(after|before)|run-pass|debug-pass|time-trace.*)(=.*)?"
 )
@@ -32,23 +27,20 @@ _VERSION_SECONDS = 60
 @dataclass(frozen=True)
 class Engine:
     identity: EngineIdentity
+    llvm_major: int  # of the IR that it reads
     module: str | None  # None for a program
     argv: tuple[str, ...]
     disassembler: str | None  # the llvm-dis of the same build
     stamps: tuple[tuple[str, tuple[int, ...]], ...]
 
     @property
-    def kind(self) -> EngineKind:
-        return self.identity.kind
+    def adapter(self) -> Adapter:
+        return ADAPTERS[self.identity.kind]
 
     @property
-    def image(self) -> Image | None:
-        """The program in a form that a launcher can preload, if it has one."""
-        return (
-            find_image(tuple(path for path, _ in self.stamps), self.identity.digest)
-            if self.kind == "llc"
-            else None
-        )
+    def pointer_mode(self) -> list[str]:
+        """The flags that LLVM's other tools need to read the same IR."""
+        return [flag for flag in self.argv if flag.lstrip("-").startswith("opaque-pointers")]
 
     def is_intact(self) -> bool:
         """Whether its files are still those that the digest was taken from."""
@@ -86,7 +78,7 @@ def identify(name: str, program: str, flags: list[str]) -> Engine:
     if not any(re.fullmatch(r"--?O=?\d", flag) for flag in flags):
         flags = ["-O2", *flags]
     if program in EMBEDDED:
-        module, shown = EMBEDDED[program]
+        module, shown = EMBEDDED[program].module, EMBEDDED[program].program
         launch, argv = [sys.executable, "-P", "-c", f"from {module} import run; run()"], flags
     else:
         path = shutil.which(program)
@@ -100,21 +92,15 @@ def identify(name: str, program: str, flags: list[str]) -> Engine:
         module, shown = None, path if os.sep in program else program
         launch, argv = [path], [path, *flags]
     banner, loaded = _ask_version(name, [*launch, *flags])
-    version = re.search(r"LLVM version (\S+)", banner)
-    if version is None:
+    version = llvm_version(banner)
+    if not (major := re.match(r"\d+", version)):
         raise InputError(f"engine {name!r} is not an llc: its --version names no LLVM version")
-    kind: EngineKind = (
-        "builtin"
-        if banner.startswith("iselwatch-llc")
-        else "bundled"
-        if banner.startswith("iselwatch-bundled")
-        else "llc"
-    )
-    files = [] if kind == "builtin" else _bundled_files() if module else [launch[0], *loaded]
+    adapter = adapter_for(banner)
+    files = [] if adapter.has_own_digest else _bundled_files() if module else [launch[0], *loaded]
     stamps = tuple((file, stamp(file)) for file in files)
     # The host's CPU is in the banner, but one build is one engine on every machine.
     facts = [
-        kind,
+        adapter.kind,
         *flags,
         *re.findall(r"LLVM version \S+|Digest: \S+", banner),
         *sorted(set(map(_hash_file, files))),
@@ -122,14 +108,12 @@ def identify(name: str, program: str, flags: list[str]) -> Engine:
     identity = EngineIdentity(
         name=name,
         digest=hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest(),
-        kind=kind,
-        version=banner.split()[1] if kind == "builtin" else version[1],
+        kind=adapter.kind,
+        version=adapter.version(banner),
         flags=decode(os.fsencode(shlex.join(flags))),
         command=decode(os.fsencode(shlex.join([shown, *flags]))),
     )
-    return Engine(
-        identity, module, tuple(argv), _disassembler(files, version[1]) if kind == "llc" else None, stamps
-    )
+    return Engine(identity, int(major[0]), module, tuple(argv), _disassembler(files, version), stamps)
 
 
 def _ask_version(name: str, command: list[str]) -> tuple[str, list[str]]:

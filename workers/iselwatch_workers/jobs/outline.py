@@ -6,8 +6,8 @@ from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.corpora.outlines import FunctionOutline
 from iselwatch_services.settings import MIB
 from iselwatch_services.text import decode
+from iselwatch_workers.engines.adapters import BUNDLED_MODULE
 from iselwatch_workers.engines.driver import run_on_module
-from iselwatch_workers.engines.engine import BUNDLED_MODULE
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.text import split_entities
 from iselwatch_workers.sandbox.process import Sandboxes

@@ -155,7 +155,7 @@ class _Selection:
         if again is None:
             if _merely_slow(attempt):
                 return
-            repeated = self._attempt(attempt.content, watched=True, preloaded=False)
+            repeated = self._attempt(attempt.content, watched=True)
             nameless = repeated.failures.get(None)
             in_a_pass = nameless if nameless and nameless.signature.pass_name else None
             again = repeated.failures.get(function) or in_a_pass
@@ -195,14 +195,13 @@ class _Selection:
             (module.slice, Skip.UNCOMPILED),
             (module.whole, Skip.DEAD_BODY),
         ):
-            # What one function does alone goes on record, so that is the program as a user would start it.
-            attempt = self._attempt(render(functions, skip), watched=True, preloaded=len(functions) > 1)
+            attempt = self._attempt(render(functions, skip), watched=True)
             if not attempt.refusal:
                 break
         return attempt
 
-    def _attempt(self, content: bytes, *, watched: bool, preloaded: bool = True) -> Attempt:
-        attempt = self.driver.select(content, watched=watched, preloaded=preloaded)
+    def _attempt(self, content: bytes, *, watched: bool) -> Attempt:
+        attempt = self.driver.select(content, watched=watched)
         of_target = self.driver.target.features.split(",")
         for found in IGNORED_SETTING.finditer(attempt.stderr):
             if found["name"] not in of_target:

@@ -12,12 +12,11 @@ from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.models import TriageRequest
 from iselwatch_services.triage.requests import no_such_function
-from iselwatch_workers.engines.driver import Driver, RefusedError, run_on_module
+from iselwatch_workers.engines.driver import Driver, RefusedError
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.outline import outline_module
 from iselwatch_workers.jobs.probe import probe
 from iselwatch_workers.jobs.source import Source
-from iselwatch_workers.sandbox.process import Exit
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,3 @@ def observe(driver: Driver, module: str, symbol: str) -> Selected | Failure | No
     """None if the function is gone, or another one stopped the engine."""
     attempt = driver.select(module.encode("latin-1"), watched=True)
     return attempt.selected.get(symbol) or attempt.failures.get(symbol) or attempt.failures.get(None)
-
-
-def run_engine(driver: Driver, flags: list[str], module: str = "\n", seconds: float = 60) -> Exit:
-    """For what the engine prints besides its result."""
-    engine = driver.engine
-    argv = [*engine.argv, *driver.target.flags, "-stop-after=finalize-isel", *flags]
-    content = module.encode("latin-1")
-    return run_on_module(driver.sandboxes, engine.module, argv, content, seconds, driver.limits.memory_mib)

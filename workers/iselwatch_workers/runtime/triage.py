@@ -1,6 +1,5 @@
 """A worker's part in triage. Each job returns the step that stores its answer."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +20,7 @@ from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.jobs.explain.tracing import trace_function
 from iselwatch_workers.jobs.reduce.search import Search
-from iselwatch_workers.jobs.subject import load_subject, run_engine
+from iselwatch_workers.jobs.subject import load_subject
 
 Store = Callable[[Connection], None]
 _STARVED = timedelta(seconds=1)
@@ -41,8 +40,7 @@ def do(job: Claim, db: Database, driver: Driver, engines: Mapping[str, Engine]) 
 def list_patterns(driver: Driver) -> Store:
     """Kept with the probe, so that a run's coverage can be told when its engine is long gone."""
     engine = driver.engine
-    if engine.kind == "builtin" and (printed := run_engine(driver, ["-list-patterns"]).stdout):
-        listed = json.loads(printed)
+    if (listed := engine.adapter.patterns(driver)) is not None:
         return lambda conn: patterns.store_pattern_list(
             conn, engine.identity.digest, driver.target.spec, listed
         )

@@ -2,7 +2,7 @@
 
 Being single-threaded, it can safely set limits between fork and exec. Being in a session of its own, it
 survives whatever kills the worker, sees the connection close, and cleans up. Given the name of a module
-with `warm()` and `main(argv)`, or an llc to preload, it forks that instead of executing a program.
+with `warm()` and `main(argv)`, it forks that instead of executing a program.
 
 It imports little, because each module makes every fork dearer. Messages are marshalled packets.
 """
@@ -110,21 +110,20 @@ def _lower_limit(kind: int, limit: int) -> None:
     resource.setrlimit(kind, (limit, limit))
 
 
-def _warm(module_name: str, image: tuple[str, ...]) -> Main:
+def _warm(module_name: str) -> Main:
     module = __import__(module_name, fromlist=["main"])
-    if not image:
-        module.warm()
-    main: Main = module.load(*image) if image else module.main
+    module.warm()
+    main: Main = module.main
     gc.freeze()  # or a collection in each child would copy every page
     return main
 
 
-def _start(descriptor: str, scratch: str, module_name: str, *image: str) -> None:
+def _start(descriptor: str, scratch: str, module_name: str) -> None:
     # A service manager signals every process of a unit; the engine must go on while its worker drains.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         with suppress(EOFError, ConnectionError):  # the worker is gone
-            serve(int(descriptor), scratch, _warm(module_name, image) if module_name else None)
+            serve(int(descriptor), scratch, _warm(module_name) if module_name else None)
     finally:
         import shutil
 

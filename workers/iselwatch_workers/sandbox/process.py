@@ -11,15 +11,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from iselwatch_services.settings import MIB
-from iselwatch_workers.sandbox import huge_pages, launcher, preload
-from iselwatch_workers.sandbox.images import Image
+from iselwatch_workers.sandbox import launcher
 
 # Everything else stays behind: the database's password and the API token among it.
 _INHERITED = (
@@ -36,13 +34,9 @@ _POLL_SECONDS = 0.1
 _STACK_DUMP_SECONDS = 0.5
 _STDERR_HEAD = 48 * MIB
 _STDERR_TAIL = MIB
-_KEPT_IMAGES = 4
-_FORKS_BEFORE_HUGE_PAGES = 50  # the move takes as long as this many forks gain from it
-# LLVM's heap then grows in few large steps, and on huge pages where the kernel offers them.
-_MALLOC = {"hugetlb": 1, "top_pad": 4 * MIB, "mmap_threshold": 32 * MIB, "trim_threshold": 64 * MIB}
 
-Host = str | Image | None
-"""What a launcher forks: a Python module, a preloaded llc, or nothing but programs to execute."""
+Host = str | None
+"""What a launcher forks: a Python module, or nothing but programs to execute."""
 
 Watchdog = Callable[[BinaryIO], float | None]
 """Reads what is new on stderr, and returns a fresh allowance in seconds if the engine has moved on."""
@@ -74,7 +68,6 @@ def engine_environment() -> dict[str, str]:
         "LLVM_DISABLE_SYMBOLIZATION": "1",
         "LC_ALL": "C",
         "PYTHONUTF8": "1",
-        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items()),
     }
 
 
@@ -86,10 +79,9 @@ class Sandbox:
         self.scratch = Path(tempfile.mkdtemp(prefix="iselwatch-"))
         self._launcher, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         python = [sys.executable, "-P"] if host else [sys.executable, "-I", "-S"]
-        hosted = [preload.__name__, *host.arguments] if isinstance(host, Image) else [host or ""]
         with theirs:
             self._process = subprocess.Popen(
-                [*python, launcher.__file__, str(theirs.fileno()), self.scratch, *hosted],
+                [*python, launcher.__file__, str(theirs.fileno()), self.scratch, host or ""],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -157,32 +149,12 @@ class Sandboxes:
 
     def __init__(self) -> None:
         self.abandon = threading.Event()
-        self._open: dict[Host, Sandbox] = {}  # the most recently used comes last
-        self._unloadable: set[Image] = set()
-        self._forks: Counter[Image] = Counter()
+        self._open: dict[Host, Sandbox] = {}
 
     def get(self, host: Host) -> Sandbox:
-        self._open[host] = self._open.pop(host) if host in self._open else Sandbox(host, self.abandon)
+        if host not in self._open:
+            self._open[host] = Sandbox(host, self.abandon)
         return self._open[host]
-
-    def preload(self, image: Image | None) -> Image | None:
-        """The image, if it loads. Otherwise None, which is the host that executes the program."""
-        if image is None or image in self._unloadable:
-            return None
-        self._forks[image] += 1
-        is_busy = self._forks[image] > _FORKS_BEFORE_HUGE_PAGES and huge_pages.are_offered()
-        if is_busy and image in self._open:
-            self._open.pop(image).close()
-        loaded = replace(image, on_huge_pages=is_busy)
-        try:
-            self.get(loaded)
-        except ChildProcessError:
-            self._unloadable.add(image)
-            return None
-        for stale in [host for host in self._open if isinstance(host, Image)][:-_KEPT_IMAGES]:
-            self._open.pop(stale).close()
-            del self._forks[replace(stale, on_huge_pages=False)]
-        return loaded
 
     def close(self) -> None:
         while self._open:

@@ -11,7 +11,7 @@ from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.naming import restore_names
 from iselwatch_workers.jobs.explain import debug_log
-from iselwatch_workers.jobs.subject import Subject, observe, run_engine
+from iselwatch_workers.jobs.subject import Subject, observe
 from iselwatch_workers.sandbox.process import Exit
 
 
@@ -21,7 +21,7 @@ def trace_function(driver: Driver, subject: Subject) -> Trace:
         result = observe(driver, module, subject.symbol)
         if not (isinstance(result, Failure) and result.signature.outcome == Outcome.PARSE_ERROR):
             break
-    read = _from_builtin if driver.engine.kind == "builtin" else _from_llvm
+    read = _from_builtin if driver.engine.adapter.explains_itself else _from_llvm
     trace = Trace(
         **read(driver, module, subject.symbol),
         outcome=result.signature.outcome if isinstance(result, Failure) else Outcome.OK,
@@ -64,4 +64,5 @@ def _from_llvm(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
 
 
 def _run(driver: Driver, module: str, flags: list[str]) -> Exit:
-    return run_engine(driver, flags, module, driver.limits.to_read(module.encode("latin-1")))
+    content = module.encode("latin-1")
+    return driver.run(["-stop-after=finalize-isel", *flags], content, driver.limits.to_read(content))

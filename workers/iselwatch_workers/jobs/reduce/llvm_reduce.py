@@ -103,7 +103,7 @@ def find_reducers(engines: Sequence[Engine], sandboxes: Sandboxes) -> list[Reduc
         for file in sorted(folder.glob("llvm-reduce*"))
         if re.fullmatch(r"llvm-reduce(-[\d.]+)?", file.name) and os.access(file, os.X_OK)
     ]
-    pointer_mode = tuple({flag for e in engines for flag in e.argv if "opaque-pointers" in flag})
+    pointer_mode = tuple({flag for e in engines for flag in e.pointer_mode})
     found = []
     for path in dict.fromkeys(paths):
         if version := re.search(r"LLVM version (\d+)", _ask(sandboxes, [path, "--version"])):
@@ -114,9 +114,7 @@ def find_reducers(engines: Sequence[Engine], sandboxes: Sandboxes) -> list[Reduc
 
 
 def oldest_major(engines: Sequence[Engine]) -> int:
-    """`builtin` has a version of its own, and reads what llvmlite reads."""
-    versions = [re.match(r"\d+", e.identity.version) for e in engines if e.kind != "builtin"]
-    return min((int(version[0]) for version in versions if version), default=22)
+    return min(engine.llvm_major for engine in engines)
 
 
 def _ask(sandboxes: Sandboxes, argv: list[str]) -> str:

@@ -19,7 +19,7 @@ from iselwatch_workers.jobs.reduce import tidying
 from iselwatch_workers.jobs.reduce.cutting import cut_down
 from iselwatch_workers.jobs.reduce.goals import Evidence, find_goal
 from iselwatch_workers.jobs.reduce.llvm_reduce import Reducer, find_reducers, oldest_major
-from iselwatch_workers.jobs.subject import Subject, run_engine
+from iselwatch_workers.jobs.subject import Subject
 from iselwatch_workers.sandbox.process import Sandboxes
 
 _HANG_SECONDS = 0.3
@@ -123,7 +123,7 @@ class Search:
 
     def _data_layout(self) -> str:
         """Printing spells out default alignments, and they must be the target's."""
-        ended = run_engine(self._drivers[-1], [])
+        ended = self._drivers[-1].run(["-stop-after=finalize-isel"])
         return "".join(re.findall(r'target datalayout = "[^"]*"', decode(ended.stdout))[:1])
 
     def _is_defined_and_interesting(self, start: str, text: str) -> bool:
