@@ -28,6 +28,7 @@ from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.ir.names import name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
 from iselwatch_workers.ir.slices import Skip, TextModule
+from iselwatch_workers.ir.symbols import Symbols
 
 SLOW_SECONDS = 1
 """Of CPU, for an input of at most about 200 kB."""
@@ -50,7 +51,8 @@ def read_bitcode(content):
 
 
 def read_listings(content):
-    for name, listing in read_mir(content).items():
+    for name, function in read_mir(content, Symbols(b"")).items():
+        listing = function.listing
         name.encode()
         assert unpack_body(pack_listing(listing)[-1]).mir == listing.mir
 

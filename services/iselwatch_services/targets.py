@@ -84,6 +84,8 @@ def list_presets() -> list[Preset]:
 
 def architecture_of(triple: str) -> str:
     name = triple.partition("-")[0]
+    if re.fullmatch(r"amdgpu[\d.a-z]*", name):  # from LLVM 23 on, with the GPU's version
+        return "amdgcn"
     return _ARCHITECTURE_ALIASES.get(name, name)
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -40,13 +40,18 @@ class Selected(dict):
         return self[name].listing.opcodes
 
 
+@contextmanager
+def driving(spec, target, timeout=30, memory_mib=4096):
+    with closing(Sandboxes()) as sandboxes:
+        loaded = engine(spec) if isinstance(spec, str) else spec
+        yield Driver(loaded, parse_target(target), Limits(timeout, memory_mib), sandboxes)
+
+
 def select(content, spec="llc-22", target="x86_64", timeout=30, memory_mib=4096):
     content = content.encode() if isinstance(content, str) else content
     found = Selected()
-    with closing(Sandboxes()) as sandboxes:
-        loaded = engine(spec) if isinstance(spec, str) else spec
-        driver = Driver(loaded, parse_target(target), Limits(timeout, memory_mib), sandboxes)
-        outline, parts = outline_module(content, sandboxes)
+    with driving(spec, target, timeout, memory_mib) as driver:
+        outline, parts = outline_module(content, driver.sandboxes)
         source = Source(content, driver)
         for first, count in parts:
             names = {ordinal: outline[ordinal].name for ordinal in range(first, first + count)}

@@ -53,6 +53,11 @@ def test_an_unclosed_comment_runs_to_the_end():
     assert TextModule("define void @f() { ret void }\n/* define void @g() { ret void }").functions == ["f"]
 
 
+def test_llvm_23s_module_asm_stays_whole_in_a_slice():
+    assembly = 'module asm(target_features: "+d")\n    "define:"\n    "nop"\n'
+    assert assembly in TextModule(assembly + TEXT).slice(["caller"], Skip.DECLARATION).decode()
+
+
 def test_a_slice_holds_what_the_function_needs_and_no_more():
     cut = TextModule(TEXT).slice(["caller"], Skip.DECLARATION).decode()
     assert "declare dso_local i32 @callee(i32 %a) #0" in cut
@@ -68,7 +73,7 @@ def test_bitcode_is_read_bare_and_in_a_wrapper():
         bitcode = Bitcode(content)
         assert (bitcode.triple, bitcode.function_names()) == ("x86_64-pc-linux-gnu", [b"callee", b"caller"])
         assert bitcode.attribute_values("target-cpu") == {"haswell"}
-        assert Bitcode(bitcode.without_attributes(["target-cpu"])).attribute_values("target-cpu") == set()
+        assert Bitcode(bitcode.without(["target-cpu"])).attribute_values("target-cpu") == set()
 
 
 def test_damaged_bitcode_raises_only_its_own_error():

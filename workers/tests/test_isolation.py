@@ -75,6 +75,31 @@ def test_a_failure_that_needs_a_neighbour_keeps_it_in_the_case(tmp_path):
     assert b"@f3(" in found["f5"].case
 
 
+@pytest.mark.parametrize(
+    ("condition", "culprit", "flaky"),
+    [
+        ("selects f3 && selects f8", "f8", False),
+        ("selects f0 && selects f11", "f11", False),
+        ('grep -q "^; whole" "$input"', "f0", False),
+        ('mkdir "$0.failed" 2>/dev/null', "f0", True),
+    ],
+)
+@pytest.mark.parametrize("fault", ["kill -SEGV $$", "exit 0"])
+def test_a_nameless_fault_that_no_function_has_alone(tmp_path, condition, culprit, flaky, fault):
+    llc = faulty_llc(tmp_path / "llc", f"if {condition}; then {fault}; fi")
+    found = select("; whole\n" + plain_functions(NAMES), llc)
+    assert (found.outcomes, found[culprit].flaky, found.warnings) == (only(culprit, "crash"), flaky, ())
+    (tmp_path / "case.ll").write_bytes(found[culprit].case)
+    again = subprocess.run([llc, tmp_path / "case.ll", "-o", "-"], capture_output=True)
+    assert bool(again.stdout) == flaky
+
+
+def test_an_ordinary_failure_does_not_hide_one_among_neighbours(tmp_path):
+    llc = faulty_llc(tmp_path / "llc", "if selects f3 && selects f8; then kill -SEGV $$; fi")
+    found = select(NEIGHBOURS.format(constraint="q") + plain_functions(NAMES), llc, "aarch64")
+    assert found.outcomes == {**only("f8", "crash"), "neighbour": "diagnostic", "caller": "ok"}
+
+
 def test_many_failures_do_not_cost_a_rerun_each(tmp_path):
     bad = "define i32 @bad{0}(i32 %a) {{\n"
     bad += "  %r = call i32 @llvm.x86.sse42.crc32.32.32(i32 %a, i32 {0})\n  ret i32 %r\n}}\n"

@@ -145,11 +145,16 @@ def test_what_cannot_be_listed_is_one_row(spec):
         (plain_functions("f").encode("utf-16"), "UTF-16"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n", "Git LFS"),
         (b"\x7fELF\x02\x01\x01" + bytes(57), "object code"),
+        (plain_functions("f").encode("utf-16-le"), "UTF-16"),
+        (b"", "empty"),
+        (b" \n", "empty"),
     ],
-    ids=["utf-16", "lfs", "elf"],
+    ids=["utf-16", "lfs", "elf", "utf-16-without-mark", "empty", "blank"],
 )
 def test_a_file_that_only_has_the_name_of_ir_is_told_apart(content, cause):
-    assert cause in select(content)[None].message
+    failure = select(content)[None]
+    assert (failure.signature.outcome, cause in failure.message) == ("parse-error", True)
+    assert cause in failure.signature.summary
 
 
 def test_a_module_without_functions_has_no_rows():
@@ -162,7 +167,8 @@ def test_an_unknown_intrinsic_that_became_a_call_is_suspect():
         "declare void @llvm.not.there()\ndefine void @f() {\n  call void @llvm.not.there()\n  ret void\n}\n"
     )
     found = select(text + plain_functions("g"), "llc-19")
-    assert (found["f"].listing.suspect, found["g"].listing.suspect) == (True, False)
+    assert (found["f"].suspect.signature.outcome, found["g"].suspect) == ("cannot-select", None)
+    assert found["f"].suspect.case.count(b"define ") == 1
 
 
 @pytest.mark.parametrize("spec", ["llc-14", "llc-22", "llc-22 -global-isel", "bundled"])

@@ -1,6 +1,8 @@
 import pytest
 
+from iselwatch_services.targets import Target
 from iselwatch_testing.shards import assemble, select
+from iselwatch_workers.ir.retarget import retarget_text
 
 
 def module(triple, attributes, flags=""):
@@ -69,6 +71,28 @@ def test_unknown_attributes_of_a_module_without_a_triple_are_warnings(form):
     found = select(form(module("", '"target-features"="+no-such"')), "llc-19", "aarch64")
     assert found.outcomes == {"f": "ok"}
     assert found.warnings == ("function attributes name the unknown feature '+no-such', which is ignored",)
+
+
+@pytest.mark.parametrize(
+    ("spec", "target"),
+    [("llc-19", "riscv32"), ("llc-22", "riscv32"), ("bundled", "riscv32"), ("builtin", "mips64el")],
+)
+def test_bitcode_gets_the_layout_that_text_gets(spec, target):
+    text = """target triple = "x86_64-pc-linux-gnu"
+define i128* @f({ i8, i128 }* %p) {
+  %q = getelementptr { i8, i128 }, { i8, i128 }* %p, i32 0, i32 1
+  ret i128* %q
+}
+"""
+    as_text, as_bitcode = (
+        select(each, spec, target)["f"].listing.canonical for each in (text, assemble(text))
+    )
+    assert as_bitcode == as_text
+
+
+def test_llvm_23s_amdgpu_is_the_back_end_of_amdgcn():
+    text = module("amdgcn-amd-amdhsa", '"target-features"="+dpp"')
+    assert retarget_text(text, "amdgcn-amd-amdhsa", Target("amdgpu9.00-amd-amdhsa")) == text
 
 
 def test_bundled_takes_alignment_from_the_target():

@@ -115,6 +115,14 @@ def test_one_fault_has_one_signature(first, second):
     assert failure(first).signature.key == failure(second).signature.key
 
 
+@pytest.mark.parametrize("what", ["output register", "input reg"])
+def test_llvm_23s_wording_keeps_the_signature(what):
+    old, new = (
+        failure(f"error: {verb} allocate {what} for constraint 'q'", 1) for verb in ("couldn't", "could not")
+    )
+    assert new.signature == old.signature
+
+
 def test_a_diagnostic_forgets_its_function_and_place():
     first = failure(
         "error: <unknown>:0:0: in function f double (double): SSE register return with SSE disabled", 1

@@ -52,7 +52,6 @@ class Listing:
     opcodes: list[str]
     instructions: int  # real ones: no copies, PHIs or other pseudos
     libcalls: list[str]
-    suspect: bool  # calls an llvm.* intrinsic as if it were a function
 
 
 @dataclass(frozen=True)

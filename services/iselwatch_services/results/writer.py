@@ -46,7 +46,10 @@ class ShardRows:
 
     def _add_selected(self, ordinal: int, result: Selected) -> None:
         listing = result.listing
-        digest = hashlib.sha256(listing.mir.encode()).digest()[:16]
+        # One body may come with other constants and stack objects.
+        digest = hashlib.sha256(
+            "\0".join([listing.mir, listing.canonical, *listing.libcalls]).encode()
+        ).digest()[:16]
         code = int.from_bytes(hashlib.sha256(listing.canonical.encode()).digest()[:8], signed=True)
         self._rows[schema.listings].append((digest, *pack_listing(listing)))
         self._rows[schema.results].append(
@@ -58,7 +61,7 @@ class ShardRows:
                 digest,
                 code,
                 listing.instructions,
-                listing.suspect,
+                result.suspect is not None,
                 result.select_us,
             )
         )
@@ -120,7 +123,7 @@ def _totals(output: ShardOutput, outline: Mapping[int, FunctionOutline]) -> Tota
         functions=len(output.results),
         outcomes=Counter(outcome_of(result).value for result in output.results.values()),
         signatures=Counter(r.signature.key for r in output.results.values() if isinstance(r, Failure)),
-        suspects=sum(listing.suspect for listing in listings),
+        suspects=sum(result.suspect is not None for result in selected.values()),
         instructions=sum(listing.instructions for listing in listings),
         ir_instructions=sum(outline[ordinal].ir_instructions or 0 for ordinal in selected),
         select_us=sum(times),

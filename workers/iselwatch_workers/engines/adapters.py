@@ -29,6 +29,7 @@ class Adapter:
     writes_time_trace = False
     survives_diagnostics = False  # after an error it goes on to the other functions
     explains_itself = False  # it takes -explain, where LLVM has -debug-only
+    has_global_isel = True
     has_own_digest = False  # its --version covers its files
 
     def version(self, banner: str) -> str:
@@ -92,6 +93,7 @@ class Builtin(Adapter):
     program = "iselwatch-llc"
     module = "iselwatch_engine.llc"
     explains_itself = True
+    has_global_isel = False
     has_own_digest = True
 
     def version(self, banner: str) -> str:

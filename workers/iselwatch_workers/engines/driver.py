@@ -1,19 +1,24 @@
 """One engine at work on one target: its command lines, and what each attempt gave."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
+from iselwatch_services.results.records import INPUT_NAME, Failure, Selected, Signature
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.diagnostics.classify import (
     Ending,
     as_refusal,
+    called_intrinsic,
     classify,
+    fallbacks,
     find_failures,
     is_refusal,
 )
@@ -25,9 +30,12 @@ from iselwatch_workers.engines.diagnostics.passes import (
 )
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.ir.mir import read_mir
+from iselwatch_workers.ir.symbols import Symbols
 from iselwatch_workers.sandbox.process import Exit, Host, Sandboxes, Watchdog
 
 _OUTPUT_LIMIT = 256 * MIB
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,20 +49,28 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(Generic[T]):
     content: bytes
     watched: bool
     stderr: str
-    selected: dict[str, Selected] = field(default_factory=dict)  # empty after any failure
+    selected: dict[str, T] = field(default_factory=dict)  # empty after any failure
     failures: dict[str | None, Failure] = field(default_factory=dict)  # by function; None where none is named
-    finished: bool = False  # the engine complained, but went on to see every function
+    went_on: bool = False  # the engine complained, but went on to see every function
     expired: bool = False
-    despite_errors: dict[str, Selected] = field(default_factory=dict)  # of a finished, unwatched attempt
+    despite_errors: dict[str, T] = field(default_factory=dict)  # of an unwatched attempt that went on
 
     @property
     def refusal(self) -> Failure | None:
         failure = self.failures.get(None)
         return failure if failure and failure.signature.outcome == Outcome.PARSE_ERROR else None
+
+
+@dataclass(frozen=True)
+class Stage(Generic[T]):
+    """Something that an engine does to all functions of a module in one process."""
+
+    attempt: Callable[[bytes, bool], Attempt[T]]  # given a module, and whether to watch
+    silence: Failure  # of a function that is missing from the output
 
 
 class RefusedError(Exception):
@@ -71,7 +87,15 @@ class Driver:
     limits: Limits
     sandboxes: Sandboxes = field(compare=False)
 
-    def select(self, content: bytes, *, watched: bool) -> Attempt:
+    @property
+    def selection(self) -> Stage[Selected]:
+        message = "the engine reported no error, but printed no MIR for the function"
+        signature = Signature(Outcome.CRASH, self.target.architecture, "", message, vague=True)
+        return Stage(
+            lambda content, watched: self.select(content, watched=watched), Failure(signature, message)
+        )
+
+    def select(self, content: bytes, *, watched: bool) -> Attempt[Selected]:
         """Run the pipeline through instruction selection.
 
         Watching names the running function at all times, but doubles llc's time. Unwatched, the whole
@@ -90,24 +114,20 @@ class Driver:
             flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
             seconds, watchdog = self.limits.timeout, None
         ended = self.run(flags, content, seconds, watchdog)
+        symbols = Symbols(content)
         log = read_executions(decode(ended.stderr))
         stderr = "".join(output.text for output in log.outputs)
-        if failures := find_failures(log, self._ending(ended)):
-            finished = adapter.survives_diagnostics and all(
-                failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()
-            )
-            printed = ended.printed if finished and not watched else b""
-            cased = {name: replace(failure, case=content) for name, failure in failures.items()}
-            return Attempt(
-                content,
-                watched,
-                stderr,
-                failures=cased,
-                finished=finished,
-                expired=ended.expired,
-                despite_errors=self._read_selected(printed, log, side_file, watched) if printed else {},
-            )
-        return Attempt(content, watched, stderr, self._read_selected(ended.stdout, log, side_file, watched))
+        failures = {
+            name and symbols.original(name): replace(failure, case=content)
+            for name, failure in find_failures(log, self._ending(ended)).items()
+        }
+        if not failures:
+            return Attempt(content, watched, stderr, self._read_selected(ended, symbols, log, side_file))
+        went_on = adapter.survives_diagnostics and all(
+            failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()
+        )
+        despite = self._read_selected(ended, symbols, log, side_file) if went_on and not watched else {}
+        return Attempt(content, watched, stderr, {}, failures, went_on, ended.expired, despite)
 
     def time(self, content: bytes, functions: int) -> dict[str, int]:
         """Selection time by function; nothing if the engine fails. All functions share their time limits."""
@@ -147,14 +167,32 @@ class Driver:
         """Another program that takes `FILE -o -`, under the engine's limits."""
         return run_on_module(self.sandboxes, host, argv, content, seconds, self.limits.memory_mib)
 
-    def _read_selected(self, mir: bytes, log: PassLog, side_file: Path, watched: bool) -> dict[str, Selected]:
+    def _read_selected(
+        self, ended: Exit, symbols: Symbols, log: PassLog, side_file: Path
+    ) -> dict[str, Selected]:
         side = side_file.read_bytes() if side_file.exists() else b""
-        times = log.select_us if watched else read_trace(side)
+        times = {symbols.original(name): time for name, time in (log.select_us or read_trace(side)).items()}
         profiles = self.engine.adapter.profiles(side)
+        warned = set(map(symbols.original, fallbacks(ended.stderr)))
         return {
-            name: Selected(listing, times.get(name), profiles.get(name))
-            for name, listing in read_mir(mir).items()
+            name: Selected(
+                function.listing,
+                times.get(name),
+                profiles.get(name),
+                fell_back=name in warned or (self._asks_for_global_isel and not function.by_global_isel),
+                suspect=called_intrinsic(function.called_intrinsics, self.target.architecture),
+            )
+            for name, function in read_mir(ended.printed, symbols).items()
         }
+
+    @cached_property
+    def _asks_for_global_isel(self) -> bool:
+        """Only -global-isel-abort=2 makes the engine tell of a fallback. AArch64 needs no asking at -O0."""
+        flags = " ".join(self.engine.argv)
+        if asked := re.findall(r"-global-isel(?:=(\w+))?(?!\S)", flags):
+            return asked[-1].lower() not in ("0", "false")
+        is_default = self.target.architecture.startswith("aarch64") and "-fast-isel" not in flags
+        return is_default and self.engine.adapter.has_global_isel and bool(re.search(r"-O=?0\b", flags))
 
     def _refusal(self, ended: Exit, content: bytes) -> Failure:
         return replace(as_refusal(classify(decode(ended.stderr), "", self._ending(ended))), case=content)

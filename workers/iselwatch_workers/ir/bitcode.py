@@ -13,7 +13,7 @@ from iselwatch_services.corpora.content import WRAPPER_MAGIC
 _END_BLOCK, _ENTER_BLOCK, _DEFINE_ABBREVIATION, _UNABBREVIATED = range(4)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 _MODULE_BLOCK, _ATTRIBUTE_GROUP_BLOCK, _STRING_TABLE_BLOCK = 8, 10, 23
-_TRIPLE_RECORD, _FUNCTION_RECORD = 2, 8
+_TRIPLE_RECORD, _VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD = 2, 7, 8, 14, 15
 _STRING_ATTRIBUTE = 4
 _AVAILABLE_EXTERNALLY = 12
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
@@ -36,6 +36,7 @@ class _Record:
     code: int
     values: list[int]
     blob: bytes = b""
+    values_at: int = 0  # in bits, if it is not abbreviated
 
 
 class Bitcode:
@@ -45,7 +46,7 @@ class Bitcode:
 
     @property
     def triple(self) -> str:
-        return self._head[0]
+        return _characters(self._head[0].values)
 
     @property
     def string_table(self) -> bytes:
@@ -60,14 +61,24 @@ class Bitcode:
             values.add(_characters(list(iter(partial(cursor.vbr, 6), 0))))
         return values
 
-    def without_attributes(self, keys: Collection[str]) -> bytes:
-        """Spoil the first letter of these attributes' keys; nothing moves, and LLVM ignores unknown keys."""
+    def without(self, attributes: Collection[str], *, triple: bool = False) -> bytes:
+        """Spoil the first letter of each; nothing moves, and LLVM ignores what it does not know."""
+        # An attribute's key comes after its kind.
+        letters = [start + 6 for key in attributes for start, _ in self._find_attribute(key)]
+        if triple and self._head[0].values and self._head[0].values_at:
+            letters.append(self._head[0].values_at)
         edited = bytearray(self._content)
-        for key in keys:
-            for start, _ in self._find_attribute(key):
-                bit = start + 6 + 3  # past the attribute's kind
-                edited[bit >> 3] ^= 1 << (bit & 7)
+        for start in letters:
+            edited[start + 3 >> 3] ^= 1 << (start + 3 & 7)
         return bytes(edited)
+
+    def global_names(self) -> list[bytes]:
+        table, kinds = self.string_table, (_VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD)
+        return [
+            table[record.values[0] : record.values[0] + record.values[1]]
+            for record in self._entries(self._top(_MODULE_BLOCK))
+            if isinstance(record, _Record) and record.code in kinds and len(record.values) > 2
+        ]
 
     def function_names(self) -> list[bytes]:
         """Of the functions that get code, in order. An unnamed one gives b''."""
@@ -80,17 +91,17 @@ class Bitcode:
         return names
 
     @cached_property
-    def _head(self) -> tuple[str, _Block | None]:
+    def _head(self) -> tuple[_Record, _Block | None]:
         """The triple and the block of attribute groups, which come before any global."""
         groups = None
         for entry in self._entries(self._top(_MODULE_BLOCK)):
             if isinstance(entry, _Block):
                 groups = entry if entry.id == _ATTRIBUTE_GROUP_BLOCK else groups
             elif entry.code == _TRIPLE_RECORD:
-                return _characters(entry.values), groups
+                return entry, groups
             elif entry.code == _FUNCTION_RECORD:
                 break
-        return "", groups
+        return _Record(_TRIPLE_RECORD, []), groups
 
     @cached_property
     def _attribute_bits(self) -> tuple[int, str]:
@@ -196,7 +207,26 @@ class _Cursor:
         return fields
 
     def plain_record(self) -> _Record:
-        return _Record(self.vbr(6), [self.vbr(6) for _ in self.length(6)])
+        """Most records are such, so its 6-bit chunks are taken from a window, and not one by one."""
+        code, count, start = self.vbr(6), len(self.length(6)), self.position
+        values: list[int] = []
+        value = shift = 0
+        while len(values) < count:
+            window = int.from_bytes(self._content[self.position >> 3 : (self.position >> 3) + 25], "little")
+            window >>= self.position & 7
+            for offset in range(0, 192, 6):
+                chunk = window >> offset & 63
+                value |= (chunk & 31) << shift
+                shift += 5
+                if chunk < 32:
+                    values.append(value)
+                    value = shift = 0
+                    if len(values) == count:
+                        break
+            self.position += offset + 6
+            if self.position > self._end or shift > 64:
+                raise DamagedBitcodeError
+        return _Record(code, values, values_at=start)
 
     def abbreviated_record(self, fields: list[tuple[int, int]]) -> _Record:
         values, blob = [], b""

@@ -1,98 +1,78 @@
-"""Reading LLVM MIR: each function's listing, its opcodes, and a form that ignores what is not selection."""
+"""Reading LLVM MIR: each function's listing, and what it calls."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from iselwatch_services.results.records import Listing
 from iselwatch_services.text import decode
-from iselwatch_workers.ir.names import restore_numbers
+from iselwatch_workers.ir.canonical import canonical_form, pool_symbols
+from iselwatch_workers.ir.names import display_name, restore_numbers
+from iselwatch_workers.ir.symbols import Symbols
 
+# Those that leave no code of their own. The last line has the targets' forerunners of MEMBARRIER.
 _PSEUDOS = re.compile(
-    r"COPY|PHI|IMPLICIT_DEF|KILL|(INSERT|EXTRACT)_SUBREG|SUBREG_TO_REG|REG_SEQUENCE|COPY_TO_REGCLASS"
-    r"|LIFETIME_.*|ADJCALLSTACK.*|MEMBARRIER|FAKE_USE|PSEUDO_PROBE|BUNDLE|CFI_INSTRUCTION|\w+_LABEL"
+    r"COPY(_TO_REGCLASS|_LANEMASK)?|PHI|IMPLICIT_DEF|INIT_UNDEF|KILL|(INSERT|EXTRACT)_SUBREG|SUBREG_TO_REG"
+    r"|REG_SEQUENCE|LIFETIME_.*|ADJCALLSTACK.*|PREALLOCATED_SETUP|FAKE_USE|PSEUDO_PROBE|BUNDLE|CFI_INSTRUCTION"
+    r"|\w+_LABEL|ARITH_FENCE|LOCAL_ESCAPE|RELOC_NONE|CONVERGENCECTRL_.*"
+    r"|MEMBARRIER|(Int_)?MemBarrier|CompilerBarrier|COMPILER_FENCE"
 )
 _NAME = re.compile(r"name: +(.*)")
 _YAML_ESCAPE = re.compile(r"\\(x..|u.{4}|U.{8}|.)")
 _YAML_CHARACTERS = dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True))
 
-_REGISTER_FLAGS = ("killed", "dead", "undef", "renamable", "internal", "early-clobber", "debug-use")
-_STRING = re.compile(r'"[^"\n]*"')
-_HIDDEN_STRING = re.compile(r'"(\d+)"')
-# What a pattern matches is dropped, except for its groups. It is tried only if its marker is in the text,
-# and each starts with fixed characters: that is several times faster than one pattern for them all.
-_NOISE = [
-    (marker, re.compile(pattern))
-    for marker, pattern in (
-        (" :: ", r" :: .*"),
-        ("bb.", r"(\n  bb\.\d+)[^:\n]*"),
-        ("", r"\n(?:    ++(?:DBG_|successors:|liveins:|;).*+| *+(?=\n))"),
-        ("debug-", r",? debug-(?:location|instr-number) .*"),
-        ("implicit", r"implicit(?<= implicit)[ -][^,\n]*+(?:, implicit[ -][^,\n]*+)*+"),
-        *((f" {flag} ", f"{flag} (?<= {flag} )") for flag in _REGISTER_FLAGS),
-        ("csr_", r", csr_\w+"),
-        ("CustomRegMask", r", CustomRegMask\([^)]*\)"),
-        ("!", r",? (?:(?:pcsections|mmra|heap-alloc-marker) )?!\d+"),
-        ("<0x", r",? <0x[0-9a-f]+>"),
-        # Inline asm: the number encodes a register class's id, and the comment after it says the same.
-        (" /* ", r"\d(?<!\d\d)\d*+ (?=/\* )"),
-        ("(tied-def", r"\(tied-def \d+\)"),
-        ("%stack.", r'(%stack\.\d+)\.[-\w.$"]*'),
-        ("%ir-block.", r'(%ir-block)\.[-\w.$"]+'),
-        ("<mcsymbol", r"(<mcsymbol \.?Ltmp)\d+"),
-    )
-]
-# The lower-case words before an opcode are flags, such as nuw and nofpexcept.
-_OPCODE = re.compile(r"(\n {4,}+(?:[%$][^=\n]*+= )?)(?:[a-z-]++ (?=[A-Za-z]))*+(\w+)")
-_REGISTER = re.compile(r"%(\d++)(?::\w++)?+")
-_SUBREGISTER_CLASS = re.compile(r"(\.\w++):\w++")
-_BLOCK_HEADER = re.compile(r"\n  bb\.(\d+)")
-_BLOCK = re.compile(r"bb\.(\d+)")
-_SYMBOL = re.compile(r'&(?<!INLINEASM &)(?<!INLINEASM_BR &)([-\w.$]+|"\d+")')
-_INTRINSIC_CALL = re.compile(r'(?<!intrinsic\()@"?llvm\.')
+_SPELT = r'([-\w.$]++|"[^"\n]*+")'
+_DECLARED = re.compile(rf"\n *+declare [^@\n]*+@{_SPELT}")
+_OPERAND = re.compile(rf' ([&@])(?<!INLINEASM &)(?<!INLINEASM_BR &){_SPELT}| [&@]"[^"\n]*+"')
+_AIX_CALLEE = re.compile(r"<mcsymbol \.([^[>\n]++)\[PR\]>")
+_POOL_SYMBOL = re.compile(r"([A-Za-z_][\w.$]*+)(?:$|\([A-Za-z_]+\)|-\()")
+_DECORATED = re.compile(r"#(.*)|\.(.*)\[PR\]")
+# Data, and what the linker makes up. NVPTX has no library: its external symbols are parameters.
+_NO_FUNCTION = re.compile(
+    r"_GLOBAL_OFFSET_TABLE_|_TLS_MODULE_BASE_|_gp_disp|__gnu_local_gp|\.TOC\.|_tls_(index|array)|__ImageBase"
+    r"|__(stack_pointer|(memory|table|tls)_base|tls_(size|align)|(cpp_exception|c_longjmp))|SCRATCH_RSRC_.*"
+    r"|GCC_except_table\d+|__(stack_chk_guard|security_cookie)|.*_param_\d+|.*_vararg|(param|(func_)?retval)\d+"
+    r"|prototype_\d+ .*"
+)
 
 
-def read_mir(output: bytes) -> dict[str, Listing]:
-    """The listing of each function, by name. One that is cut short or has no block is left out."""
+@dataclass(frozen=True)
+class MachineFunction:
+    listing: Listing
+    called_intrinsics: list[str]  # as if they were functions
+    by_global_isel: bool
+
+
+def read_mir(output: bytes, symbols: Symbols) -> dict[str, MachineFunction]:
+    """By the name that it has in `symbols`. A function that is cut short or has no block is left out."""
+    ir, *documents = output.split(b"\n---\n")
+    declared = set(map(display_name, _DECLARED.findall(ir.decode("latin-1"))))
+    # IR passes declare what they call, such as __atomic_load.
+    telling = {name for name in declared if name.startswith("llvm.") or name not in symbols.names}
     found = {}
-    for document in output.split(b"\n---\n")[1:]:
-        head, _, body = document.partition(b"\nbody:")
+    for document in documents:
+        before, _, body = document.partition(b"\nbody:")
         body, ended, _ = body.partition(b"\n...")
-        name = _NAME.match(decode(head.partition(b"\n")[0]))
-        if name and ended and b"\n  bb." in body:
-            found[_yaml_scalar(name[1])] = read_listing(
-                restore_numbers(decode(body).partition("\n")[2].rstrip())
-            )
+        name = _NAME.match(head := decode(before))
+        if not (name and ended and b"\n  bb." in body):
+            continue
+        mir = restore_numbers(decode(body).partition("\n")[2].rstrip())
+        canonical, opcodes = canonical_form(mir, restore_numbers(head))
+        is_calling = "&" in canonical or any(name in canonical for name in telling)
+        external, named = _references(canonical) if is_calling else (set(), set())
+        for entry in pool_symbols(head):
+            if pooled := _POOL_SYMBOL.match(_yaml_scalar(entry)):
+                is_global = pooled[1] in symbols.names or f"@{pooled[1]}".encode() in ir
+                (named if is_global else external).add(pooled[1])
+        calls = {call for call in external | (named & telling) if not _NO_FUNCTION.fullmatch(call)}
+        intrinsics = {call for call in calls if call.startswith("llvm.")}
+        real = len(opcodes) - sum(map(is_pseudo, opcodes))
+        found[symbols.original(_yaml_scalar(name[1]))] = MachineFunction(
+            Listing(mir, canonical, opcodes, real, sorted(calls - intrinsics)),
+            sorted(intrinsics),
+            by_global_isel="\nselected:        true" in head,
+        )
     return found
-
-
-def read_listing(mir: str) -> Listing:
-    strings: dict[str, int] = {}
-    text = f"\n{mir}\n"
-    if '"' in text:  # inline asm and quoted names may hold anything, so they are set aside
-        text = _STRING.sub(lambda match: f'"{strings.setdefault(match[0], len(strings))}"', text)
-    for marker, pattern in _NOISE:
-        if marker in text:
-            text = "".join(pattern.split(text))
-    parts = _OPCODE.split(text.replace(", \n", "\n").replace(",\n", "\n").replace(" \n", "\n"))
-    opcodes = parts[2::3]
-    text = "".join(_SUBREGISTER_CLASS.split("".join(parts)))
-    text = _renumber(_BLOCK, "bb.", _renumber(_REGISTER, "%", text), _BLOCK_HEADER.findall(text))
-    hidden = list(strings)
-
-    def reveal(part: str) -> str:
-        return _HIDDEN_STRING.sub(lambda match: hidden[int(match[1])], part) if hidden else part
-
-    calls = set(_SYMBOL.findall(text))
-    canonical = reveal(text).strip("\n")
-    return Listing(
-        mir=mir,
-        canonical=canonical,
-        opcodes=opcodes,
-        instructions=len(opcodes) - sum(map(is_pseudo, opcodes)),
-        libcalls=sorted(reveal(symbol).strip('"') for symbol in calls),
-        suspect="llvm." in canonical and _INTRINSIC_CALL.search(canonical) is not None,
-    )
 
 
 @cache
@@ -100,19 +80,14 @@ def is_pseudo(opcode: str) -> bool:
     return _PSEUDOS.fullmatch(opcode) is not None
 
 
-def _renumber(pattern: re.Pattern[str], prefix: str, text: str, first: Sequence[str] = ()) -> str:
-    """Number what the pattern captures: these first, and the rest in order of appearance."""
-    parts = pattern.split(text)
-    old = parts[1::2]
-    distinct = dict.fromkeys([*first, *old])
-    new = dict(zip(distinct, _labels(prefix, len(distinct).bit_length()), strict=False))
-    parts[1::2] = map(new.__getitem__, old)
-    return "".join(parts)
-
-
-@cache
-def _labels(prefix: str, bits: int) -> list[str]:
-    return [f"{prefix}{index}" for index in range(1 << bits)]
+def _references(code: str) -> tuple[set[str], set[str]]:
+    """The external symbols, and the globals."""
+    found: dict[str, set[str]] = {"&": set(), "@": set(_AIX_CALLEE.findall(code)), "": set()}
+    for sigil, spelt in set(_OPERAND.findall(code)):
+        name = display_name(spelt.encode().decode("latin-1"))
+        decorated = _DECORATED.fullmatch(name)
+        found[sigil].add(decorated[1] or decorated[2] or name if decorated else name)
+    return found["&"], found["@"]
 
 
 def _yaml_scalar(text: str) -> str:

@@ -8,6 +8,7 @@ NAME = r'(?:[-\w.$]+|"[^"]*")'
 STRING_OR_COMMENT = r'"[^"]*+"|;[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)'  # or each unclosed /* would rescan the rest
 _UNNAMED = "__iselwatch_unnamed_"
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
+_OVERLOAD = re.compile(r"(?:(?:nx)?v\d+)?(?:[ifp]|bf|ppcf)\d+\w*|sl_\w+|isVoid")
 _AWKWARD = re.compile(rf'(@\d+\b|[@$]"[^"]*")|{STRING_OR_COMMENT}')
 
 
@@ -20,6 +21,13 @@ def unquote(name: str) -> bytes:
 
 def display_name(name: str) -> str:
     return decode(unquote(name))
+
+
+def without_overloads(intrinsic: str) -> str:
+    parts = intrinsic.split(".")
+    while len(parts) > 2 and _OVERLOAD.fullmatch(parts[-1]):
+        parts.pop()
+    return ".".join(parts)
 
 
 def is_traceable(display: str) -> bool:

@@ -50,7 +50,9 @@ def retarget_bitcode(content: bytes, target: Target) -> bytes | None:
     if b"target-abi" in content or _changes_riscv_width(bitcode.triple, target):
         return None
     cpus = set() if _is_foreign(bitcode.triple, target) else bitcode.attribute_values("target-cpu")
-    return bitcode.without_attributes(_attributes_to_drop(bitcode.triple, cpus, target))
+    # The reader adds to llc's data layout what it deems missing for the triple that the module names.
+    moved = architecture_of(bitcode.triple) != target.architecture
+    return bitcode.without(_attributes_to_drop(bitcode.triple, cpus, target), triple=moved)
 
 
 def _attributes_to_drop(origin: str, cpus: Set[str], target: Target) -> tuple[str, ...]:

@@ -1,22 +1,24 @@
 """A module as one engine gets it for one target."""
 
-import codecs
+import re
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 
 from iselwatch_services.corpora.content import is_bitcode
-from iselwatch_services.results.records import Failure
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import INPUT_NAME, Failure, Signature
 from iselwatch_workers.engines.driver import Driver, RefusedError
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.names import is_traceable, name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
 from iselwatch_workers.ir.slices import TextModule
 
-_NOT_IR: dict[tuple[bytes, ...], str] = {
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "the file is UTF-16; save it as UTF-8",
-    (b"version https://git-lfs.",): "the file is a Git LFS pointer; fetch its content with git lfs pull",
-    (b"\x7fELF", b"\xcf\xfa\xed\xfe"): "the file is object code; compile with -emit-llvm",
+_NOT_IR = {
+    rb"\s*\Z": "the file is empty",
+    rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}": "the file is UTF-16; save it as UTF-8",
+    rb"version https://git-lfs\.": "the file is a Git LFS pointer; fetch its content with git lfs pull",
+    rb"\x7fELF|\xcf\xfa\xed\xfe|\0asm": "the file is object code; compile with -emit-llvm",
+    rb"\x1f\x8b|PK\x03\x04|\xfd7zXZ|\x28\xb5\x2f\xfd|!<arch>": "the file is an archive; unpack it",
 }
 
 
@@ -49,16 +51,20 @@ class Source:
     def refusal(self) -> Failure | None:
         """Why the engine will not read the module, if so. A slice alone might hide the reason."""
         try:
-            self.driver.check(self.whole(()))
+            if not self.not_ir:
+                self.driver.check(self.whole(()))
         except RefusedError as error:
             return error.failure
-        return None
+        return self.not_ir
 
-    def explain(self, refusal: Failure) -> Failure:
-        for starts, cause in _NOT_IR.items():
-            if self._content.startswith(starts):
-                return replace(refusal, message=f"{refusal.message} ({cause})")
-        return refusal
+    @cached_property
+    def not_ir(self) -> Failure | None:
+        """An engine would pass an empty file, and take the others for a typo."""
+        cause = next((cause for start, cause in _NOT_IR.items() if re.match(start, self._content)), None)
+        if cause is None:
+            return None
+        signature = Signature(Outcome.PARSE_ERROR, self.driver.target.architecture, "", cause)
+        return Failure(signature, f"{INPUT_NAME}: error: {cause}")
 
     @cached_property
     def _bitcode(self) -> bytes | None:

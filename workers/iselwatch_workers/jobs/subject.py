@@ -38,7 +38,7 @@ def load_subject(db: Database, request: TriageRequest, drivers: list[Driver]) ->
             raise InputError(f"engine {name!r} cannot serve target {request.target!r}: {reason}")
         source = Source(content, driver)
         if refusal := source.refusal:
-            reason = with_path(source.explain(refusal).message, request.module)
+            reason = with_path(refusal.message, request.module)
             raise InputError(f"engine {name!r} cannot read the module: {reason}")
     source = Source(content, drivers[0])
     try:

@@ -3,6 +3,7 @@
 import re
 import signal
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from iselwatch_services.results.outcomes import Outcome
@@ -10,10 +11,11 @@ from iselwatch_services.results.records import INPUT_NAME, Failure, Signature
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.diagnostics import summaries
 from iselwatch_workers.engines.diagnostics.passes import PassLog, abridge, is_selection
-from iselwatch_workers.ir.names import restore_numbers, unquote
+from iselwatch_workers.ir.names import restore_numbers, unquote, without_overloads
 
 MESSAGE_LENGTH = 1000
 STDERR_LENGTH = 16_000
+_SELECTION = "Instruction Selection"
 
 
 def _line(pattern: str) -> re.Pattern[str]:
@@ -35,6 +37,7 @@ _EXCEPTION = _line(r"terminate called.*")
 _NO_MEMORY = _line(r"LLVM ERROR: (?:out of memory|MemoryError)|terminate called.*std::bad_alloc|MemoryError")
 _RUNNING = _line(r"\d+\.\s+Running pass '(.*)' on function '@(.*)'")
 _NAMED = re.compile(r"^In function: (.*)|^LLVM ERROR: .*\(in function: (.*)\)$", re.MULTILINE)
+_FALLBACK = re.compile(rb"warning: Instruction selection used fallback path for (.*)")
 _LONG_LINE = re.compile(r"^(.{1500}).+(.{500})$", re.MULTILINE)
 _LEGALIZER = re.compile(
     r"(?:do not|don't|dont) know how to|unable to (?:widen|legalize|expand|split|scalarize|promote|soften)"
@@ -77,6 +80,21 @@ def count_diagnostics(stderr: str) -> Counter[str]:
     return Counter(_DIAGNOSTIC.findall(stderr))
 
 
+def fallbacks(stderr: bytes) -> list[str]:
+    """The functions that GlobalISel says it gave to SelectionDAG."""
+    return list(map(decode, _FALLBACK.findall(stderr)))
+
+
+def called_intrinsic(intrinsics: Sequence[str], architecture: str) -> Failure | None:
+    """An engine takes an intrinsic that it does not know for a function, which no linker will find."""
+    if not intrinsics:
+        return None
+    summary = f"Unknown intrinsic became a call: {without_overloads(intrinsics[0])}"
+    signature = Signature(Outcome.CANNOT_SELECT, architecture, _SELECTION, summary[:MESSAGE_LENGTH])
+    message = f"the engine does not know {', '.join(intrinsics)}, and calls it as a function"
+    return Failure(signature, message[:MESSAGE_LENGTH])
+
+
 def find_failures(log: PassLog, ending: Ending) -> dict[str | None, Failure]:
     """Each failure of one engine process, by the function that it belongs to."""
     said: defaultdict[str | None, list[str]] = defaultdict(list)
@@ -104,7 +122,7 @@ def classify(stderr: str, pass_name: str, ending: Ending) -> Failure:
         outcome=outcome,
         architecture=ending.architecture,
         # The selector's name changes between releases, and the architecture already tells which it is.
-        pass_name="Instruction Selection" if is_selection(pass_name) else pass_name[:100],
+        pass_name=_SELECTION if is_selection(pass_name) else pass_name[:100],
         summary=summary.text[:MESSAGE_LENGTH],
         vague=summary.vague,
     )

@@ -12,6 +12,7 @@ from iselwatch_services.text import decode
 OUTPUT_LENGTH = 100_000
 """Of a flood, only this much of the start and the end is read."""
 
+_LAST_PASS = "Free MachineFunction"
 _DAY_US = 86_400_000_000
 _EVENT = re.compile(
     r"\[(?<![^\n]\[)[-\d]++ (\d\d:\d\d:\d\d\.\d++)\] \S++ ++(Executing Pass|Made Modification|Freeing Pass) "
@@ -64,7 +65,10 @@ def read_executions(stderr: str) -> PassLog:
         if action == "Executing Pass":
             pass_name, started = name, time
             function = subject if unit == "Function" else None if unit == "Module" else function
-    outputs.append(PassOutput(function, pass_name, abridge(stderr[position:])))
+    # What comes after the last function is about the module: its globals, or writing the output.
+    outputs.append(
+        PassOutput(None if pass_name == _LAST_PASS else function, pass_name, abridge(stderr[position:]))
+    )
     if position:
         first = outputs[0]
         outputs[0] = PassOutput(first.function, first.pass_name, _STRUCTURE.sub("", first.text))

@@ -109,6 +109,7 @@ def exception(line: str, stderr: str) -> Summary:
 def diagnostic(text: str) -> Summary:
     text = re.sub(r"^.*?in function .*?\)\*?: ", "", text)
     text = re.sub(r"^call to .* marked (\"dontcall-\w+\").*", r"call to a function marked \1", text)
+    text = re.sub(r"^could not (?=allocate (?:output|input) reg)", "couldn't ", text)  # as before LLVM 23
     return Summary(scrub(re.sub(r" at line \d+$", "", text)))
 
 

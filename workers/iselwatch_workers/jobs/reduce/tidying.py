@@ -5,11 +5,11 @@ from itertools import count
 
 from iselwatch_services.targets import Target
 from iselwatch_workers.ir.body import LOCAL, find_definition, parse_function, without_comments
+from iselwatch_workers.ir.names import without_overloads
 from iselwatch_workers.ir.text import split_entities
 
 # These hold any case together, so they name its cause only where nothing else is left.
 _SCAFFOLDING = {"ret", "br", "unreachable", "phi", "load", "store", "getelementptr", "alloca", "call"}
-_OVERLOADS = re.compile(r"(?:\.(?:(?:nx)?v\d+)?(?:[ifp]|bf|ppcf)\d+\w*)+$")
 _TRAITS = {
     "scalable vectors": r"<vscale x",
     "vectors": r"<\d+ x ",
@@ -65,7 +65,7 @@ def cause_of(module: str, symbol: str) -> str:
     operations = set()
     for instruction in parse_function(module, definition).instructions:
         if intrinsic := re.search(r"@(llvm\.[\w.]+)\(", instruction.text):
-            operations.add(_OVERLOADS.sub("", intrinsic[1]))
+            operations.add(without_overloads(intrinsic[1]))
         else:
             operations.add(
                 "inline asm" if re.search(r'^[^"]* asm ', instruction.text) else instruction.opcode

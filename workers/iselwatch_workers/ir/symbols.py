@@ -1,0 +1,40 @@
+"""The names that a module gives its globals, against which to read what an engine made of it."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from iselwatch_services.corpora.content import is_bitcode
+from iselwatch_services.text import decode
+from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
+from iselwatch_workers.ir.names import NAME, STRING_OR_COMMENT, display_name
+
+_GLOBAL = re.compile(rf"@({NAME})|{STRING_OR_COMMENT}", re.ASCII)
+_DECORATION = re.compile(r"^#|\$\$h|_\$_")
+
+
+class Symbols:
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    @cached_property
+    def names(self) -> set[str]:
+        if not is_bitcode(self._content):
+            return set(map(display_name, set(_GLOBAL.findall(self._content.decode("latin-1")))))
+        with suppress(DamagedBitcodeError):
+            return set(map(decode, Bitcode(self._content).global_names()))
+        return set()
+
+    def original(self, name: str) -> str:
+        """ARM64EC marks the names of its functions, and NVPTX respells local ones."""
+        if not _DECORATION.search(name) or name in self.names:
+            return name
+        return self._by_plain_name.get(_plain(name), name)
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, str]:
+        return {_plain(name): name for name in sorted(self.names, reverse=True)}
+
+
+def _plain(name: str) -> str:
+    return re.sub(rb"[^\w$]", b"_$_", name.removeprefix("#").replace("$$h", "", 1).encode()).decode()
