@@ -14,3 +14,4 @@ class Outcome(StrEnum):
     OUT_OF_MEMORY = "out-of-memory"
     UNSUPPORTED = "unsupported"
     LOST = "lost"
+    INVALID_MIR = "invalid-mir"  # the machine verifier refused what was selected

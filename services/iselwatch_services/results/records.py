@@ -1,5 +1,6 @@
 """What a worker hands to the store."""
 
+import builtins
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -26,12 +27,14 @@ class Signature:
     pass_name: str
     summary: str
     vague: bool = False
+    stage: str = "selection"  # or "finish", or "execution"
 
     @cached_property
     def key(self) -> str:
         # Releases change the case and the closing punctuation of one and the same message.
         wording = self.summary.lower().rstrip(".! ")
-        described = json.dumps([self.outcome, self.architecture, self.pass_name, wording])
+        stage = [] if self.stage == "selection" else [self.stage]  # policy files hold keys without one
+        described = json.dumps([self.outcome, self.architecture, self.pass_name, wording, *stage])
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
@@ -55,12 +58,25 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Finished:
+    """A function's object code. A figure that the target or the engine cannot give is None."""
+
+    bytes: int | None
+    frame_bytes: int | None
+    spills: int | None
+    needs: list[str]  # undefined symbols that the code refers to, and the module does not name
+    digest: builtins.bytes  # 16 bytes; of the code, and of the constants and tables that it refers to
+    text: str  # for a diff: a line for each instruction and constant, with `bb.N:` labels
+
+
+@dataclass(frozen=True)
 class Selected:
     listing: Listing
     select_us: int | None
     profile: dict[str, Any] | None = None
     fell_back: bool = False  # GlobalISel gave the function to SelectionDAG
     suspect: Failure | None = None  # the engine did not know an llvm.* intrinsic, and made it a call
+    finish: Finished | Failure | None = None  # None if it was not asked for
 
 
 @dataclass
