@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
@@ -10,7 +11,8 @@ from iselwatch_engine.dag.node import Node
 from iselwatch_engine.dag.printer import operand_tree, provenance
 from iselwatch_engine.dag.types import CHAIN, GLUE
 from iselwatch_engine.errors import CannotSelect
-from iselwatch_engine.mir.description import COPY, IMPLICIT_DEF, Instruction, MachineOp
+from iselwatch_engine.mir.description import COPY, EH_LABEL, IMPLICIT_DEF, INLINEASM, Instruction, MachineOp
+from iselwatch_engine.mir.inline_asm import Kind
 
 #: What stays in a selected DAG beside machine nodes.
 STRUCTURE = isd.OPERAND_LEAVES | {
@@ -19,8 +21,6 @@ STRUCTURE = isd.OPERAND_LEAVES | {
 
 _KEPT = STRUCTURE | {isd.MERGE_VALUES}
 _STAND_INS = frozenset({isd.RESULT, isd.MERGE_VALUES})
-_INLINEASM = Instruction("INLINEASM")
-_SIDE_EFFECTS_LOADS_AND_STORES = 25  # INLINEASM's flags
 _MOST_ATTEMPTS_SHOWN = 12
 
 
@@ -133,7 +133,10 @@ class Selector:
     def _call(self, node: Node) -> Node:
         dag, info = self.dag, node.attr
         chain, callee, *values = node.ops
-        name, operands = dag.target.select_call(dag, callee)
+        if info.is_tail:
+            name, operands = dag.target.select_tail_call(dag, callee, info.popped_bytes)
+        else:
+            name, operands = dag.target.select_call(dag, callee)
         op = MachineOp(dag.target.description.instructions[name], None, info.arguments, info.results, info)
         return dag.machine(op, node.vts, *operands, *values, chain)
 
@@ -153,18 +156,34 @@ class Selector:
         op = MachineOp(Instruction(node.op.upper()), None, info.arguments, info.results, info)
         return self.dag.machine(op, node.vts, *node.ops[1:], node.ops[0])
 
-    def _barrier(self, node: Node) -> Node:
-        operands = self.dag.raw_operand('&""'), self.dag.target_constant(_SIDE_EFFECTS_LOADS_AND_STORES)
-        return self.dag.machine(_INLINEASM, CHAIN, *operands, node.ops[0])
+    def _inline_asm(self, node: Node) -> Node:
+        dag, rules, remaining = self.dag, self.dag.target.constraints, iter(node.ops[1:])
+        groups = []
+        operands: list[Node] = []
+        for group in node.attr.groups:
+            if group.kind is Kind.MEMORY and rules:
+                address = rules.address(dag, next(remaining))
+                group = group._replace(size=len(address))
+                operands += address
+            elif group.kind in (Kind.USE, Kind.IMMEDIATE):
+                operands += [next(remaining) for _ in range(group.size)]
+            groups.append(group)
+        op = MachineOp(INLINEASM, extra=replace(node.attr, groups=groups))
+        return dag.machine(op, CHAIN, *operands, node.ops[0])
+
+    def _label(self, node: Node) -> Node:
+        return self.dag.machine(EH_LABEL, CHAIN, self.dag.raw_operand(f"<mcsymbol {node.attr}>"), node.ops[0])
 
 
 _GENERIC: dict[str, Callable[[Selector, Node], Node]] = {
     isd.CALL: Selector._call,
+    isd.TAIL_CALL: Selector._call,
     isd.RETURN: Selector._return,
     isd.CALLSEQ_START: Selector._call_frame,
     isd.STACKMAP: Selector._stackmap,
     isd.PATCHPOINT: Selector._stackmap,
-    isd.INLINEASM: Selector._barrier,
+    isd.INLINEASM: Selector._inline_asm,
+    isd.EH_LABEL: Selector._label,
     isd.ASSERT_SEXT: lambda self, node: node.ops[0],
     isd.ASSERT_ZEXT: lambda self, node: node.ops[0],
     isd.UNDEF: lambda self, node: self.dag.machine(IMPLICIT_DEF, node.vt),

@@ -14,25 +14,12 @@ from engine_support.differential import (
     compare,
 )
 from engine_support.signatures import signature_program
-from engine_support.toolchain import PLATFORMS, Toolchain
+from engine_support.toolchain import Toolchain
 from iselwatch_testing.programs import need
 
 DATA = Path(__file__).parent / "data"
 SOFT_FLOAT = re.compile(rb"__(?:add|sub|mul|div|fix|float|extend|trunc)\w*tf\w*")
 VERIFY = ["-verify-dag"]
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("builds")
-
-
-@pytest.fixture(params=PLATFORMS)
-def toolchain(request, tmp_path, cache):
-    toolchain = Toolchain(request.param, tmp_path, cache)
-    for program in toolchain.programs():
-        need(program)
-    return toolchain
 
 
 @pytest.mark.parametrize("seed", [4, 6, 8])
@@ -66,8 +53,8 @@ def test_vector_programs_print_what_llc_prints(toolchain, seed):
     check_vectors(toolchain, seed, VERIFY)
 
 
-def test_a_wrong_instruction_is_noticed(tmp_path, cache):
-    toolchain = Toolchain("aarch64", tmp_path, cache)
+def test_a_wrong_instruction_is_noticed(tmp_path, builds):
+    toolchain = Toolchain("aarch64", tmp_path, builds)
     for program in toolchain.programs():
         need(program)
     ir = toolchain.ir_of("void put(long); volatile long a = 7, b = 2; int main() { put(a - b); }", "-O1")
@@ -193,8 +180,8 @@ def test_intrinsics_with_two_results_or_a_choice(toolchain):
     assert toolchain.our_output(ir, flags=VERIFY).split() == ["5", "3", "6"]
 
 
-def test_aarch64_needs_no_library_for_atomic_pairs(tmp_path, cache):
-    toolchain = Toolchain("aarch64", tmp_path, cache)
+def test_aarch64_needs_no_library_for_atomic_pairs(tmp_path, builds):
+    toolchain = Toolchain("aarch64", tmp_path, builds)
     for program in toolchain.programs():
         need(program)
     source = """void put(long);

@@ -63,7 +63,7 @@ def test_bad_input(tmp_path):
     ("body", "what"),
     [
         ("%v = load <vscale x 4 x i32>, ptr %p\nstore <vscale x 4 x i32> %v, ptr null", "scalable vectors"),
-        ('call void asm sideeffect "nop", ""()', "inline asm that is not empty"),
+        ('call void asm sideeffect "nop", "^vr"(i64 0)', "the inline asm constraint 'vr'"),
         ("%v = load volatile x86_fp80, ptr %p", "the type f80"),
         (
             "%v = load volatile i8, ptr addrspace(256) inttoptr (i64 40 to ptr addrspace(256))",

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from iselwatch_engine.builder import calls, instructions, memory, refusals, signatures
+from iselwatch_engine.builder import calls, exceptions, inline_asm, instructions, memory, refusals
 from iselwatch_engine.builder.block import BlockBuilder
 from iselwatch_engine.builder.prepare import called_intrinsic, prepare
+from iselwatch_engine.builder.signatures import TAIL_CALL, function_signature
 from iselwatch_engine.builder.stack_protector import protect_stack
 from iselwatch_engine.builder.switches import lower_switch
+from iselwatch_engine.builder.tail_calls import mark_tail_calls
 from iselwatch_engine.builder.types import ValueTypes
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import lower_return, receive_argument, result_memory
@@ -19,6 +21,7 @@ from iselwatch_engine.ir import values as ir
 from iselwatch_engine.ir.module import Function, GlobalValue, GlobalVariable
 from iselwatch_engine.ir.stubs import block_label
 from iselwatch_engine.mir.description import COPY, PHI
+from iselwatch_engine.mir.exception_table import ExceptionTable
 from iselwatch_engine.mir.function import (
     MachineBlock,
     MachineFunction,
@@ -62,6 +65,7 @@ class ModuleContext:
 
 class FunctionBuilder:
     handlers = instructions.HANDLERS | memory.HANDLERS | calls.HANDLERS
+    handlers |= exceptions.HANDLERS | inline_asm.HANDLERS
 
     def __init__(self, module: ModuleContext, function: Function) -> None:
         assert function.parse_body is not None
@@ -75,7 +79,11 @@ class FunctionBuilder:
         self.arguments = body.arguments
         self.machine = MachineFunction(function.name or function.reference[1:])
         self.machine.reference = function.reference
+        self.machine.has_debug_info = function.has_debug_info
+        self.machine.has_landing_pads = function.personality is not None
+        self.signature = function_signature(self.target, self.types, function)
         blocks = list(body.blocks)
+        mark_tail_calls(self, blocks)
         self.guard_copy = protect_stack(blocks, function.attributes)
         self.plan = prepare(blocks, self.target, self.types)
         self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}
@@ -88,7 +96,8 @@ class FunctionBuilder:
         self._sources: dict[ir.Instruction, dict[ir.Block, ir.Value]] = {}
         self._incoming: dict[tuple[ir.Value, object], list[VirtualRegister]] = {}  # by value and IR block
         self._result_address: list[VirtualRegister] = []
-        self._results: tuple[Slot, ...] = ()
+        self.exception_table: ExceptionTable | None = None
+        self.asm_outputs: dict[ir.CallSite | None, list[inline_asm.Output]] = {}
 
     def is_in_registers(self, value: ir.Value) -> bool:
         return value in self.plan.exported or (type(value) is ir.Instruction and value.opcode == "phi")
@@ -106,13 +115,20 @@ class FunctionBuilder:
             self._registers[value] = self.new_registers([vt for vt, _ in self.types.leaves(value.type)])
         return self._registers[value]
 
+    def take_address(self, block: MachineBlock) -> str:
+        """The label by which `blockaddress` can now name it."""
+        assert isinstance(block.origin, ir.Block)
+        self.ir.address_taken_blocks.add(block.origin.name)
+        block.address_label = block_label(block.origin.name)
+        return block.address_label
+
     def dags(self) -> Iterator[BlockBuilder]:
         """Each finished DAG, in layout order. It must be emitted before the next is asked for."""
         blocks, live, exported = self.plan.blocks, self.plan.live, self.plan.exported
         for position, block in enumerate(blocks):
             builder = BlockBuilder(self, self.blocks[block])
             if block.name in self.ir.address_taken_blocks:
-                builder.block.address_label = block_label(block.name)
+                self.take_address(builder.block)
             if position == 0 and "naked" not in self.ir.attributes:
                 self._receive_arguments(builder)
             for instruction in block.instructions[:-1]:
@@ -125,30 +141,26 @@ class FunctionBuilder:
             yield from self._terminate(builder, block, following)
 
     def _receive_arguments(self, builder: BlockBuilder) -> None:
-        function, dag, convention = self.ir, builder.dag, self.target.convention
-        signatures.check_convention(self.target, function.convention)
+        function, dag, signature = self.ir, builder.dag, self.signature
+        convention, layout, is_hidden = signature.convention, signature.layout, signature.has_hidden_result
         dag.source = function
-        self._results = signatures.result_slots(
-            self.types, function.function_type.result, function.result_attributes
-        )
-        hidden = [Slot(dag.pointer, is_sret=True)] if convention.results(self._results) is None else []
-        slots = [
-            signatures.argument_slots(self.types, each.type, each.attributes, False)
-            for each in self.arguments
-        ]
-        flat = (*hidden, *(slot for each in slots for slot in each))
-        layout = convention.arguments(flat)
+        self.machine.popped_bytes = convention.popped_bytes(layout)
+        if convention.saved_registers:
+            returned = set(signature.returned)
+            self.machine.saved_registers = [
+                x[0] for x in convention.saved_registers if returned.isdisjoint(x)
+            ]
         values = []
-        for slot, assignment in zip(flat, layout.assignments, strict=True):
+        for slot, assignment in zip(signature.all_slots, layout.assignments, strict=True):
             value, builder.chain = receive_argument(dag, builder.chain, slot, assignment)
             values.append(value)
-            if slot.is_sret and (hidden or convention.returns_sret):
+            if slot.is_sret and (is_hidden or convention.returns_sret):
                 self._result_address = self.new_registers([dag.pointer])
-                self._entry_result_address = value
+                self._entry_result_address = dag, value
                 builder.write(self._result_address, [value])
-        remaining = iter(values[len(hidden) :])
-        for argument, own in zip(self.arguments, slots, strict=True):
-            leaves = [next(remaining) for _ in own]
+        remaining = iter(values[is_hidden:])
+        for argument in self.arguments:
+            leaves = [next(remaining) for _ in self.types.leaves(argument.type)]
             builder.define(argument, leaves)
             if argument in self.plan.exported:
                 builder.write(self.registers(argument), leaves)
@@ -166,11 +178,12 @@ class FunctionBuilder:
         terminator, dag = block.instructions[-1], builder.dag
         dag.source = terminator
         opcode = terminator.opcode
-        if opcode not in ("br", "switch", "ret", "unreachable", "indirectbr"):
-            raise Unsupported("asm goto" if opcode == "callbr" else "exception handling")
+        if opcode in ("catchswitch", "catchret", "cleanupret"):
+            raise Unsupported("exception handling with funclets")
         targets = [self.blocks[target] for target in terminator.targets]
-        for successor in dict.fromkeys(terminator.targets):
-            for phi in self._phis[successor]:
+        phis = [phi for successor in dict.fromkeys(terminator.targets) for phi in self._phis[successor]]
+        for phi in phis:
+            if self._source(phi, block) is not terminator:
                 self._feed(builder, phi, block)
         if opcode == "switch":
             yield from lower_switch(builder, terminator, targets, following)
@@ -181,25 +194,55 @@ class FunctionBuilder:
             builder.jump(targets[0], following)
         elif opcode == "ret":
             dag.root = self._return(builder, terminator)
+        elif opcode in ("invoke", "callbr"):
+            self._call_with_two_exits(builder, terminator)
+            for phi in phis:
+                self._feed(builder, phi, block)
+            builder.jump(targets[0], following)
         elif opcode == "indirectbr":
             builder.block.successors += dict.fromkeys(targets)
             address = builder.value(terminator.operands[0])
             dag.root = dag.node(isd.BRIND, CHAIN, builder.control_chain(), address)
         else:
+            if opcode in ("resume", TAIL_CALL):
+                self._settle(builder)
+                builder.build(terminator)
             dag.root = builder.control_chain()
         yield builder
 
+    def _settle(self, builder: BlockBuilder) -> None:
+        """Fill the registers that leave the block now, for what comes next may not return to it."""
+        builder.flush()
+        builder.chain = builder.control_chain()
+
+    def _call_with_two_exits(self, builder: BlockBuilder, call: ir.Instruction) -> None:
+        self._settle(builder)
+        builder.add_successor(self.blocks[call.targets[0]])
+        if call.opcode == "invoke":
+            exceptions.build_invoke(builder, call)
+            if call in self.plan.exported:
+                builder.write(self.registers(call), builder.leaves(call))
+            return
+        builder.build(call)
+        for label in call.targets[1:]:
+            self.blocks[label].is_asm_target = True
+            builder.add_successor(self.blocks[label])
+
+    def result_address(self, builder: BlockBuilder) -> Node:
+        in_entry = builder.dag is self._entry_result_address[0]
+        return (
+            self._entry_result_address[1]
+            if in_entry
+            else builder.read(self._result_address, builder.dag.pointer)
+        )
+
     def _return(self, builder: BlockBuilder, instruction: ir.Instruction) -> Node:
-        dag, convention, slots = builder.dag, self.target.convention, self._results
+        dag, convention, slots = builder.dag, self.signature.convention, self.signature.results
         values = builder.leaves(instruction.operands[0]) if instruction.operands else []
         if "naked" in self.ir.attributes:
-            values = []
+            values, slots = [], ()
         if self._result_address:
-            in_entry = instruction.block is self.plan.blocks[0]
-            address = (
-                self._entry_result_address if in_entry else builder.read(self._result_address, dag.pointer)
-            )
-            chain = builder.flush()
+            address, chain = self.result_address(builder), builder.flush()
             stores = [
                 dag.store(chain, value, dag.offset(address, offset), mem)
                 for value, (offset, mem) in zip(values, result_memory(dag, slots)[0], strict=True)
@@ -208,11 +251,14 @@ class FunctionBuilder:
             values, slots = ([address], (Slot(dag.pointer),)) if convention.returns_sret else ([], ())
         return lower_return(dag, builder.control_chain(), values, slots)
 
-    def _feed(self, builder: BlockBuilder, phi: ir.Instruction, block: ir.Block) -> None:
-        """Leave the value that `phi` takes from `block` in registers."""
+    def _source(self, phi: ir.Instruction, block: ir.Block) -> ir.Value:
         if phi not in self._sources:
             self._sources[phi] = dict(zip(phi.targets, phi.operands, strict=True))
-        value = self._sources[phi][block]
+        return self._sources[phi][block]
+
+    def _feed(self, builder: BlockBuilder, phi: ir.Instruction, block: ir.Block) -> None:
+        """Leave the value that `phi` takes from `block` in registers."""
+        value = self._source(phi, block)
         if self.is_in_registers(value):
             self._incoming[value, block] = self.registers(value)
         elif (value, block) not in self._incoming:
@@ -235,6 +281,8 @@ class FunctionBuilder:
         if self.guard_copy:
             machine.stack_protector = self.allocas[self.guard_copy]
         entry = machine.blocks[0]
+        if self.exception_table and self.exception_table.call_sites:
+            entry.instructions.insert(0, self.exception_table.definition())
         entry.live_ins = list(machine.live_ins)
         entry.instructions[:0] = [MachineInstr(COPY, [copy], [of]) for of, copy in machine.live_ins.items()]
         return machine

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from iselwatch_engine.builder import stackmaps, vector_intrinsics
+from iselwatch_engine.builder import exceptions, stackmaps, vector_intrinsics
 from iselwatch_engine.builder.block import BlockBuilder, Handler
-from iselwatch_engine.builder.prepare import intrinsic_name, is_manifest
+from iselwatch_engine.builder.prepare import HINTS, intrinsic_name, is_manifest
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import floats, isd
 from iselwatch_engine.dag.calls import call_library, copy_memory, spill
@@ -47,6 +47,8 @@ def lower_intrinsic(b: BlockBuilder, inst: Instruction, full_name: str) -> Node 
     name = intrinsic_name(full_name)
     if handler := _HANDLERS.get(name.removeprefix("llvm.")):
         return handler(b, inst)
+    if name in HINTS:  # it is invoked
+        return None
     own = full_name
     while own and own not in b.target.description.intrinsics:
         own = own.rpartition(".")[0]
@@ -279,6 +281,7 @@ _HANDLERS |= {
     "objectsize": _constant(lambda inst: 0 if _flag(inst, 1) else -1),  # unknown
     "is.constant": _constant(lambda inst: is_manifest(inst.operands[0])),
     "invariant.start": _constant(lambda inst: 0),
+    "eh.typeid.for": exceptions.type_id,
     "va_start": _va_start,
     "va_copy": _va_copy,
     "trap": _effect(isd.TRAP),

@@ -16,6 +16,7 @@ from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, i1, i32, integer
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.values import ConstantInt, Instruction
+from iselwatch_engine.mir.inline_asm import BARRIER
 
 # fmt: off
 _UPDATES = {
@@ -169,7 +170,7 @@ def _update(b: BlockBuilder, inst: Instruction) -> Node:
 
 def _fence(b: BlockBuilder, inst: Instruction) -> None:
     if "singlethread" in inst.sync_scope:
-        b.effect(isd.INLINEASM, [])
+        b.effect(isd.INLINEASM, [], attr=BARRIER)
     else:
         b.effect(
             isd.ATOMIC_FENCE, [], b.dag.target_constant(isd.ORDERINGS.index(inst.ordering), b.dag.pointer)

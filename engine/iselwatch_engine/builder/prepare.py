@@ -10,6 +10,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from iselwatch_engine.builder.asm_goto import split_asm_edges
 from iselwatch_engine.builder.loops import expand_loops
 from iselwatch_engine.builder.types import ValueTypes
 from iselwatch_engine.ir.module import Function, GlobalValue
@@ -62,7 +63,7 @@ class Plan:
 
 
 def prepare(blocks: list[Block], target: Target, types: ValueTypes) -> Plan:
-    blocks = expand_loops(_reachable(blocks), target, types)
+    blocks = expand_loops(split_asm_edges(_reachable(blocks)), target, types)
     plan = Plan(blocks, set(), set())
     _Liveness(plan, types).run()
     return plan

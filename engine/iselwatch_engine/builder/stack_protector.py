@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from iselwatch_engine.builder.signatures import TAIL_CALL
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.values import Attributes, Block, ConstantInt, Instruction, Value, make_instruction
 
@@ -25,7 +26,7 @@ def protect_stack(blocks: list[Block], attributes: Attributes) -> Instruction | 
     copy = add(entry, "alloca", ty.PTR, ConstantInt(ty.I32, 1, 1), element_type=ty.PTR, align=8)
     add(entry, "store", ty.VOID, add(entry, READ_GUARD, ty.PTR), copy, **access)
     entry.instructions += body
-    for block in [each for each in blocks if each.instructions[-1].opcode == "ret"]:
+    for block in [each for each in blocks if each.instructions[-1].opcode in ("ret", TAIL_CALL)]:
         way_out = Block(name=f"{block.name}.checked", instructions=[block.instructions.pop()])
         way_out.instructions[0].block = way_out
         guards = add(block, READ_GUARD, ty.PTR), add(block, "load", ty.PTR, copy, **access)

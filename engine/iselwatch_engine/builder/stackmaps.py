@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from iselwatch_engine.builder.block import BlockBuilder
-from iselwatch_engine.builder.signatures import argument_slots, check_convention, result_slots
+from iselwatch_engine.builder.signatures import argument_slots, convention_named, result_slots
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import lower_call, spill
 from iselwatch_engine.dag.node import Node
@@ -34,7 +34,7 @@ def lower_patchpoint(b: BlockBuilder, inst: Instruction) -> list[Node]:
     assert inst.call is not None
     dag = b.dag
     header = _header(b, inst, "hasPatchPoint")
-    check_convention(b.target, inst.call.convention)
+    convention = convention_named(b.target, inst.call.convention)
     callee, end = b.value(inst.operands[2]), 4 + b.value(inst.operands[3]).attr
     if callee.op not in (isd.CONSTANT, isd.GLOBAL_ADDRESS):
         raise Unsupported("a patch point whose target is computed")
@@ -51,7 +51,9 @@ def lower_patchpoint(b: BlockBuilder, inst: Instruction) -> list[Node]:
         return [*header, dag.as_operand(callee), *counts, *arguments, *live]
 
     returned = result_slots(b.types, inst.type, inst.call.result_attributes)
-    results, b.chain = lower_call(dag, b.flush(), operands, values, slots, returned, op=isd.PATCHPOINT)
+    results, b.chain = lower_call(
+        dag, b.flush(), operands, values, slots, returned, op=isd.PATCHPOINT, convention=convention
+    )
     return results
 
 

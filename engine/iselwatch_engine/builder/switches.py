@@ -10,8 +10,7 @@ from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import CHAIN
-from iselwatch_engine.ir.stubs import block_label
-from iselwatch_engine.ir.values import Block, ConstantInt, Instruction
+from iselwatch_engine.ir.values import ConstantInt, Instruction
 from iselwatch_engine.mir.function import MachineBlock
 
 _FEWEST_TABLE_RANGES = 4
@@ -146,12 +145,9 @@ def _jump_through_table(builder: BlockBuilder, value: Node, cluster: Cluster) ->
 
 
 def _pooled_entry(builder: BlockBuilder, blocks: Sequence[MachineBlock], index: Node) -> Node:
-    dag, function = builder.dag, builder.function.ir
-    for block in blocks:
-        assert isinstance(block.origin, Block)
-        function.address_taken_blocks.add(block.origin.name)
-        block.address_label = block_label(block.origin.name)
-    entries = ", ".join(f"ptr blockaddress({function.reference}, %{block.address_label})" for block in blocks)
+    dag, function = builder.dag, builder.function
+    labels = map(function.take_address, blocks)
+    entries = ", ".join(f"ptr blockaddress({function.ir.reference}, %{label})" for label in labels)
     size = dag.pointer.bytes
     symbol = dag.function.pool_entry(f"[{len(blocks)} x ptr] [{entries}]", None, len(blocks) * size, size)
     table = dag.node(isd.CONSTANT_POOL, dag.pointer, attr=symbol)

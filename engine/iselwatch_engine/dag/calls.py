@@ -7,19 +7,28 @@ from collections.abc import Callable, Sequence
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
-from iselwatch_engine.dag.node import Mem, Node
+from iselwatch_engine.dag.node import Mem, Node, Symbol
 from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
 from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i1, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
-from iselwatch_engine.target.convention import Assignment, CallInfo, Location, Passing, Slot
+from iselwatch_engine.mir.inline_asm import BARRIER, quoted
+from iselwatch_engine.target.convention import (
+    Assignment,
+    CallInfo,
+    CallingConvention,
+    Layout,
+    Location,
+    Passing,
+    Slot,
+)
 
 #: Given the registers that hold the arguments, the operands that name the callee.
 Callee = Callable[[tuple[Register, ...]], Sequence[Node]]
 
 #: An offset among the stack arguments, and a value; or the address of a byval, with its slot.
-_OnStack = tuple[int, Node, Slot | None]
+OnStack = tuple[int, Node, Slot | None]
 _DIRECT = (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL)
 
 
@@ -78,37 +87,32 @@ def lower_call(
     results: tuple[Slot, ...],
     is_variadic: bool = False,
     op: str = isd.CALL,
+    convention: CallingConvention | None = None,
+    type_hash: int | None = None,
 ) -> tuple[list[Node], Node]:
     """The results of a call, and the chain after it. The results must fit in registers."""
-    convention = dag.target.convention
+    convention = convention or dag.target.convention
     layout, returned = convention.arguments(slots), convention.results(results)
     if returned is None:
         raise Unsupported("a library call whose result does not fit in registers")
-    values: list[Node] = []
-    on_stack: list[_OnStack] = []
-    for value, slot, assignment in zip(arguments, slots, layout.assignments, strict=True):
-        if layout.is_in_registers and value.vt is assignment.locations[0].vt:
-            values.append(value)
-        else:
-            chain = _pass_argument(dag, chain, value, slot, assignment, values, on_stack)
+    chain, values, on_stack = pass_arguments(dag, chain, arguments, slots, layout)
     registers = layout.registers
     for register, value in convention.call_extras(dag, layout, is_variadic):
         registers += (register,)
         values.append(value)
-    stack_bytes = None
-    if layout.allocator.stack_bytes:
+    stack_bytes, popped = None, convention.popped_bytes(layout) if convention.pops_arguments else 0
+    if layout.allocator.stack_bytes or popped:
         align = max(layout.allocator.stack_align, dag.target.stack_align)
-        stack_bytes = align_to(layout.allocator.stack_bytes, align)
+        stack_bytes = popped or align_to(layout.allocator.stack_bytes, align)
         if align > dag.target.stack_align:
             dag.function.new_stack_object(1, align)  # so that llc aligns the stack pointer
-        # Computing an operand may take a call of its own, and calls cannot nest.
-        first = [
-            *values,
-            *(part for _, value, _ in on_stack for part in split_value(dag, value)),
-            *([callee] if isinstance(callee, Node) else []),
-        ]
-        ready = dag.join([chain, *filter(_is_computed, first)])
+        ready = computed_first(
+            dag, chain, [*values, callee] if isinstance(callee, Node) else values, on_stack
+        )
         chain = dag.node(isd.CALLSEQ_START, CHAIN, ready, attr=(stack_bytes, dag.next_id))
+        if dag.function.has_landing_pads:
+            # llc would turn the stores into pushes, and not tell the unwinder how much they have pushed.
+            chain = dag.node(isd.INLINEASM, CHAIN, chain, attr=BARRIER)
         chain = _store_arguments(dag, chain, on_stack)
     if not isinstance(callee, Node):
         values[:0] = callee(registers)
@@ -116,7 +120,7 @@ def lower_call(
         values.insert(
             0, dag.as_operand(callee) if callee.op in _DIRECT and not callee.attr.offset else callee
         )
-    info = CallInfo(registers, returned.registers, stack_bytes)
+    info = CallInfo(registers, returned.registers, stack_bytes, convention.preserved_mask, popped, type_hash)
     call = dag.multi(op, (*returned.types, CHAIN), chain, *values, attr=info)
     if not results:
         return [], call
@@ -128,6 +132,26 @@ def lower_call(
     return values, chain
 
 
+def pass_arguments(
+    dag: DAG, chain: Node, arguments: Sequence[Node], slots: tuple[Slot, ...], layout: Layout
+) -> tuple[Node, list[Node], list[OnStack]]:
+    """The chain after any copies, a value for each of the layout's registers, and what goes on the stack."""
+    values: list[Node] = []
+    on_stack: list[OnStack] = []
+    for value, slot, assignment in zip(arguments, slots, layout.assignments, strict=True):
+        if layout.is_in_registers and value.vt is assignment.locations[0].vt:
+            values.append(value)
+        else:
+            chain = _pass_argument(dag, chain, value, slot, assignment, values, on_stack)
+    return chain, values, on_stack
+
+
+def computed_first(dag: DAG, chain: Node, values: Sequence[Node], on_stack: Sequence[OnStack]) -> Node:
+    """A chain that follows the computing of all operands. That may take calls, and calls cannot nest."""
+    parts = (part for _, value, _ in on_stack for part in split_value(dag, value))
+    return dag.join([chain, *filter(_is_computed, [*values, *parts])])
+
+
 def _pass_argument(
     dag: DAG,
     chain: Node,
@@ -135,7 +159,7 @@ def _pass_argument(
     slot: Slot,
     assignment: Assignment,
     in_registers: list[Node],
-    on_stack: list[_OnStack],
+    on_stack: list[OnStack],
 ) -> Node:
     """Add the parts of `value` to the two lists. Returns the chain after any copy."""
     locations, passing, copy_type = assignment
@@ -180,7 +204,7 @@ def _copy_for_callee(dag: DAG, chain: Node, value: Node, slot: Slot) -> tuple[No
     return copy, copy_memory(dag, chain, copy, value, slot.byval_size, slot.byval_align)
 
 
-def _store_arguments(dag: DAG, chain: Node, arguments: list[_OnStack]) -> Node:
+def _store_arguments(dag: DAG, chain: Node, arguments: list[OnStack]) -> Node:
     stack = dag.multi(isd.COPY_FROM_REG, (dag.pointer, CHAIN), chain, attr=dag.target.stack_pointer)
     stores = [chain := dag.result(stack, 1)]
     for offset, value, byval in arguments:
@@ -222,14 +246,17 @@ def call_any(
     slots: tuple[Slot, ...],
     results: tuple[Slot, ...],
     is_variadic: bool = False,
+    convention: CallingConvention | None = None,
+    type_hash: int | None = None,
 ) -> tuple[list[Node], Node]:
     """As `lower_call`, but results that do not fit in registers come back through memory."""
-    if dag.target.convention.results(results) is not None:
-        return lower_call(dag, chain, callee, arguments, slots, results, is_variadic)
+    how = is_variadic, isd.CALL, convention, type_hash
+    if (convention or dag.target.convention).results(results) is not None:
+        return lower_call(dag, chain, callee, arguments, slots, results, *how)
     places, size = result_memory(dag, results)
     buffer = dag.stack_temporary(size, max(mem.align for _, mem in places))
     slots = (Slot(dag.pointer, is_sret=True), *slots)
-    _, chain = lower_call(dag, chain, callee, [buffer, *arguments], slots, (), is_variadic)
+    _, chain = lower_call(dag, chain, callee, [buffer, *arguments], slots, (), *how)
     loads = [dag.load(mem.vt, chain, dag.offset(buffer, offset), mem) for offset, mem in places]
     return loads, dag.join([dag.result(load, 1) for load in loads])
 
@@ -282,21 +309,37 @@ def receive_argument(dag: DAG, chain: Node, slot: Slot, assignment: Assignment) 
     return copy, chain
 
 
+def _piece(dag: DAG, location: Location) -> Node:
+    vt, register, offset = location
+    if register:
+        return live_in(dag, register, vt)
+    align = common_alignment(min(vt.bytes, dag.target.stack_align), offset)
+    dag.argument_loads.append(dag.load(vt, dag.entry, fixed_object(dag, vt.bytes, offset), Mem(vt, align)))
+    return dag.argument_loads[-1]
+
+
+def incoming_address(dag: DAG, assignment: Assignment) -> Node:
+    """Where the caller has put its copy of an INDIRECT argument."""
+    return _piece(dag, assignment.locations[0])
+
+
 def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     locations, passing, copy_type = assignment
     if passing is Passing.ON_STACK:
         return fixed_object(dag, slot.byval_size or 1, locations[0].offset)
-    pieces = []
-    for vt, register, offset in locations:
-        if register is None:
-            align = common_alignment(min(vt.bytes, dag.target.stack_align), offset)
-            pieces.append(dag.load(vt, dag.entry, fixed_object(dag, vt.bytes, offset), Mem(vt, align)))
-        else:
-            pieces.append(live_in(dag, register, vt))
     if passing is Passing.DIRECT:
-        return _incoming(dag, pieces, slot)
+        return _incoming(dag, [_piece(dag, location) for location in locations], slot)
+    address = incoming_address(dag, assignment)
     if slot.byval_size is not None:
-        return pieces[0]
+        return address
     vt = copy_type or slot.vt
-    copy = dag.load(vt, dag.entry, pieces[0], Mem(vt, min(next_power_of_two(vt.bytes), dag.pointer.bytes)))
+    copy = dag.load(vt, dag.entry, address, Mem(vt, min(next_power_of_two(vt.bytes), dag.pointer.bytes)))
+    dag.argument_loads.append(copy)
     return dag.bitcast(dag.resize(copy, slot.vt.as_integer()), slot.vt) if copy_type else copy
+
+
+def local_routine(dag: DAG, name: str, lines: Sequence[str]) -> Node:
+    """The symbol of a few instructions that the module gets once, as assembly."""
+    text = "\n".join([".pushsection .text", ".p2align 2", f".L{name}:", *lines, ".popsection"])
+    dag.function.declarations[name] = f"module asm {quoted(text)}"
+    return dag.node(isd.TARGET_EXTERNAL_SYMBOL, dag.pointer, attr=Symbol(f"&.L{name}"))

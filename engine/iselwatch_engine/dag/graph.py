@@ -39,6 +39,7 @@ class DAG:
         self.uses: dict[Node, int] = {}
         self.substitutions: dict[Node, Node] = {}  # of loads that a combine has absorbed
         self.spills: dict[Node, tuple[Node, Node]] = {}  # the address and the store of vectors on the stack
+        self.argument_loads: list[Node] = []  # they read what a tail call may overwrite
         self.next_id = 1
         self.entry = self.root = Node(0, isd.ENTRY_TOKEN, CHAIN.alone, (), None, None, "")
         self._unique: dict[tuple[object, ...], Node] = {}

@@ -15,11 +15,12 @@ from iselwatch_engine.dag.types import CHAIN, GLUE
 from iselwatch_engine.evaluation.values import Garbage, NotEvaluable, compute, extend, lanes_of, pack
 from iselwatch_engine.mir.description import COPY, IMPLICIT_DEF
 from iselwatch_engine.mir.function import StackObject
+from iselwatch_engine.target.convention import CallInfo
 
 _INTEGER_LIBRARY = re.compile(r"&__(mul|div|udiv|mod|umod)[hsdt]i3")
 _LIBRARY_OPCODES = {"mul": isd.MUL, "div": isd.SDIV, "udiv": isd.UDIV, "mod": isd.SREM, "umod": isd.UREM}
 _ALWAYS_EXTERNAL = ("&memcpy", "&memmove", "&memset")
-_PLAIN_CHAINS = {isd.ENTRY_TOKEN, isd.TOKEN_FACTOR, isd.CALLSEQ_START, isd.INLINEASM, isd.BASIC_BLOCK}
+_PLAIN_CHAINS = {isd.ENTRY_TOKEN, isd.TOKEN_FACTOR, isd.CALLSEQ_START, isd.EH_LABEL, isd.BASIC_BLOCK}
 
 
 def awkward_bits(generator: random.Random, bits: int) -> int:
@@ -102,7 +103,7 @@ class Run:
         op, world = node.op, self.world
         if op == isd.RESULT:
             return [self._results[node.ops[0]][node.attr]]
-        if op in _PLAIN_CHAINS:
+        if op in _PLAIN_CHAINS or (op == isd.INLINEASM and not node.attr.groups):
             return [0]
         if op == isd.MERGE_VALUES:
             return [self._results[each][0] for each in node.ops]
@@ -112,6 +113,8 @@ class Run:
             return self._shared_instruction(node, operands, values)
         if op in (isd.CONSTANT, isd.CONSTANT_FP, isd.TARGET_CONSTANT):
             return [node.attr & node.vt.mask]
+        if op == isd.RAW_OPERAND:
+            return [0]
         if op == isd.UNDEF:
             return [self.garbage(node.vt.bits)]
         if isinstance(node.attr, StackObject):
@@ -123,7 +126,7 @@ class Run:
             return [world.value(node.attr, lambda: pack(lanes, node.vt)), 0]
         if op == isd.LOAD:
             return [self._load(node, values[0]), 0]
-        if op == isd.CALL:
+        if op in (isd.CALL, isd.TAIL_CALL):
             return self._call(node, operands[0], operands[1:], values[1:])
         if op == isd.STORE:
             self._store(node, *values)
@@ -142,13 +145,13 @@ class Run:
     def _shared_instruction(self, node: Node, operands: list[Node], values: list[int]) -> Sequence[int]:
         instruction, target = node.attr.instruction, self.dag.target
         first = len(values) - len(node.attr.copy_in)
-        if node.attr.extra:
+        if isinstance(node.attr.extra, CallInfo):
             return self._call(node, operands[0], operands[first:], values[first:])
         if instruction is COPY or instruction is IMPLICIT_DEF:
             return values or [self.garbage(node.vt.bits)]
         if instruction.name == target.select_return(self.dag)[0]:
             self._record("the returned", node.attr.copy_in, values[first:])
-        elif instruction.name not in (*target.call_frame_instructions, "INLINEASM"):
+        elif instruction.name not in (*target.call_frame_instructions, "INLINEASM", "EH_LABEL"):
             raise NotEvaluable(instruction.name)
         return [0]
 

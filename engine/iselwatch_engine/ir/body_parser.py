@@ -43,7 +43,7 @@ class BodyParser:
                     self._block(syntax.start(line)[-1] if line[0] == '"' else line[: line.index(":")])
                 )
                 continue
-            attachments = line.find(", !")
+            attachments, whole = line.find(", !"), line
             if attachments > 0 and line.find('"', attachments) < 0:
                 line = line[:attachments]
             tokens = syntax.start_quickly(line)
@@ -59,6 +59,8 @@ class BodyParser:
                 instruction = Instruction(ty.VOID)
             instruction.opcode = opcode
             instruction.text = line
+            if attachments > 0 and (at := whole.rfind(", !dbg !")) > 0:
+                instruction.location = whole[at + 7 :].partition(",")[0]
             instruction.block = block = blocks[-1]
             block.instructions.append(instruction)
             if tokens[-1] in FLAGS:
@@ -230,7 +232,13 @@ class BodyParser:
         pass
 
     def landingpad(self, instruction: Instruction) -> None:
-        instruction.type = self.syntax.type()
+        syntax, clauses = self.syntax, []
+        instruction.type = syntax.type()
+        if syntax.accept("cleanup"):
+            instruction.flags = frozenset({"cleanup"})
+        while syntax.accept("catch") or syntax.accept("filter"):
+            clauses.append(syntax.typed_value())
+        instruction.operands = clauses
 
     def funclet(self, instruction: Instruction) -> None:
         """Of Windows exception handling only the control flow is kept."""

@@ -47,6 +47,8 @@ class Function(GlobalValue):
     result_attributes: Attributes = field(default_factory=lambda: NO_ATTRIBUTES)
     parameter_attributes: Sequence[Attributes] = ()
     attributes: Attributes = field(default_factory=lambda: NO_ATTRIBUTES)
+    personality: GlobalValue | None = None
+    has_debug_info: bool = False
     address_taken_blocks: set[str] = field(default_factory=set)
     parse_body: Callable[[], Body] | None = None
     lines: range = range(0)  # of Module.lines, from `define` to `}`

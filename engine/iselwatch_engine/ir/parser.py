@@ -54,6 +54,7 @@ class _ModuleParser:
     def __init__(self, text: str) -> None:
         self.module = Module(text.split("\n"))
         self.syntax = Syntax(self.module)
+        self._personalities: dict[Function, str] = {}  # each may be declared after its user
 
     def parse(self) -> Module:
         module, lines = self.module, self.module.lines
@@ -77,6 +78,8 @@ class _ModuleParser:
             self._variable_or_alias(lines[index])
         for index in kinds["d"]:
             self._function(index)
+        for function, reference in self._personalities.items():
+            function.personality = module.globals[reference]
         self._module_flags([lines[i] for i in kinds["!"]])
         self._block_addresses()
         return module
@@ -158,6 +161,11 @@ class _ModuleParser:
         self._add(function, {**dict.fromkeys(_SYMBOL_WORDS.intersection(before), ""), **after})
         self.module.functions.append(function)
         if is_definition:
+            if "personality" in tokens:
+                named = [each for each in tokens[: tokens.index("personality")] if each[0] == "@"]
+                if named:
+                    self._personalities[function] = named[-1]
+            function.has_debug_info = "!dbg" in tokens
             function.lines = range(index, lines.index("}", index) + 1)
             function.parse_body = partial(self._body, function.lines, arguments)
 

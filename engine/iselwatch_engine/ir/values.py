@@ -121,6 +121,7 @@ class Instruction(Value):
         call         operands the arguments             call
         invoke       operands the arguments             call, targets [normal, unwind]
         callbr       operands the arguments             call, targets [fallthrough, *indirect]
+        landingpad   operands the clauses; a filter is an array     flags may hold `cleanup`
         alloca       operands [count]                   element_type, align
         load         operands [address]                 align, ordering
         store        operands [value, address]          align, ordering
@@ -148,6 +149,7 @@ class Instruction(Value):
     sync_scope: str = ""
     indices: Sequence[int] = ()
     call: CallSite | None = None
+    location: str = ""  # its `!dbg` attachment, such as !12
 
     def __repr__(self) -> str:
         return self.text.strip() or f"{self.type} {self.opcode} (...)"

@@ -48,6 +48,7 @@ class Instruction:
     uses: tuple[Register, ...] = ()  # implicit
     may_load: bool = False
     may_store: bool = False
+    defs_are_operands: bool = False  # MIR has them among the operands, and none before the name
     uses_custom_inserter: bool = False  # a function in the target's `inserters` emits it
     # What emission asks of every instruction, worked out once. Each operand comes with its index.
     register_ins: tuple[tuple[int, RegisterClass], ...] = field(init=False, repr=False)
@@ -72,13 +73,16 @@ class MachineOp(NamedTuple):
     mem: object = None  # the Mem of the access that it performs
     copy_in: tuple[Register, ...] = ()  # filled just before the instruction
     copy_out: tuple[Register, ...] = ()  # read just after it
-    extra: object = None  # the CallInfo of a call or stack map
+    extra: object = None  # the CallInfo of a call or stack map, or the AsmInfo of inline assembly
 
 
 # Instructions that every target has.
 COPY = Instruction("COPY")
 PHI = Instruction("PHI")
 IMPLICIT_DEF = Instruction("IMPLICIT_DEF")
+EH_LABEL = Instruction("EH_LABEL")
+INLINEASM = Instruction("INLINEASM", defs_are_operands=True)
+INLINEASM_BR = Instruction("INLINEASM_BR", defs_are_operands=True)
 #: (value, RAW_OPERAND with a class's name); emitted as a COPY.
 COPY_TO_REGCLASS = Instruction("COPY_TO_REGCLASS")
 #: (value, RAW_OPERAND `%subreg.NAME`); emitted as a COPY from the sub-register.

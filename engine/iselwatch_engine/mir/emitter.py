@@ -11,6 +11,7 @@ from iselwatch_engine.dag.node import Mem, Node, Symbol
 from iselwatch_engine.dag.types import CHAIN, GLUE, VT
 from iselwatch_engine.errors import InvariantError
 from iselwatch_engine.mir import description as generic
+from iselwatch_engine.mir import inline_asm
 from iselwatch_engine.mir.description import COPY, PHI, Instruction, MachineOp, Register, RegisterClass
 from iselwatch_engine.mir.function import (
     MachineBlock,
@@ -33,7 +34,7 @@ class Emitter:
         self.function = function
         self._values: dict[Node, Sequence[VirtualRegister | Register]] = {}
         self._destinations: dict[Node, VirtualRegister] = {}
-        self._adjustments: dict[tuple[int, int], MachineInstr] = {}
+        self._adjustments: dict[tuple[int, int, int], MachineInstr] = {}
 
     # For custom inserters
 
@@ -77,9 +78,10 @@ class Emitter:
             for node in order
             if node.op == isd.COPY_TO_REG and type(node.attr) is VirtualRegister
         }
+        emit = self._located if self.function.has_debug_info else self._machine
         for node in order:
             if node.op == isd.MACHINE:
-                self._machine(node)
+                emit(node)
             elif node.op == isd.COPY_TO_REG:
                 self._copy(node.attr, self._operand(node.ops[1]))
             elif node.op == isd.COPY_FROM_REG and node.ops:
@@ -108,6 +110,21 @@ class Emitter:
             return destination
         return self.function.new_register(wanted)
 
+    def _located(self, node: Node) -> None:
+        """Emit `node` with the debug location of the IR instruction that it came from."""
+        blocks, start = self.function.blocks, len(self.block.instructions)
+        first_block = len(blocks) - 1
+        self._machine(node)
+        source = node.source
+        while type(source) is Node:
+            source = source.source
+        self._adjustments.clear()
+        for block in blocks[first_block:]:
+            for each in block.instructions[start:]:
+                if each.instruction is not PHI:
+                    each.location = getattr(source, "location", "")
+            start = 0
+
     def _machine(self, node: Node) -> None:
         op: MachineOp = node.attr
         instruction = op.instruction
@@ -119,6 +136,10 @@ class Emitter:
                 operands.append(self._operand(operand))
         if instruction in _VALUE_MOVES:
             self._move(node, instruction, operands)
+            return
+        if instruction is generic.INLINEASM:
+            assert isinstance(op.extra, inline_asm.AsmInfo)
+            self.block.instructions += inline_asm.instructions(self.function, op.extra, operands)
             return
         defs: list[VirtualRegister | Register] = []
         for out in instruction.outs:
@@ -150,30 +171,34 @@ class Emitter:
                 instructions.append(MachineInstr(COPY, [register], [value]))
         emitted.suffix += _fixed_operands(instruction, op.copy_in, op.copy_out)
         instructions.append(emitted)
-        if call:
-            instructions.append(self._stack_adjustment(1, call.stack_bytes or 0))
+        if call and call.type_hash is not None:
+            emitted.suffix += f", cfi-type {call.type_hash}"
+        if call and not call.is_tail:
+            instructions.append(self._stack_adjustment(1, call.stack_bytes or 0, call.popped_bytes))
         self._values[node] = results = [*emitted.defs]
         for register in op.copy_out:
             results.append(self._copy(self._define(node, len(results), None), register))
 
     def _open_call(self, emitted: MachineInstr, call: CallInfo) -> None:
         name = emitted.instruction.name
-        self.function.frame_flags.update(("adjustsStack", "hasCalls"))
-        if call.stack_bytes is None:
+        self.function.frame_flags.update(("hasTailCall",) if call.is_tail else ("adjustsStack", "hasCalls"))
+        if call.stack_bytes is None and not call.is_tail:
             self.block.instructions.append(self._stack_adjustment(0, 0))
         if name != "STACKMAP":
-            emitted.operands.append(self.target.convention.preserved_mask)
+            emitted.operands.append(call.preserved_mask)
         if name in ("STACKMAP", "PATCHPOINT"):
             scratch = self.target.stackmap_scratch or ()
             emitted.suffix = "".join(f", implicit-def dead early-clobber {each}" for each in scratch)
 
-    def _stack_adjustment(self, which: int, size: int) -> MachineInstr:
-        """Nothing changes these later, so equal ones are one object."""
-        if (which, size) not in self._adjustments:
+    def _stack_adjustment(self, which: int, size: int, popped: int = 0) -> MachineInstr:
+        """Equal ones are one object, unless they have debug locations."""
+        key = which, size, popped
+        if key not in self._adjustments:
             instruction = self.target.description.instructions[self.target.call_frame_instructions[which]]
-            numbers: list[object] = [size, *[0] * (len(instruction.ins) - 1)]
-            self._adjustments[which, size] = MachineInstr(instruction, [], numbers, dead_defs=True)
-        return self._adjustments[which, size]
+            numbers: list[object] = [size, popped, *[0] * len(instruction.ins)]
+            del numbers[len(instruction.ins) :]
+            self._adjustments[key] = MachineInstr(instruction, [], numbers, dead_defs=True)
+        return self._adjustments[key]
 
     def _move(self, node: Node, instruction: Instruction, operands: list[object]) -> None:
         """An instruction that every target has. Its class follows from its type, if it names none."""

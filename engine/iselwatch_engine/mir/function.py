@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,6 +57,7 @@ class MachineInstr:
     operands: list[object]
     suffix: str = ""
     dead_defs: bool = False  # nothing reads the instruction's implicit definitions
+    location: str = ""  # the metadata node of its debug location
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +68,8 @@ class MachineBlock:
     instructions: list[MachineInstr] = field(default_factory=list)
     successors: list[MachineBlock] = field(default_factory=list)
     live_ins: list[Register] = field(default_factory=list)
+    is_landing_pad: bool = False
+    is_asm_target: bool = False  # inline assembly jumps to it
 
     def __repr__(self) -> str:
         return f"%bb.{self.number}"
@@ -85,8 +89,12 @@ class MachineFunction:
         self.live_ins: dict[Register, VirtualRegister] = {}
         self.frame_flags: set[str] = set()  # keys of MIR's frameInfo that are true
         self.stack_protector: StackObject | None = None
-        self.declarations: dict[str, str] = {}  # IR for globals that the module may lack, by reference
+        self.declarations: dict[str, str] = {}  # lines of IR that the module may lack, by what they define
         self.returns_twice = False  # it calls setjmp or the like
+        self.has_landing_pads = False
+        self.has_debug_info = False
+        self.popped_bytes = 0  # of its own stack arguments, as it returns
+        self.saved_registers: Sequence[Register] | None = None  # if llc's list for the convention will not do
         self.target_info: dict[str, object] = {}  # MIR's machineFunctionInfo
         self.varargs: Any = None  # the calling convention's own note of where variable arguments are
         self.stackmaps: list[dict[str, object]] = []  # which locations each operand of a stack map has

@@ -16,6 +16,8 @@ from iselwatch_engine.mir.function import (
     VirtualRegister,
 )
 
+_LIKELY = 1 << 20
+
 
 def module_text(ir_lines: Iterable[str], functions: Iterable[str]) -> str:
     return "".join(["--- |\n", *(f"  {line}\n" for line in ir_lines), "...\n", *functions])
@@ -39,6 +41,8 @@ def _header(function: MachineFunction) -> Iterator[str]:
     if function.returns_twice:
         yield "exposesReturnsTwice: true"
     yield "tracksRegLiveness: true"
+    if function.saved_registers is not None:
+        yield f"calleeSavedRegisters: {[str(each) for each in function.saved_registers]}"
     sections = {
         "liveins": [f"reg: '{of}', virtual-reg: '{copy}'" for of, copy in function.live_ins.items()],
         "fixedStack": [f"id: {x.number}, offset: {x.offset}, size: {x.size}" for x in function.fixed_stack],
@@ -70,11 +74,22 @@ def _stack_object(each: StackObject) -> str:
     return f"id: {each.number}, {size}, alignment: {each.align}"
 
 
+def _successors(block: MachineBlock) -> str:
+    """llc scales the weights to probabilities."""
+    if any(each.is_landing_pad for each in block.successors):
+        return ", ".join(f"{each}({1 if each.is_landing_pad else _LIKELY})" for each in block.successors)
+    return ", ".join(map(str, block.successors))
+
+
 def block_lines(block: MachineBlock) -> list[str]:
-    taken = f" (ir-block-address-taken %ir-block.{block.address_label})" if block.address_label else ""
+    marks = [f"ir-block-address-taken %ir-block.{block.address_label}"] if block.address_label else []
+    if block.is_landing_pad:
+        marks.append("landing-pad")
+    if block.is_asm_target:
+        marks.append("inlineasm-br-indirect-target")
     lines = [
-        f"  bb.{block.number}{taken}:",
-        f"    successors: {', '.join(map(str, block.successors))}".rstrip(),
+        f"  bb.{block.number} ({', '.join(marks)}):" if marks else f"  bb.{block.number}:",
+        f"    successors: {_successors(block)}".rstrip(),
     ]
     if block.live_ins:
         lines.append(f"    liveins: {', '.join(map(str, block.live_ins))}")
@@ -93,11 +108,14 @@ def instruction_text(each: MachineInstr) -> str:
         if instruction.defs or instruction.uses
         else each.suffix
     )
+    if each.location:
+        implicit, colons, memory = rest.partition(" :: ")
+        rest = f"{implicit}, debug-location {each.location}{colons}{memory}"
     if words:
         text = f"{instruction.name} {', '.join(words)}{rest}"
     else:
         text = f"{instruction.name} {rest.lstrip(', ')}" if rest else instruction.name
-    if not each.defs:
+    if not each.defs or instruction.defs_are_operands:
         return text
     words = []
     for x in each.defs:

@@ -115,6 +115,10 @@ class CallInfo(NamedTuple):
     arguments: tuple[Register, ...]
     results: tuple[Register, ...]
     stack_bytes: int | None  # None if the call has no CALLSEQ_START of its own
+    preserved_mask: str = ""
+    popped_bytes: int = 0  # by the callee; or, in a tail call, before the jump
+    type_hash: int | None = None  # which the callee must be marked with
+    is_tail: bool = False
 
     def __str__(self) -> str:
         text = ", ".join(map(str, self.arguments))
@@ -132,6 +136,13 @@ class CallingConvention(ABC):
     passes_vectors_as_integers = False
     #: How many bytes `va_copy` copies.
     va_list_bytes = 8
+    #: The registers that a function saves, if they include some for arguments or results. Those that it
+    #: returns something in are then left out.
+    saved_registers: Sequence[Sequence[Register]] = ()  # each with its narrower parts
+    #: Whether the callee pops its stack arguments. Then any call can be a tail call.
+    pops_arguments = False
+    #: If it does: registers of a word each that no argument uses, for `growing_jump`.
+    spare_registers: Sequence[tuple[Register, VT]] = ()
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -162,6 +173,19 @@ class CallingConvention(ABC):
     def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
         """Further registers to fill before a call."""
         return []
+
+    def popped_bytes(self, arguments: Layout) -> int:
+        return 0
+
+    def growing_jump(self, dag: DAG, size: int) -> Node:
+        """A routine that pushes `size` bytes from `spare_registers` as the lowest stack arguments, and then
+        jumps to the address in the target's `tail_call_register`. llc must have removed the frame by then.
+        """
+        raise Unsupported("a tail call whose stack arguments grow")
+
+    def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
+        """All that may hold variable arguments, for a musttail call to hand on."""
+        raise Unsupported("a musttail call with variable arguments")
 
     def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
         """On entry to a function that calls `va_start`: store the argument registers that `named` left.

@@ -17,6 +17,7 @@ from iselwatch_engine.ir.layout import DataLayout
 from iselwatch_engine.mir.description import Register, RegisterClass
 from iselwatch_engine.patterns import Matcher, load_description
 from iselwatch_engine.target.actions import LEGAL, ActionTable, Lowered
+from iselwatch_engine.target.assembly import Constraints
 from iselwatch_engine.target.convention import CallingConvention
 from iselwatch_engine.target.type_table import TypeTable
 
@@ -77,6 +78,20 @@ class Target(ABC):
     nop_bytes = 1
     #: Whether `symbol + constant` becomes one symbol with an offset.
     folds_symbol_offsets = False
+    #: Where a landing pad finds the exception and its selector. Empty if the target does not unwind.
+    exception_registers: tuple[Register, ...] = ()
+    linker_shortens_code = False
+    #: Holds the callee of an indirect tail call. None if the target makes no tail calls.
+    tail_call_register: Register | None = None
+    #: Whether it makes the tail calls that are merely allowed, too.
+    makes_sibling_calls = True
+    #: Whether a tail call can name its callee.
+    jumps_to_symbols = True
+    pushes_return_address = False
+    #: Whether llc can check the type of an indirect callee, as a `kcfi` bundle asks.
+    checks_call_types = False
+    #: None if the target takes only inline assembly that is empty.
+    constraints: Constraints | None = None
 
     convention: CallingConvention
 
@@ -102,6 +117,8 @@ class Target(ABC):
         #: By opcode: what dag.known_bits should know of the target's own nodes.
         self.possible_ones: dict[str, Callable[[DAG, Node], int]] = {}
         self.sign_bits: dict[str, Callable[[DAG, Node], int]] = {}
+        #: By the IR's name: the conventions other than `convention`.
+        self.conventions: dict[str, CallingConvention] = {}
         self.configure()
         if missing := self.actions.custom_opcodes - self.lowerings.keys():
             raise TargetError(
@@ -131,6 +148,10 @@ class Target(ABC):
     @abstractmethod
     def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
         """The instruction that returns, and its explicit operands."""
+
+    def select_tail_call(self, dag: DAG, callee: Node, popped_bytes: int) -> tuple[str, Sequence[Node]]:
+        """As `select_call`. An indirect callee is `tail_call_register`."""
+        raise Unsupported("tail calls")
 
     def add_register_class(self, name: str, *vts: VT) -> None:
         """Make `vts` legal, in the class that MIR calls `name`."""

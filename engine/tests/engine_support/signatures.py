@@ -15,25 +15,31 @@ def _print(type_, value):
     ]
 
 
-def signature_program(parameters):
+def signature_program(parameters, convention="ccc", count=ARGUMENTS):
     """Each of `parameters` is a type with its attributes. A function takes many of it, and returns one."""
-    data = "".join(f"\\{byte % 0x70 + 1:02X}" for byte in random.Random(1).randbytes(400))
-    caller = [PRINT, f'@data = global [400 x i8] c"{data}", align 16']
+    data = "".join(f"\\{byte % 0x70 + 1:02X}" for byte in random.Random(1).randbytes(600))
+    caller = [PRINT, f'@data = global [600 x i8] c"{data}", align 16']
     caller += ["@output = external global i8", "@label = external global i8"]
     callee = [PRINT, "@output = global [16 x i64] zeroinitializer, align 128", "@label = global i8 0"]
     for number, parameter in enumerate(parameters):
         byval = re.search(r"byval\((.*)\)", parameter)
         type_ = byval[1] if byval else re.sub(" signext| zeroext", "", parameter)
-        passed = ", ".join(f"{parameter} %{'p' if byval else 'v'}{n}" for n in range(ARGUMENTS))
-        loads = [f"%v{n} = load {type_}, ptr %p{n}, align 1" for n in range(ARGUMENTS)]
-        callee += [f"define {type_} @f{number}(i32 %first, {passed}) {{", *(loads if byval else [])]
-        callee += [line for n in range(ARGUMENTS) for line in _print(type_, f"%v{n}")]
+        passed = ", ".join(f"{parameter} %{'p' if byval else 'v'}{n}" for n in range(count))
+        loads = [f"%v{n} = load {type_}, ptr %p{n}, align 1" for n in range(count)]
+        callee += [
+            f"define {convention} {type_} @f{number}(i32 %first, {passed}) {{",
+            *(loads if byval else []),
+        ]
+        callee += [line for n in range(count) for line in _print(type_, f"%v{n}")]
         callee.append(f"ret {type_} %v1 }}")
-        caller += [f"declare {type_} @f{number}(i32, {passed})", f"define void @call{number}() {{"]
-        caller += [f"%p{n} = getelementptr i8, ptr @data, i64 {16 * n}" for n in range(ARGUMENTS)]
+        caller += [
+            f"declare {convention} {type_} @f{number}(i32, {passed})",
+            f"define void @call{number}() {{",
+        ]
+        caller += [f"%p{n} = getelementptr i8, ptr @data, i64 {16 * n}" for n in range(count)]
         caller += [
             *loads,
-            f"%r = call {type_} @f{number}(i32 1, {passed})",
+            f"%r = call {convention} {type_} @f{number}(i32 1, {passed})",
             *_print(type_, "%r"),
             "ret void }",
         ]

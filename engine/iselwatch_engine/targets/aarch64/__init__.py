@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import live_in
+from iselwatch_engine.dag.calls import live_in, local_routine
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import CHAIN, VT, f16, f32, f64, f128, i16, i32, i64, i128
@@ -15,10 +15,11 @@ from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, LIBCALL, Lowered, Tar
 
 from . import conditions, vectors
 from .addresses import Addresses
-from .convention import AAPCS
+from .constraints import AArch64Constraints
+from .convention import AAPCS, Tail
 from .operands import Operands
 from .processors import BASE, FEATURES, PROCESSORS
-from .registers import FP, LR, SP, X16, X17
+from .registers import FP, LR, SP, X16, X17, X
 
 
 class AArch64(Addresses, Operands, Target):
@@ -35,11 +36,16 @@ class AArch64(Addresses, Operands, Target):
     stackmap_scratch = (X16, X17, LR)
     nop_bytes = 4
     atomic_bits = 128
+    exception_registers = X[:2]
+    tail_call_register = X17  # a landing mark for calls accepts jumps from it
+    checks_call_types = True
 
     def configure(self) -> None:
         if not self.features.issuperset(BASE):
             raise Unsupported("aarch64 without floating point and NEON")
         self.convention = AAPCS(self)
+        self.conventions["tailcc"] = Tail(self)
+        self.constraints = AArch64Constraints(self)
         self._configure_integers()
         self._configure_floats()
         vectors.configure(self)
@@ -94,7 +100,15 @@ class AArch64(Addresses, Operands, Target):
     def select_call(self, dag: DAG, callee: Node) -> tuple[str, Sequence[Node]]:
         return "BL" if callee.op in isd.OPERAND_LEAVES else "BLR", [callee]
 
+    def select_tail_call(self, dag: DAG, callee: Node, popped_bytes: int) -> tuple[str, Sequence[Node]]:
+        name = "TCRETURNri" if callee.op == isd.REGISTER else "TCRETURNdi"
+        return name, [callee, dag.target_constant(popped_bytes)]
+
     def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
+        if dag.function.popped_bytes:  # MIR can say how much to pop only in a tail call
+            return self.select_tail_call(
+                dag, local_routine(dag, "tailcc.return", ["ret"]), dag.function.popped_bytes
+            )
         return "RET_ReallyLR", []
 
     def allows_misaligned(self, mem: Mem) -> bool:

@@ -63,6 +63,10 @@ let Defs = [LR], Uses = [SP] in {
   def BL : Inst<(outs), (ins unknown:$callee)>;
   def BLR : Inst<(outs), (ins GPR64:$callee)>;
 }
+let Uses = [SP] in {
+  def TCRETURNdi : Inst<(outs), (ins unknown:$callee, i32imm:$popped)>;
+  def TCRETURNri : Inst<(outs), (ins GPR64:$callee, i32imm:$popped)>;
+}
 let Defs = [SP], Uses = [SP] in {
   def ADJCALLSTACKDOWN : Inst<(outs), (ins i32imm:$bytes, i32imm:$pushed)>;
   def ADJCALLSTACKUP : Inst<(outs), (ins i32imm:$bytes, i32imm:$popped)>;

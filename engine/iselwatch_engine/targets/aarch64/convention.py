@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.calls import fixed_object, live_in, local_routine
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import (
@@ -22,6 +22,7 @@ from iselwatch_engine.dag.types import (
 )
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
+from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Layout, Location, Passing, Slot
 
 from .registers import X8, D, H, Q, S, W, X
@@ -40,6 +41,8 @@ class _VaList(NamedTuple):
 
 
 class AAPCS(CallingConvention):
+    # A function of these others saves more, which llc sees to. Its callers need not count on that.
+    names = CallingConvention.names | {"preserve_mostcc", "preserve_allcc", "aarch64_vector_pcs"}
     preserved_mask = "csr_aarch64_aapcs"
     va_list_bytes = 32
 
@@ -85,6 +88,10 @@ class AAPCS(CallingConvention):
 
     def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
         return self.assign_argument(slot, allocator)
+
+    def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
+        unused = [(x, vt) for bank, vt in ((X, i64), (Q, f128)) for x in bank[named.allocator.taken(bank) :]]
+        return unused if X8 in named.registers else [*unused, (X8, i64)]
 
     def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
         stores, areas = [chain], []
@@ -135,3 +142,15 @@ class AAPCS(CallingConvention):
         )
         value = dag.load(vt, chain, address, Mem(vt, size))
         return value, dag.result(value, 1)
+
+
+class Tail(AAPCS):
+    pops_arguments = True
+    spare_registers = tuple((Register(f"d{number}"), f64) for number in range(16, 32))
+
+    def popped_bytes(self, arguments: Layout) -> int:
+        return align_to(arguments.allocator.stack_bytes, 16)
+
+    def growing_jump(self, dag: DAG, size: int) -> Node:
+        stores = [f"stp d{16 + index}, d{17 + index}, [sp, #{8 * index}]" for index in range(0, size // 8, 2)]
+        return local_routine(dag, f"tailcc.grow{size}", [f"sub sp, sp, #{size}", *stores, "br x17"])

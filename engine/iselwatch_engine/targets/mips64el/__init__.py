@@ -16,7 +16,8 @@ from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, Target
 
 from . import lowering, selection, vectors
-from .convention import N64
+from .constraints import MipsConstraints
+from .convention import N64, Fast
 
 _CHANGED_IN_RELEASE6 = (isd.MUL, *isd.DIVISIONS, isd.SELECT, isd.SETCC, isd.BRIND)
 
@@ -35,13 +36,19 @@ class MIPS64(Target):
 
     boolean = i32
     stack_pointer = Register("sp_64")
+    exception_registers = (Register("a0_64"), Register("a1_64"))
+    tail_call_register = Register("t9_64")
+    makes_sibling_calls = False  # nor does llc
 
     def configure(self) -> None:
         if self.options.abi not in ("", "n64"):
             raise TargetError("of the ABIs of mips64el, only n64 is implemented")
         self.is_release6 = "mips64r6" in self.features
         self.pools_jump_tables = self.is_pic  # llc prints no table of label differences for MIPS
+        self.jumps_to_symbols = not self.is_pic
         self.convention = N64(self)
+        self.conventions["fastcc"] = Fast(self)
+        self.constraints = MipsConstraints(self)
         actions, integers, floats = self.actions, (i32, i64), (f32, f64)
         for name, vt in (("gpr32", i32), ("gpr64", i64), ("fgr32", f32), ("fgr64", f64)):
             self.add_register_class(name, vt)
@@ -90,6 +97,11 @@ class MIPS64(Target):
         if callee.op not in isd.OPERAND_LEAVES:
             return "JALR64Pseudo", [callee]
         return ("JALR64Pseudo", [lowering.address_of(dag, callee)]) if self.is_pic else ("JAL", [callee])
+
+    def select_tail_call(self, dag: DAG, callee: Node, popped_bytes: int) -> tuple[str, Sequence[Node]]:
+        if callee.op != isd.REGISTER:
+            return "TAILCALL", [callee]
+        return "TAILCALL64R6REG" if self.is_release6 else "TAILCALLREG64", [callee]
 
     def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
         return "RetRA", []

@@ -88,6 +88,11 @@ let Defs = [RA] in {
   def JAL : Inst<(outs), (ins unknown:$callee)>;
   def JALR64Pseudo : Inst<(outs), (ins GPR64:$callee)>;
 }
+let Defs = [AT] in {
+  def TAILCALL : Inst<(outs), (ins unknown:$callee)>;
+  def TAILCALL64R6REG : Inst<(outs), (ins GPR64:$callee)>;
+  def TAILCALLREG64 : Inst<(outs), (ins GPR64:$callee)>;
+}
 let Defs = [SP], Uses = [SP] in {
   def ADJCALLSTACKDOWN : Inst<(outs), (ins i32imm:$bytes, i32imm:$pushed)>;
   def ADJCALLSTACKUP : Inst<(outs), (ins i32imm:$bytes, i32imm:$popped)>;

@@ -7,6 +7,7 @@ from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f32, f64, f128, i32, i64, is_power_of_two
+from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Layout, Location, Passing, Slot
 
@@ -15,6 +16,8 @@ _ARGUMENTS = tuple(Register(f"{bank}{n}_64") for bank in "at" for n in range(4))
 # Only words go on into the argument registers.
 _RESULTS = (Register("v0_64"), Register("v1_64"), *_ARGUMENTS[:2])
 _FLOAT_RESULTS = (Register("d0_64"), Register("d2_64"))
+_FAST_INTEGERS = (*_ARGUMENTS, *(Register(f"{name}_64") for name in ("t4", "t5", "t6", "t7", "t8", "v1")))
+_FAST_FLOATS = tuple(Register(f"d{number}_64") for number in range(20))
 _POINTER = Mem(i64, 8)
 
 
@@ -33,6 +36,8 @@ def _assign_byval(size: int, align: int, allocator: Allocator) -> Assignment:
 
 
 class N64(CallingConvention):
+    # In llc, these others are the same as C's.
+    names = CallingConvention.names | {"tailcc", "preserve_mostcc", "preserve_allcc"}
     preserved_mask = "csr_n64"
     returns_sret = True
     passes_vectors_as_integers = True
@@ -80,6 +85,9 @@ class N64(CallingConvention):
             )
         return Assignment(locations)
 
+    def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
+        return [(register, i64) for register in _ARGUMENTS[named.allocator.taken(_ARGUMENTS) :]]
+
     def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
         """The unused registers go just below the stack arguments, so that one pointer walks them all."""
         unused = _ARGUMENTS[named.allocator.taken(_ARGUMENTS) :]
@@ -102,3 +110,20 @@ class N64(CallingConvention):
         )
         value = dag.load(vt, chain, address, Mem(vt, 8))
         return value, dag.result(value, 1)
+
+
+class Fast(N64):
+    """`fastcc` counts integer and floating-point registers apart, and packs words on the stack."""
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        if slot.byval_size is not None:
+            offset = allocator.stack(align_to(max(slot.byval_size, 4), 4), max(slot.byval_align, 4))
+            return Assignment([Location(i64, None, offset)], Passing.ON_STACK)
+        part, count = self.parts(slot.vt)
+        return Assignment([self._part(part, allocator) for _ in range(count)])
+
+    def _part(self, part: VT, allocator: Allocator) -> Location:
+        index = allocator.take(_FAST_FLOATS if part.is_float else _FAST_INTEGERS)
+        if index is None:
+            return Location(part, None, allocator.stack(part.bytes, part.bytes))
+        return _float_register(part, index) if part.is_float else Location(i64, _FAST_INTEGERS[index])

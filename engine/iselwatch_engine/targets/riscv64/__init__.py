@@ -15,7 +15,8 @@ from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, LIBCALL, Target
 
 from . import lowering, selection
-from .convention import RISCVConvention
+from .constraints import RISCVConstraints
+from .convention import Fast, RISCVConvention
 
 _GC = ("m", "a", "f", "d", "c")
 
@@ -40,11 +41,17 @@ class RISCV64(Target):
     folds_symbol_offsets = True
     stackmap_scratch = ()
     nop_bytes = 4
+    exception_registers = (Register("x10"), Register("x11"))
+    linker_shortens_code = True
+    tail_call_register = Register("x6")
+    checks_call_types = True
 
     def configure(self) -> None:
         if "d" in self.features:
             self.features |= {"f"}
         self.convention = RISCVConvention(self)
+        self.conventions["fastcc"] = Fast(self)
+        self.constraints = RISCVConstraints(self)
         self._configure_integers()
         self._configure_floats()
         self._configure_atomics()
@@ -108,6 +115,11 @@ class RISCV64(Target):
         if callee.op in isd.OPERAND_LEAVES:
             return "PseudoCALL", [dag.as_operand(callee, "riscv-call")]
         return "PseudoCALLIndirect", [callee]
+
+    def select_tail_call(self, dag: DAG, callee: Node, popped_bytes: int) -> tuple[str, Sequence[Node]]:
+        if callee.op == isd.REGISTER:
+            return "PseudoTAILIndirect", [callee]
+        return "PseudoTAIL", [dag.as_operand(callee, "riscv-call")]
 
     def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
         return "PseudoRET", []

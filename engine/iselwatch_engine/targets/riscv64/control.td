@@ -43,6 +43,10 @@ let Defs = [X1] in {
   def PseudoCALL : Inst<(outs), (ins unknown:$callee)>;
   def PseudoCALLIndirect : Inst<(outs), (ins GPRJALR:$callee)>;
 }
+let Uses = [X2] in {
+  def PseudoTAIL : Inst<(outs), (ins unknown:$callee)>;
+  def PseudoTAILIndirect : Inst<(outs), (ins GPRTC:$callee)>;
+}
 let Defs = [X2], Uses = [X2] in {
   def ADJCALLSTACKDOWN : Inst<(outs), (ins i64imm:$bytes, i64imm:$unused)>;
   def ADJCALLSTACKUP : Inst<(outs), (ins i64imm:$bytes, i64imm:$unused)>;

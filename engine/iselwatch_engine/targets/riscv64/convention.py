@@ -27,6 +27,11 @@ _FLOATS = {
 }
 #: For each ABI: the widest float that it passes in a float register, and what a call preserves.
 _ABIS = {"lp64": (0, "csr_ilp32_lp64"), "lp64f": (32, "csr_ilp32f_lp64f"), "lp64d": (64, "csr_ilp32d_lp64d")}
+_FAST_INTEGERS = (*_INTEGERS, *(Register(f"x{number}") for number in range(28, 32)))
+_FAST_FLOATS = {
+    vt: tuple(Register(f"f{number}_{size}") for number in (*range(10, 18), *range(8), *range(28, 32)))
+    for vt, size in ((f32, "f"), (f64, "d"))
+}
 _POINTER = Mem(i64, 8)
 
 
@@ -66,6 +71,9 @@ class RISCVConvention(CallingConvention):
         vt = f64 if element is f64 else f32
         return allocator.place(i64, _INTEGERS, 8) if index is None else Location(vt, _FLOATS[vt][index])
 
+    def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
+        return [(register, i64) for register in _INTEGERS[named.allocator.taken(_INTEGERS) :]]
+
     def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
         """The unused registers go just below the stack arguments, so that one pointer can walk them all."""
         unused = _INTEGERS[named.allocator.taken(_INTEGERS) :]
@@ -96,3 +104,23 @@ class RISCVConvention(CallingConvention):
         chain = dag.store(dag.result(cursor, 1), dag.offset(address, size), va_list, _POINTER)
         value = dag.load(vt, chain, address, Mem(vt, size))
         return value, dag.result(value, 1)
+
+
+class Fast(RISCVConvention):
+    """`fastcc` uses the temporary registers too, and passes no value by its address."""
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        if slot.byval_size is not None:
+            return Assignment([allocator.place(i64, _FAST_INTEGERS, 8)], Passing.INDIRECT)
+        part, count = self.parts(slot.vt)
+        if slot.vt.bits == 16 and slot.vt.is_float and self.float_bits:
+            part = f32
+        return Assignment([self._part(part, allocator) for _ in range(count)])
+
+    def _part(self, part: VT, allocator: Allocator) -> Location:
+        if not part.is_float:
+            return allocator.place(i64, _FAST_INTEGERS, 8)
+        index = allocator.take(_FAST_FLOATS[f64])
+        if index is None:
+            return Location(part, None, allocator.stack(part.bytes, part.bytes))
+        return Location(part, _FAST_FLOATS[part][index])

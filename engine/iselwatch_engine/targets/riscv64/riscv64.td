@@ -10,8 +10,11 @@ foreach n = 0...31 in {
 def FRM : Register;
 
 def GPR : RegisterClass<[i64], (sequence "X%u", 0, 31)>;
+def GPRNoX0 : RegisterClass<[i64], (sequence "X%u", 1, 31)>;
 // A jump through x1 or x5 would be taken for a return.
 def GPRJALR : RegisterClass<[i64], (sequence "X%u", 6, 31)>;
+// The epilogue before a tail call restores none of these.
+def GPRTC : RegisterClass<[i64], (add X6, X7, (sequence "X%u", 10, 17), (sequence "X%u", 28, 31))>;
 def FPR32 : RegisterClass<[f32], (sequence "F%u_F", 0, 31)>;
 def FPR64 : RegisterClass<[f64], (sequence "F%u_D", 0, 31)>;
 

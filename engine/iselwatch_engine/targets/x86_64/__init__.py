@@ -13,9 +13,11 @@ from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.target import Target
 
 from . import addresses, conditions, floats, integers, lanes, shuffles, symbols, vectors
+from .constraints import X86Constraints
 from .convention import SystemV
+from .other_conventions import CONVENTIONS
 from .processors import OTHER_FEATURES, PROCESSORS
-from .registers import R11, RBP, RSP
+from .registers import R11, RBP, RESULTS, RSP
 
 
 class X86(Target):
@@ -32,11 +34,17 @@ class X86(Target):
     prefers_widening = True
     folds_symbol_offsets = True
     stackmap_scratch = (R11,)
+    exception_registers = RESULTS[64][:2]
+    tail_call_register = R11
+    pushes_return_address = True
+    checks_call_types = True
 
     def configure(self) -> None:
         if not self.features.issuperset(("sse", "sse2", "x87")) or "soft-float" in self.features:
             raise Unsupported("x86_64 without SSE2 and x87")
         self.convention = SystemV(self)
+        self.conventions |= {name: kind(self) for name, kind in CONVENTIONS.items()}
+        self.constraints = X86Constraints(self)
         for part in (integers, floats, conditions, symbols, vectors, lanes, shuffles):
             part.configure(self)
         self.lowerings[isd.SETCC] = _lower_setcc
@@ -46,8 +54,13 @@ class X86(Target):
             return "CALL64r", [callee]
         return "CALL64pcrel32", [dag.as_operand(callee, "" if callee.attr.is_local else "x86-plt")]
 
+    def select_tail_call(self, dag: DAG, callee: Node, popped_bytes: int) -> tuple[str, Sequence[Node]]:
+        if callee.op == isd.REGISTER:
+            return "TCRETURNri64", [callee, dag.target_constant(popped_bytes)]
+        return "TCRETURNdi64", [*self.select_call(dag, callee)[1], dag.target_constant(popped_bytes)]
+
     def select_return(self, dag: DAG) -> tuple[str, Sequence[Node]]:
-        return "RET", [dag.target_constant(0)]
+        return "RET", [dag.target_constant(dag.function.popped_bytes)]
 
     def memory_types(self) -> Sequence[VT]:
         return [vectors.v16i8, *super().memory_types()]

@@ -63,6 +63,8 @@ let isBarrier = true in {
 let Uses = [RSP, SSP] in {
   def CALL64pcrel32 : Inst<(outs), (ins unknown:$callee)>;
   def CALL64r : Inst<(outs), (ins GR64:$callee)>;
+  def TCRETURNdi64 : Inst<(outs), (ins unknown:$callee, i32imm:$popped)>;
+  def TCRETURNri64 : Inst<(outs), (ins GR64:$callee, i32imm:$popped)>;
   let Defs = [RSP, EFLAGS, SSP] in {
     def ADJCALLSTACKDOWN64 : Inst<(outs), (ins i32imm:$bytes, i32imm:$pushed, i32imm:$earlier)>;
     def ADJCALLSTACKUP64 : Inst<(outs), (ins i32imm:$bytes, i32imm:$popped)>;

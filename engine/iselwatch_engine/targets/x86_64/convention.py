@@ -91,6 +91,10 @@ class SystemV(CallingConvention):
     def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
         return [(AL, dag.constant(arguments.allocator.taken(XMM), i8))] if is_variadic else []
 
+    def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
+        banks = ((_INTEGERS, i64), (XMM, f128))
+        return [(AL, i8), *((x, vt) for bank, vt in banks for x in bank[named.allocator.taken(bank) :])]
+
     def save_varargs(self, dag: DAG, chain: Node, named: Layout) -> Node:
         area = dag.stack_temporary(_VECTORS_END, 16)
         dag.function.varargs = _VariableArguments(named.allocator, area.attr)
