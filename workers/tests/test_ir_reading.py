@@ -44,6 +44,25 @@ def test_instructions_are_counted():
     }
 
 
+def test_a_signature_is_taken_apart_and_put_together():
+    text = (
+        'define internal dso_local fastcc noundef range(i32 0, 2) { i32, %"a)" }* @"f(,"(i8 addrspace(1)* '
+        "byval([2 x i8]) align 4 %p, void (i32, ...)* %0, %T, <vscale x 2 x i1> %m, ...) unnamed_addr "
+        'addrspace(1) #0 section "comdat" comdat($c) personality ptr @p !dbg !3'
+    )
+    (function,) = split_entities(text.replace(" #0", " ; (\n #0") + " {\n ret void\n}")
+    header = function.header
+    assert (header.linkage, header.convention, header.result) == ("internal", "fastcc", '{ i32, %"a)" }*')
+    assert [(each.type, each.attributes, each.name) for each in header.parameters] == [
+        ("i8 addrspace(1)*", "byval([2 x i8]) align 4", "%p"),
+        ("void (i32, ...)*", "", "%0"),
+        ("%T", "", ""),
+        ("<vscale x 2 x i1>", "", "%m"),
+    ]
+    assert (header.is_variadic, header.attributes) == (True, '#0 section "comdat"')
+    assert header.spelt("define") == text
+
+
 def test_a_type_in_braces_is_no_instruction():
     (function,) = split_entities('define void @f() {\n %"a{=" = alloca { %T, i8 } ; x = 1\n ret void\n}')
     assert function.instruction_count == 2

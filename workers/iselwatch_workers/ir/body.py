@@ -2,23 +2,27 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from iselwatch_workers.ir.names import NAME, STRING_OR_COMMENT
+from iselwatch_workers.ir.header import Header
+from iselwatch_workers.ir.lexer import (
+    CLOSING,
+    NAME,
+    OPENING,
+    identifiers,
+    is_simple_type,
+    rename,
+    strip_comments,
+    tokens,
+)
 from iselwatch_workers.ir.text import Entity, split_entities
 
-LOCAL = re.compile(rf'(%{NAME})|"[^"]*"', re.ASCII)
-_COMMENT = re.compile(rf'("[^"]*")|[ \t]*(?!")(?:{STRING_OR_COMMENT})')
 _LABEL = re.compile(rf"({NAME}):$", re.ASCII)
 _INSTRUCTION = re.compile(rf"  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+)", re.ASCII)
 _TERMINATORS = {
     *("ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "unreachable"),
     *("catchswitch", "catchret", "cleanupret"),
 }
-_TOKEN = re.compile(rf"[%@!]?{NAME}|\S", re.ASCII)
-_SIMPLE_TYPE = re.compile(
-    r"i\d+|half|bfloat|float|double|fp128|ppc_fp128|x86_(?:fp80|mmx|amx)|ptr|void|label"
-)
 _COMPOUND_TYPE = re.compile(r"[<\[](?:vscale x )?\d+ x |<?\{")
 
 
@@ -36,29 +40,26 @@ class Instruction:
     @property
     def locals(self) -> list[str]:
         """The values, blocks and named types that it mentions."""
-        return [name for name in LOCAL.findall(self.text) if name][1 if self.result else 0 :]
+        return identifiers(self.text, "%")[1 if self.result else 0 :]
 
 
 @dataclass(frozen=True)
 class Function:
-    """`before + prefix + @name(parameters) + suffix + { instructions } + after` is the module."""
+    """`before + header + { instructions } + after` is the module."""
 
     before: str
-    prefix: str
-    name: str
-    parameters: list[str]
-    is_variadic: bool
-    suffix: str
+    header: Header
     instructions: list[Instruction]
     after: str
 
-    def define(self, body: list[str], parameters: list[str], prefix: str) -> str:
-        listed = ", ".join([*parameters, "..."] if self.is_variadic else parameters)
-        return "\n".join([f"{prefix}{self.name}({listed}){self.suffix} {{", *body, "}"])
+
+def define(header: Header, body: list[str]) -> str:
+    return "\n".join([f"{header.spelt('define')} {{", *body, "}"])
 
 
 def without_comments(module: str) -> str:
-    text = re.sub(r"^source_filename = .*", "", _COMMENT.sub(r"\1", module), flags=re.MULTILINE)
+    lines = (line.rstrip(" \t") for line in strip_comments(module).split("\n"))
+    text = "\n".join(line for line in lines if not line.startswith("source_filename = "))
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 
@@ -74,32 +75,30 @@ def parse_function(module: str, entity: Entity) -> Function:
         stem += "v"
 
     def named(text: str) -> str:
-        return LOCAL.sub(lambda m: f"%{stem}{m[1][1:]}" if m[1] and m[1][1:].isdigit() else m[0], text)
+        return rename(text, "%", lambda old: f"%{stem}{old[1:]}" if old[1:].isdigit() else old)
 
-    prefix, name, rest = entity.header.partition(f"@{entity.name}")
-    parameters, suffix = _split_parameters(rest)
-    unnamed_parameters = sum(bool(re.search(r" %\d+$", parameter)) for parameter in parameters)
+    unnamed_parameters = sum(parameter.name[1:].isdigit() for parameter in entity.header.parameters)
     block = f"%{stem}{unnamed_parameters}"
     instructions = []
     # An instruction's further lines are indented deeper, except for the `]` that ends a switch.
-    for line in re.split(r"\n(?!   |  \])", re.sub(r"\n +#dbg_.*", "", entity.text[entity.body_at + 1 : -1])):
+    for line in re.split(r"\n(?!   |  \])", re.sub(r"\n +#dbg_.*", "", entity.body[1:-1])):
         if label := _LABEL.match(line):
             block = named(f"%{label[1]}")
         elif (found := _INSTRUCTION.match(line := named(line))) and "call void @llvm.dbg." not in line:
             instructions.append(Instruction(block, found[1], found[2], line))
-    fixed = [named(parameter) for parameter in parameters if parameter != "..."]
-    return Function(before, prefix, name, fixed, "..." in parameters, suffix, instructions, after)
+    parameters = tuple(replace(each, name=named(each.name)) for each in entity.header.parameters)
+    return Function(before, replace(entity.header, parameters=parameters), instructions, after)
 
 
 def operand_types(text: str, type_names: Container[str]) -> Iterator[tuple[str, str]]:
     """Each local in an instruction, with the type that was last spelled out before it."""
     current: tuple[int, int] | None = None
     opened: list[tuple[int, tuple[int, int] | None]] = []
-    for token in _TOKEN.finditer(text):
+    for token in tokens(text):
         word = token[0]
-        if word in "([{<":
+        if word in OPENING:
             opened.append((token.start(), current))
-        elif word in ")]}>" and opened:
+        elif word in CLOSING and opened:
             start, current = opened.pop()
             if _COMPOUND_TYPE.match(text, start):
                 current = (start, token.end())
@@ -107,20 +106,7 @@ def operand_types(text: str, type_names: Container[str]) -> Iterator[tuple[str, 
                 current = (current[0], token.end())
         elif word == "*" and current:
             current = (current[0], token.end())
-        elif word in type_names or _SIMPLE_TYPE.fullmatch(word):
+        elif word in type_names or is_simple_type(word):
             current = token.span()
         elif word.startswith("%") and current and not text.startswith("(", token.end()):  # not a callee
             yield word, text[current[0] : current[1]]
-
-
-def _split_parameters(text: str) -> tuple[list[str], str]:
-    """From `(a, b) rest`."""
-    parameters, depth, start = [], 0, 1
-    for token in re.finditer(r'"[^"]*"|[][(){}<>,]', text):
-        depth += (token[0] in "([{<") - (token[0] in ")]}>")
-        if (token[0] == "," and depth == 1) or not depth:
-            parameters.append(text[start : token.start()].strip())
-            start = token.end()
-        if not depth:
-            break
-    return list(filter(None, parameters)), text[start:].rstrip()

@@ -1,15 +1,13 @@
-"""Names of globals in IR text. The text is held as Latin-1, so that every byte survives."""
+"""Names of globals: as IR text spells them, as users see them, and as an engine can give them back."""
 
 import re
 
 from iselwatch_services.text import decode
+from iselwatch_workers.ir.lexer import rename
 
-NAME = r'(?:[-\w.$]+|"[^"]*")'
-STRING_OR_COMMENT = r'"[^"]*+"|;[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)'  # or each unclosed /* would rescan the rest
 _UNNAMED = "__iselwatch_unnamed_"
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _OVERLOAD = re.compile(r"(?:(?:nx)?v\d+)?(?:[ifp]|bf|ppcf)\d+\w*|sl_\w+|isVoid")
-_AWKWARD = re.compile(rf'(@\d+\b|[@$]"[^"]*")|{STRING_OR_COMMENT}')
 
 
 def unquote(name: str) -> bytes:
@@ -41,17 +39,15 @@ def name_all_globals(text: str) -> str:
     An engine reports an unnamed function as '', and numbered globals cannot be left out of a module.
     """
 
-    def rename(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        sigil, name = match[1][0], match[1][1:]
-        if name.isdigit():
+    def plain(identifier: str) -> str:
+        sigil, name = identifier[0], identifier[1:]
+        if name.isdigit() and sigil == "@":
             return f"@{_UNNAMED}{name}"
         raw = unquote(name)
-        intact = decode(raw).encode() == raw and not re.search(rb"[\r\n]", raw)
-        return match[0] if intact else f"{sigil}__iselwatch_named_{raw.hex()}"
+        intact = name[0] != '"' or (decode(raw).encode() == raw and not re.search(rb"[\r\n]", raw))
+        return identifier if intact else f"{sigil}__iselwatch_named_{raw.hex()}"
 
-    return _AWKWARD.sub(rename, text) if re.search(r'@[\d"]', text) else text
+    return rename(text, "@$", plain) if re.search(r'@[\d"]', text) else text
 
 
 def restore_numbers(text: str) -> str:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from iselwatch_workers.ir.names import STRING_OR_COMMENT, display_name, name_all_globals, restore_numbers
+from iselwatch_workers.ir.lexer import rename
+from iselwatch_workers.ir.names import display_name, name_all_globals, restore_numbers
 from iselwatch_workers.ir.text import split_entities
 
 _RESPELT = re.compile(r"__iselwatch_named_((?:[0-9a-f]{2})+)")
-_NUMBERED = re.compile(rf"@(\d+)\b|{STRING_OR_COMMENT}")
 
 
 def restore_names(text: str) -> str:
@@ -42,4 +42,4 @@ def as_searched(text: str, function: str, symbol: str) -> str:
 
 
 def _renumbered(text: str, numbers: Mapping[str, str]) -> str:
-    return _NUMBERED.sub(lambda match: f"@{numbers[match[1]]}" if match[1] in numbers else match[0], text)
+    return rename(text, "@", lambda old: f"@{numbers.get(old[1:], old[1:])}")

@@ -3,25 +3,12 @@
 import re
 from collections.abc import Set
 
+from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.targets import Target, architecture_of
 from iselwatch_workers.ir.bitcode import Bitcode
 
 _CPU = ("target-cpu", "tune-cpu")
 _FEATURES = ("target-features", "use-soft-float")
-_BACK_ENDS = {
-    "x86": r"i[3-9]86|x86_64h?|x86",
-    "aarch64": r"aarch64.*|arm64.*",
-    "arm": r"arm.*|thumb.*|xscale.*",
-    "riscv": r"riscv.*",
-    "mips": r"mips.*",
-    "powerpc": r"powerpc.*|ppc.*",
-    "loongarch": r"loongarch.*",
-    "sparc": r"sparc.*",
-    "wasm": r"wasm.*",
-    "nvptx": r"nvptx.*",
-    "systemz": r"s390x|systemz",
-    "bpf": r"bpf.*",
-}
 _TRIPLE = re.compile(r'^[^;"\n]*\btarget\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
 _ABI_FLAG = re.compile(r'!"target-abi"(?=\s*,\s*!"([^"]*)")')
 
@@ -66,19 +53,12 @@ def _attributes_to_drop(origin: str, cpus: Set[str], target: Target) -> tuple[st
     return _CPU if overridden or unfit else ()
 
 
-def _back_end(triple: str) -> str:
-    architecture = architecture_of(triple)
-    return next(
-        (name for name, pattern in _BACK_ENDS.items() if re.fullmatch(pattern, architecture)), architecture
-    )
-
-
 def _names_one(triple: str) -> bool:
     return architecture_of(triple) not in ("", "unknown")
 
 
 def _is_foreign(origin: str, target: Target) -> bool:
-    return _names_one(origin) and _back_end(origin) != _back_end(target.triple)
+    return _names_one(origin) and back_end_of(origin) != back_end_of(target.triple)
 
 
 def _is_64_bit(triple: str) -> bool:
@@ -90,4 +70,6 @@ def _changes_width(origin: str, target: Target) -> bool:
 
 
 def _changes_riscv_width(origin: str, target: Target) -> bool:
-    return _back_end(origin) == _back_end(target.triple) == "riscv" and _changes_width(origin, target)
+    return back_end_of(origin).name == back_end_of(target.triple).name == "RISCV" and _changes_width(
+        origin, target
+    )

@@ -2,20 +2,16 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from enum import Enum, auto
 
-from iselwatch_workers.ir.names import NAME, STRING_OR_COMMENT, display_name
+from iselwatch_workers.ir.lexer import NAME, identifiers
+from iselwatch_workers.ir.names import display_name
 from iselwatch_workers.ir.text import Entity, split_entities
 
-_REFERENCE = re.compile(rf"[@%$!#]{NAME}|{STRING_OR_COMMENT}", re.ASCII)
 _BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*@({NAME})\s*,\s*%{NAME}\s*\)", re.ASCII)
 _INDIRECT = re.compile(r'[^"]*?\b(?:alias|ifunc)\s')
-_LINKAGE = re.compile(
-    r"define\s+(?:(private|internal)|weak_odr|linkonce_odr|weak|linkonce|available_externally|external)?\b\s*"
-)
-_AFTER_PARAMETERS = re.compile(r"(?:\s*(?:(?:local_)?unnamed_addr\b|addrspace\s*\([^)]*\)))*")
-_COMDAT = re.compile(r"\scomdat\b(?:\s*\([^)]*\))?")
-_DEFINITION_ONLY = re.compile(r'"[^"]*"|(\s(?:comdat|personality|prefix|prologue)\b|!)')
+_COMDAT = re.compile(r"^comdat\b(?:\s*\([^)]*\))?")
 
 
 class Skip(Enum):
@@ -90,11 +86,7 @@ class TextModule:
         return f"{text}\n".encode("latin-1")
 
     def _scan(self, text: str, owner: Entity | None = None) -> list[int]:
-        keys = {
-            token[0] + display_name(token[1:])
-            for token in set(_REFERENCE.findall(text))
-            if token[0] in "@%$!#"
-        }
+        keys = {token[0] + display_name(token[1:]) for token in set(identifiers(text, "@%$!#"))}
         if owner and "comdat" in text:  # without a name, it means the owner's
             keys.add("$" + _key(owner)[1:])
         return [self._index[key] for key in keys if key in self._index]
@@ -104,7 +96,7 @@ def _key(entity: Entity) -> str:
     if entity.start in ("define", "declare"):
         return f"@{entity.symbol}"
     if entity.start == "attributes":
-        return "".join(re.findall(r"#\d+", entity.text)[:1])
+        return "".join(identifiers(entity.text, "#")[:1])
     return entity.start[0] + display_name(entity.start[1:])
 
 
@@ -119,34 +111,13 @@ def _text_of(entity: Entity, skip: Skip | None) -> str:
         return entity.text
     if skip == Skip.DEAD_BODY:
         # The old entry block keeps its implicit number, because the new one has a name.
-        header, body = entity.text[: entity.body_at], entity.text[entity.body_at + 1 :]
-        return f"{header}{{\niselwatch.skip:\n  unreachable\n{body}"
-    signature, attributes = _split_header(entity)
+        return f"{entity.text[: entity.body_at]}{{\niselwatch.skip:\n  unreachable\n{entity.body[1:]}"
+    header = entity.header
     if skip == Skip.STUB:
         # Naked, so that its arguments are not lowered; bare, so that its CPU and features cannot fail.
-        return f"{signature} naked {{\n  unreachable\n}}"
-    linkage = _LINKAGE.match(signature)
-    rest = signature[linkage.end() if linkage else len("define") :]
+        return replace(header, attributes="naked", rest="").spelt("define") + " {\n  unreachable\n}"
     if skip == Skip.UNCOMPILED:
-        rest_of_header = _COMDAT.sub("", entity.header[len(signature) :])
-        return f"define available_externally {rest}{rest_of_header}{entity.text[entity.body_at :]}"
-    stays_local = linkage and linkage[1] and not rest.startswith("dso_local")
-    return f"declare {'dso_local ' if stays_local else ''}{rest}{attributes}"
-
-
-def _split_header(entity: Entity) -> tuple[str, str]:
-    """What comes before the function attributes, and those of them that a declaration may have."""
-    header = entity.header
-    position = header.find(f"@{entity.name}") + 1 + len(entity.name)
-    depth = 0
-    for token in re.compile(r'"[^"]*"|[()]').finditer(header, position):
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        if not depth:
-            position = token.end()
-            break
-    after = _AFTER_PARAMETERS.match(header, position)
-    position = after.end() if after else position
-    end = next(
-        (found.start() for found in _DEFINITION_ONLY.finditer(header, position) if found[1]), len(header)
-    )
-    return header[:position], header[position:end].rstrip()
+        elsewhere = replace(header, linkage="available_externally", rest=_COMDAT.sub("", header.rest))
+        return f"{elsewhere.spelt('define')} {entity.body}"
+    stays_local = header.linkage in ("private", "internal") and not header.qualifiers.startswith("dso_local")
+    return replace(header, linkage="dso_local" if stays_local else "", rest="").spelt("declare")

@@ -7,9 +7,9 @@ from functools import cached_property
 from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.text import decode
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
-from iselwatch_workers.ir.names import NAME, STRING_OR_COMMENT, display_name
+from iselwatch_workers.ir.lexer import identifiers
+from iselwatch_workers.ir.names import display_name
 
-_GLOBAL = re.compile(rf"@({NAME})|{STRING_OR_COMMENT}", re.ASCII)
 _DECORATION = re.compile(r"^#|\$\$h|_\$_")
 
 
@@ -20,7 +20,7 @@ class Symbols:
     @cached_property
     def names(self) -> set[str]:
         if not is_bitcode(self._content):
-            return set(map(display_name, set(_GLOBAL.findall(self._content.decode("latin-1")))))
+            return {display_name(each[1:]) for each in set(identifiers(self._content.decode("latin-1"), "@"))}
         with suppress(DamagedBitcodeError):
             return set(map(decode, Bitcode(self._content).global_names()))
         return set()

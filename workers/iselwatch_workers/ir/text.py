@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from iselwatch_workers.ir.names import NAME, STRING_OR_COMMENT, display_name
+from iselwatch_workers.ir.header import Header, parse_header
+from iselwatch_workers.ir.lexer import (
+    COMMENT,
+    NAME,
+    STRING,
+    after_braces,
+    first_identifier,
+    skip,
+    strip_comments,
+)
+from iselwatch_workers.ir.names import display_name
 
 _START = (
     r'[@%$!^](?:[-\w.$\\]++|"[^"]*+")(?=\s*+=)'
@@ -14,11 +24,8 @@ _START = (
 )
 _ENTITY_START = re.compile(_START, re.ASCII)
 _TO_START_OR_BRACE = re.compile(
-    rf"(?:\s++|(?!{_START})(?:[@%$!#^]?[-\w.$]++|{STRING_OR_COMMENT}|[^{{]))*+", re.ASCII
+    rf"(?:\s++|(?!{_START})(?:[@%$!#^]?[-\w.$]++|{STRING}|{COMMENT}|[^{{]))*+", re.ASCII
 )
-_TO_BRACE = re.compile(rf'(?:[^{{}}";/]++|{STRING_OR_COMMENT}|["/])*+')
-_GLOBAL = re.compile(rf"@({NAME})|{STRING_OR_COMMENT}", re.ASCII)
-_COMMENT = re.compile(rf'("[^"]*")|{STRING_OR_COMMENT}')
 _INSTRUCTION = re.compile(
     rf"[\n{{][ \t]*+(?:%{NAME}[ \t]*+=|(?:store|br|ret|call|tail|switch|unreachable|invoke|musttail|notail"
     r"|resume|fence|indirectbr|callbr|cleanupret|catchret)(?![-\w.$:]))"
@@ -38,14 +45,22 @@ class Entity:
         return self.start == "define"
 
     @cached_property
-    def header(self) -> str:
-        """A function without its body and comments."""
-        return _COMMENT.sub(r"\1", self.text[: self.body_at] if self.is_definition else self.text)
+    def header(self) -> Header:
+        return parse_header(self._before_body)
+
+    @property
+    def body(self) -> str:
+        return self.text[self.body_at :]
 
     @property
     def name(self) -> str:
         """A function's name as the text spells it."""
-        return next((match[1] for match in _GLOBAL.finditer(self.header) if match[1]), '""')
+        found = first_identifier(self._before_body, "@")
+        return found[0][1:] if found else '""'
+
+    @cached_property
+    def _before_body(self) -> str:
+        return strip_comments(self.text[: self.body_at] if self.is_definition else self.text)
 
     @cached_property
     def symbol(self) -> str:
@@ -54,7 +69,7 @@ class Entity:
     @property
     def is_compiled(self) -> bool:
         """LLVM generates no code for an available_externally body."""
-        return self.is_definition and not re.match(r"define\s+available_externally\b", self.header)
+        return self.is_definition and self._before_body.split(maxsplit=2)[1:2] != ["available_externally"]
 
     @property
     def instruction_count(self) -> int:
@@ -65,10 +80,10 @@ def split_entities(text: str) -> Iterator[Entity]:
     start, keyword, opened, closed = 0, "", 0, 0
     position = 0
     while True:
-        position = _skip(_TO_START_OR_BRACE, text, position)
+        position = skip(_TO_START_OR_BRACE, text, position)
         if text.startswith("{", position):
             opened = position
-            position = closed = _after_braces(text, position)
+            position = closed = after_braces(text, position)
             continue
         if keyword:
             has_body = keyword == "define" and opened > start
@@ -78,18 +93,3 @@ def split_entities(text: str) -> Iterator[Entity]:
         if found is None:
             return
         start, keyword, position = position, found[0], found.end()
-
-
-def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
-
-
-def _after_braces(text: str, position: int) -> int:
-    depth = 0
-    while position < len(text):
-        depth += 1 if text[position] == "{" else -1
-        if not depth:
-            return position + 1
-        position = _skip(_TO_BRACE, text, position + 1)
-    return position

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.reports.markdown import code_span, fenced, table_row
@@ -15,19 +16,6 @@ from iselwatch_services.triage.models import BugReport, ReducedCase, Reduction
 FILE_NAME = "reduced.ll"
 _TITLE_LENGTH = 150
 _OUTPUT_LINES = 40
-_BACK_ENDS = {
-    "X86": r"i[3-9]86|x86.*",
-    "AArch64": r"aarch64.*|arm64.*",
-    "ARM": r"arm.*|thumb.*",
-    "RISCV": r"riscv.*",
-    "Mips": r"mips.*",
-    "PowerPC": r"powerpc.*|ppc.*",
-    "LoongArch": r"loongarch.*",
-    "SystemZ": r"s390x",
-    "WebAssembly": r"wasm.*",
-    "AMDGPU": r"amdgcn|r600",
-    "NVPTX": r"nvptx.*",
-}
 # What the engine says only because of how it was run here.
 _OUR_LINES = re.compile(r"\d+\.\s+Program arguments:|PLEASE submit|Stack dump without symbol names")
 
@@ -43,8 +31,6 @@ def bug_report(reduction: Reduction) -> BugReport:
 
 
 def _title(reduction: Reduction, case: ReducedCase) -> str:
-    architecture = parse_target(reduction.target).architecture
-    back_end = next((n for n, pattern in _BACK_ENDS.items() if re.fullmatch(pattern, architecture)), None)
     if case.growth:
         what = f"{case.growth.instructions} instructions instead of {case.growth.base_instructions}"
     elif case.outcome == Outcome.TIMEOUT:
@@ -54,7 +40,7 @@ def _title(reduction: Reduction, case: ReducedCase) -> str:
         what = f"Crash with {what}" if what.startswith(("signal ", "exit status ")) else what
     if case.outcome != Outcome.CANNOT_SELECT and case.cause not in what:
         what += f" ({case.cause[:_TITLE_LENGTH]})"
-    return one_line(f"[{back_end or architecture}] {what}")
+    return one_line(f"[{back_end_of(parse_target(reduction.target).triple).name}] {what}")
 
 
 def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:

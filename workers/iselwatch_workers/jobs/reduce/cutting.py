@@ -7,19 +7,21 @@ that lost its users is returned or stored.
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import count, groupby
 
 from iselwatch_workers.ir.body import (
-    LOCAL,
     Function,
     Instruction,
+    define,
     find_definition,
     operand_types,
     parse_function,
 )
-from iselwatch_workers.ir.names import NAME
+from iselwatch_workers.ir.header import Header, Parameter
+from iselwatch_workers.ir.lexer import rename
+from iselwatch_workers.ir.text import split_entities
 
-_CONVENTION = re.compile(r"\b(?:\w+cc|cc ?\d+|amdgpu_\w+|ptx_\w+|spir_\w+|aarch64_\w+)\s")
 _PADS = {"landingpad", "catchpad", "cleanuppad"}
 _UNUSUAL = re.compile(r"<\w+ x |\b(?:half|bfloat|\w*fp\d+|i\d{3,}|asm|atomic\w*|cmpxchg)\b|@llvm\.")
 _Holds = Callable[[list[Instruction]], bool]
@@ -84,7 +86,7 @@ class _Cutter:
         self._function = function
         self._has_opaque_pointers = re.search(r"[ (]ptr\b", module) is not None
         self._stem = next(stem for number in count() if (stem := f"%cut{number}.") not in module)
-        type_names = set(re.findall(rf"^(%{NAME}) = type ", module, re.MULTILINE | re.ASCII))
+        type_names = {entity.start for entity in split_entities(module) if entity.start.startswith("%")}
         self._types = {
             name: spelled
             for instruction in function.instructions
@@ -96,30 +98,32 @@ class _Cutter:
         function, chosen = self._function, set(chosen)
         kept = [instruction for instruction in function.instructions if instruction in chosen]
         used = {name for instruction in kept for name in instruction.locals}
-        parameters = [p for p in function.parameters if not drop_parameters or used & {*LOCAL.findall(p)}]
+        parameters = [p for p in function.header.parameters if not drop_parameters or p.name in used]
         deleted = [i.result for i in function.instructions if i.result and i not in chosen]
-        parameters += [f"{self._types.get(name, 'ptr')} {name}" for name in deleted if name in used]
+        parameters += [Parameter(self._types.get(name, "ptr"), "", name) for name in deleted if name in used]
         results = [i.result for i in kept if i.result and not i.is_terminator]
         orphans = [name for name in results if name in self._types and name not in used]
-        prefix, exit_line = self._result(kept, orphans)
+        header, exit_line = self._result(kept, orphans)
         stores: dict[str | None, str] = {}
         for number, name in enumerate(orphans):
             pointer = "ptr" if self._has_opaque_pointers else f"{self._types[name]}*"
-            parameters.append(f"{pointer} {self._stem}{number}")
+            parameters.append(Parameter(pointer, "", f"{self._stem}{number}"))
             stores[name] = f"  store volatile {self._types[name]} {name}, {parameters[-1]}"
-        definition = function.define(self._body(kept, stores, exit_line), parameters, prefix)
+        definition = define(
+            replace(header, parameters=tuple(parameters)), self._body(kept, stores, exit_line)
+        )
         return function.before + definition + function.after
 
-    def _result(self, kept: Sequence[Instruction], orphans: list[str]) -> tuple[str, str]:
-        """The header up to the name, and the line that ends a path. One orphan may leave the list for it."""
+    def _result(self, kept: Sequence[Instruction], orphans: list[str]) -> tuple[Header, str]:
+        """The header, and the line that ends a path. One orphan may leave the list for it."""
         if returning := next((i for i in kept if i.opcode == "ret"), None):
             is_void = returning.text.startswith("  ret void")
-            return self._function.prefix, "  ret void" if is_void else "  unreachable"
-        start = f"define {''.join(_CONVENTION.findall(self._function.prefix)[:1])}"
+            return self._function.header, "  ret void" if is_void else "  unreachable"
+        bare = replace(self._function.header, linkage="", qualifiers=self._function.header.convention)
         if orphans and not any(instruction.is_terminator for instruction in kept):
             name = orphans.pop()
-            return f"{start}{self._types[name]} ", f"  ret {self._types[name]} {name}"
-        return f"{start}void ", "  ret void"
+            return replace(bare, result=self._types[name]), f"  ret {self._types[name]} {name}"
+        return replace(bare, result="void"), "  ret void"
 
     def _body(self, kept: Sequence[Instruction], stores: dict[str | None, str], exit_line: str) -> list[str]:
         """A block without its terminator runs on into the next, and a jump to an empty block does too."""
@@ -144,7 +148,7 @@ class _Cutter:
                 if instruction.opcode != "phi" and instruction.opcode not in _PADS:
                     lines += waiting
                     waiting = []
-                lines.append(LOCAL.sub(lambda m: landing.get(m[0], m[0]), instruction.text))
+                lines.append(rename(instruction.text, "%", lambda old: landing.get(old, old)))
                 waiting += [stores[instruction.result]] if instruction.result in stores else []
             lines += waiting
             is_open = not (members and members[-1].is_terminator)

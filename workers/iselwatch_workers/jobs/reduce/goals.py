@@ -14,6 +14,7 @@ from iselwatch_services.triage.models import Growth
 from iselwatch_services.triage.reduce.bug_report import FILE_NAME
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.body import find_definition
+from iselwatch_workers.ir.lexer import identifiers
 from iselwatch_workers.ir.naming import restore_names
 from iselwatch_workers.jobs.subject import Subject, observe
 
@@ -139,10 +140,10 @@ def _within(driver: Driver, seconds: float) -> Driver:
 
 def _subtarget(module: str, symbol: str) -> set[str]:
     definition = find_definition(module, symbol)
-    header = definition.header if definition else ""
+    header = definition.header.attributes if definition else ""
     groups = [
         group
-        for number in re.findall(r"#\d+", header)
+        for number in identifiers(header, "#")
         for group in re.findall(rf"attributes\s+{number}\s*=\s*\{{[^}}]*", module)
     ]
     return set(_SUBTARGET.findall(" ".join([header, *groups])))

@@ -4,7 +4,8 @@ import re
 from itertools import count
 
 from iselwatch_services.targets import Target
-from iselwatch_workers.ir.body import LOCAL, find_definition, parse_function, without_comments
+from iselwatch_workers.ir.body import define, find_definition, parse_function, without_comments
+from iselwatch_workers.ir.lexer import rename
 from iselwatch_workers.ir.names import without_overloads
 from iselwatch_workers.ir.text import split_entities
 
@@ -39,7 +40,7 @@ def with_short_names(module: str, symbol: str) -> str:
     if definition is None:
         return module
     function = parse_function(module, definition)
-    parameters = [name for each in function.parameters for name in LOCAL.findall(each)[-1:]]
+    parameters = [each.name for each in function.header.parameters]
     blocks = dict.fromkeys(instruction.block for instruction in function.instructions)
     results = [instruction.result for instruction in function.instructions if instruction.result]
     names = {
@@ -52,8 +53,7 @@ def with_short_names(module: str, symbol: str) -> str:
         if len(blocks) > 1 and (label := f"{names[instruction.block][1:]}:") not in lines:
             lines.append(label)
         lines.append(instruction.text)
-    text = function.define(lines, function.parameters, function.prefix)
-    renamed = LOCAL.sub(lambda match: names.get(match[0], match[0]), text)
+    renamed = rename(define(function.header, lines), "%", lambda old: names.get(old, old))
     return function.before + renamed + function.after
 
 

@@ -1,0 +1,45 @@
+"""LLVM's back ends, and the architectures that each serves."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from iselwatch_services.targets import architecture_of
+
+
+class BackEnd(NamedTuple):
+    name: str  # as LLVM's source tree and its tracker spell it
+    architectures: str = ""  # a pattern
+    writes_objects: bool = True
+    merges_globals: bool = False  # a pass lays the module's variables out by which functions use them
+
+
+BACK_ENDS = (
+    BackEnd("X86", r"i[3-9]86|x86(_64h?)?"),
+    BackEnd("AArch64", r"aarch64.*|arm64.*", merges_globals=True),
+    BackEnd("ARM", r"arm.*|thumb.*|xscale.*", merges_globals=True),
+    BackEnd("RISCV", r"riscv.*", merges_globals=True),
+    BackEnd("Mips", r"mips.*"),
+    BackEnd("PowerPC", r"powerpc.*|ppc.*", merges_globals=True),
+    BackEnd("LoongArch", r"loongarch.*"),
+    BackEnd("Sparc", r"sparc.*"),
+    BackEnd("SystemZ", r"s390x|systemz"),
+    BackEnd("WebAssembly", r"wasm.*"),
+    BackEnd("AMDGPU", r"amdgcn|r600", merges_globals=True),
+    BackEnd("NVPTX", r"nvptx.*", writes_objects=False),
+    BackEnd("XCore", r"xcore", writes_objects=False),
+    BackEnd("BPF", r"bpf.*"),
+)
+
+
+@lru_cache(maxsize=256)
+def back_end_of(triple: str) -> BackEnd:
+    """One that is not listed goes by its architecture's name."""
+    architecture = architecture_of(triple)
+    listed = (each for each in BACK_ENDS if re.fullmatch(each.architectures, architecture))
+    return next(listed, BackEnd(architecture))
+
+
+def finish_flag(triple: str) -> str:
+    """What makes llc finish its code."""
+    return f"-filetype={'obj' if back_end_of(triple).writes_objects else 'asm'}"
