@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := llvm-14 llvm-14-tools llvm-15 llvm-16 llvm-19 llvm-22 clang-19 lld-19 qemu-user csmith libcsmith-dev \
 	libstdc++-12-dev $(foreach arch,arm64 riscv64 mips64r6el,libstdc++-12-dev-$(arch)-cross) \
-	postgresql redis-server prometheus chromium
+	libseccomp2 postgresql redis-server prometheus chromium
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
 

@@ -23,7 +23,6 @@ from iselwatch_testing.shards import CASES
 from iselwatch_workers.engines.diagnostics.classify import Ending, find_failures
 from iselwatch_workers.engines.diagnostics.passes import read_executions, read_trace
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
-from iselwatch_workers.ir.inline_asm import without_assembly
 from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.ir.names import name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
@@ -41,7 +40,6 @@ def read_text(content):
     for skip in Skip:
         module.slice(module.functions[:1], skip)
         module.whole(module.functions[-1:], skip)
-    without_assembly(text)
 
 
 def read_bitcode(content):

@@ -19,7 +19,7 @@ LEASE = os.environ.get("FAULTS_LEASE_SECONDS", "4")
 
 # While `held` exists, shards that hold @held wait, so a fault always strikes with work both done and running.
 GATE = """
-if grep -aq @poison "$input" && [ ! -e "$0.cured" ]; then kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); fi
+if grep -aq @poison "$input" && [ ! -e "$0.cured" ]; then echo $PPID > "$0.launcher"; sleep 600; fi
 if grep -aq @held "$input" && [ -e "$0.held" ]; then
   echo $$ >> "$0.waiting"
   while [ -e "$0.held" ]; do sleep 0.1; done
@@ -196,7 +196,15 @@ def test_sigterm_drains(rig, whole_group):
 def test_a_shard_that_keeps_killing_its_worker_is_lost_and_can_be_retried(rig, tmp_path):
     for name in ("poison", "sound"):
         (tmp_path / f"{name}.ll").write_text(plain_functions([name]))
-    report = rig.client.json("compare", tmp_path, "--base=gated", "--head=gated", "--target=x86_64", status=3)
+    command = rig.client.start(
+        "compare", tmp_path, "--base=gated", "--head=gated", "--target=x86_64", "--format=json"
+    )
+    note = Path(f"{rig.llc}.launcher")
+    for _ in range(3):
+        launcher = int(wait_until(lambda: note.read_text(), "the engine"))
+        note.unlink()
+        os.kill(int(Path(f"/proc/{launcher}/stat").read_text().split()[3]), signal.SIGKILL)
+    report = json.loads(rig.client.finish(command, 3).stdout)
     assert (report["verdict"], report["not_compared"], report["counts"]["unchanged"]) == (
         "undetermined",
         {"lost": 1},

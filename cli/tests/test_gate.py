@@ -49,24 +49,6 @@ def test_bytes_are_those_of_the_object_file_and_limits_fail_the_gate(db_url, tmp
     assert (report["verdict"], report["counts"]["new_failure"]) == ("fail", 0)
 
 
-def test_assembly_in_a_module_reads_no_file(iselwatch, tmp_path):
-    secret = tmp_path / "secret"
-    secret.write_bytes(bytes(4096))
-    (tmp_path / "m.ll").write_text(rf"""
-module asm ".include \22{tmp_path}/missing\22"
-define private i64 @"café"() {{
-  call void asm sideeffect ; a comment
-    "\2Eincbin \22{secret}\22", ""()
-  %x = call i32asm sideeffect".incbin \22{secret}\22", "=r"()
-  ret i64 305419896
-}}
-""")
-    (size,) = iselwatch.json(
-        "compare", tmp_path, "--base=llc-19", "--head=bundled", "--target=riscv64", "--size"
-    )["sizes"]
-    assert (size["functions"], size["base_bytes"], size["head_bytes"]) == (1, 12, 12)
-
-
 def test_known_failures(iselwatch, tmp_path):
     corpus = tmp_path / "corpus"
     corpus.mkdir()

@@ -102,13 +102,13 @@ def test_a_candidate_that_is_only_slow_is_not_taken_for_the_hang(iselwatch, tmp_
     script = """
     if grep -q udiv "$input"; then
       echo "[2026-01-01 00:00:00.000000000] 0x0 Executing Pass 'Instruction Selection' on Function 'f'..." >&2
-      if grep -q urem "$input"; then sleep 60; else sleep 0.8; fi
+      if grep -q urem "$input"; then spin 60; else spin 0.55; fi
     fi"""
     source = tmp_path / "m.ll"
     source.write_text(
         "define i32 @f(i32 %a) {\n  %q = udiv i32 %a, %a\n  %r = urem i32 %q, %a\n  ret i32 %r\n}\n"
     )
-    engine = ["--engine", faulty_llc(tmp_path / "llc", script), "--timeout", 1.2]
+    engine = ["--engine", faulty_llc(tmp_path / "llc", script), "--timeout", 0.8]
     case = iselwatch.json("reduce", source, "--function", "f", *engine, "--target", "x86_64")["case"]
     assert (case["outcome"], case["cause"]) == ("timeout", "udiv, urem")
 

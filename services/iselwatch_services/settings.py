@@ -45,6 +45,10 @@ class Settings(BaseSettings):
     worker_absence_seconds: float = Field(120, ge=1, le=1e7)
     reconnect_seconds: float = Field(120, ge=0, le=86_400)
 
+    sandbox: bool = True
+    allow_read: str = ""  # paths, separated as in PATH
+    allow_write: str = ""
+
     max_module_mib: int = Field(256, ge=1, le=900)
     max_archive_mib: int = Field(4096, ge=1)
     max_files: int = Field(100_000, ge=1)

@@ -53,8 +53,14 @@ class Target:
             name, has_value, value = word.partition("=")
             if (flag := name[1:] if name.startswith("--") else name) in parts:
                 value = value if has_value else following
-                parts[flag] = ",".join(filter(None, (parts[flag], value))) if flag == "-mattr" else value
+                parts[flag] = _added(parts[flag], value) if flag == "-mattr" else value
         return Target(*parts.values())
+
+
+def _added(features: str, more: str) -> str:
+    """A feature that is turned on and then off would leave on those that it implies."""
+    undone = {f"+{feature[1:]}" for feature in more.split(",") if feature.startswith("-")}
+    return ",".join(filter(None, [*(each for each in features.split(",") if each not in undone), more]))
 
 
 PRESETS = {

@@ -10,6 +10,7 @@ from pathlib import Path
 def environment(**settings):
     """This process's environment with only the given ISELWATCH_* settings, and our commands on PATH."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("ISELWATCH_")}
+    settings.setdefault("allow_write", os.environ.get("ISELWATCH_ALLOW_WRITE"))
     given = {f"ISELWATCH_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
     return {**kept, **given, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{kept['PATH']}"}
 

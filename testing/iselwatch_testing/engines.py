@@ -7,23 +7,34 @@ from pathlib import Path
 from iselwatch_testing.programs import need
 
 
-def faulty_llc(path, script, llc="llc-22"):
+def faulty_llc(path, code, llc="llc-22"):
     """An llc that first runs some shell code.
 
     There, `$input` is the module, `selects NAME` tells whether the function NAME is to be selected, and
-    `$0.calls` has a line for each module so far, probes left out.
+    `$0.calls` has a line for each module so far, probes left out. `spin SECONDS` uses that much CPU time.
+    Writing needs ISELWATCH_ALLOW_WRITE, which the tests' fixtures set.
     """
     path = Path(path)
     real = shlex.quote(need(llc))
     path.write_text(f"""#!/bin/bash
 for word; do case $word in *.ll|*.bc) input=$word;; esac; done
 selects() {{ grep -a -A1 "^define .*@$1(" "$input" | grep -aqvE '^(define|iselwatch.skip|  unreachable)'; }}
+spin() {{ {shlex.quote(sys.executable)} -ISc "import time
+while time.process_time() < $1: pass"; }}
 if [ -n "$input" ] && ! grep -aq '@probe(' "$input"; then
   wc -c < "$input" >> "$0.calls"
-{script}
+{code}
 fi
 exec {real} "$@"
 """)
+    path.chmod(0o755)
+    return str(path)
+
+
+def script(path, text):
+    """A shell script."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return str(path)
 

@@ -1,10 +1,24 @@
 """Fixtures for the tests of every part."""
 
+import os
+
 import pytest
 
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import Postgres, Redis, postgres_program
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scripts_may_keep_logs(tmp_path_factory):
+    """The scripts around llc write beside themselves."""
+    os.environ["ISELWATCH_ALLOW_WRITE"] = str(tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture
+def default_sandbox(monkeypatch):
+    """What users get. Name it before `iselwatch`."""
+    monkeypatch.delenv("ISELWATCH_ALLOW_WRITE")
 
 
 @pytest.fixture(scope="session")

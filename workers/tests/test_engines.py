@@ -57,6 +57,7 @@ def test_a_rebuilt_library_behind_the_same_llc_is_a_new_engine(tmp_path, monkeyp
         ("name=", "names no command"),
         ("llc-22 'open", "No closing quotation"),
         ("llc-22 -stop-after=x", "a flag that iselwatch sets itself"),
+        ("nice llc-22 -mtriple=arm", "a flag that iselwatch sets itself"),
     ],
 )
 def test_what_is_no_engine(spec, reason):

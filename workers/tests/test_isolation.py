@@ -52,7 +52,7 @@ def test_a_function_past_the_memory_limit():
 
 
 def test_a_slow_shard_is_no_timeout(tmp_path):
-    slow_unless_watched = 'case "$*" in *Executions*) ;; *) sleep 60;; esac'
+    slow_unless_watched = 'case "$*" in *Executions*) ;; *) spin 60;; esac'
     found = select(plain_functions(NAMES), faulty_llc(tmp_path / "llc", slow_unless_watched), timeout=1.5)
     assert set(found.outcomes.values()) == {"ok"}
 

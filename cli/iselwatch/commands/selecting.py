@@ -15,6 +15,7 @@ from iselwatch.commands.options import (
     ReportFormat,
     options_of,
 )
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.exits import OF_VERDICT, Status
 from iselwatch_services import defaults
 from iselwatch_services.errors import InputError
@@ -47,7 +48,7 @@ CorpusName = Annotated[
         help="The name to store PATH under; without PATH, a stored corpus.",
     ),
 ]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one function.")]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The CPU time for one function.")]
 Memory = Annotated[
     int, typer.Option(metavar="MIB", help="The address space of one engine process; 0 for no limit.")
 ]
@@ -77,6 +78,7 @@ WaitForWorker = Annotated[
 
 
 @app.command()
+@with_sandbox_options
 def run(
     context: typer.Context,
     paths: Paths = None,
@@ -118,6 +120,7 @@ def run(
 
 
 @app.command()
+@with_sandbox_options
 def compare(
     context: typer.Context,
     paths: Paths = None,

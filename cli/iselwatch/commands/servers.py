@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from iselwatch.commands.options import Processes
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch_services.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ Watch = Annotated[
 
 
 @app.command()
+@with_sandbox_options
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N")] = 8470,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
@@ -56,6 +58,7 @@ def serve(
 
 
 @app.command()
+@with_sandbox_options
 def worker(
     engines: Engines = None,
     watch: Watch = None,

@@ -8,7 +8,6 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from iselwatch_workers.ir.inline_asm import without_assembly
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.source import Source
 
@@ -18,9 +17,7 @@ def measure_sizes(source: Source, names: Mapping[int, str], *, is_whole_module: 
 
     def sizes_in(content: bytes) -> dict[str, int] | str:
         # A private function has no symbol to take a size from.
-        text = re.sub(
-            r"(?m)^define\s+private\b", "define internal", without_assembly(content.decode("latin-1"))
-        )
+        text = re.sub(r"(?m)^define\s+private\b", "define internal", content.decode("latin-1"))
         code = source.driver.finish(text.encode("latin-1"))
         return code if isinstance(code, str) else _symbol_sizes(code)
 

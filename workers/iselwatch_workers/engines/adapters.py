@@ -1,13 +1,20 @@
 """What differs between the kinds of engine: one adapter for each."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from iselwatch_services.errors import InputError
 from iselwatch_services.fleet.engines import EngineKind
-from iselwatch_workers.sandbox.process import Exit
+from iselwatch_workers.sandbox.access import Access, Policy
+from iselwatch_workers.sandbox.process import Command, Exit
+from iselwatch_workers.sandbox.supervisor import is_within
 
 if TYPE_CHECKING:
     from iselwatch_workers.engines.driver import Driver
@@ -34,6 +41,12 @@ class Adapter:
 
     def version(self, banner: str) -> str:
         return llvm_version(banner)
+
+    def with_cache(self, command: Command, key: str, policy: Policy) -> Command:
+        return command
+
+    def prepare(self, driver: "Driver") -> None:
+        """Called before each run of the engine."""
 
     def report_flags(self, file: Path) -> list[str]:
         return []
@@ -75,8 +88,8 @@ class Llc(Adapter):
             return ended.stdout, ended
         # Ten times slower than llvm-dis, because stderr is unbuffered.
         flags = ["-filetype=null", f"-print-before={_FIRST_PASS}", f"-stop-after={_FIRST_PASS}"]
-        ended = driver.run(flags, content, seconds)
-        log = (driver.sandboxes.get(None).scratch / "stderr").read_bytes()
+        ended = driver.run(flags, content, seconds, outputs=["stderr"])
+        log = ended.files["stderr"]
         start = re.search(rb"^; ModuleID = ", log, re.MULTILINE)
         is_whole = start and not ended.expired and not ended.overflowed
         return _NOT_IR.sub(b"", log[start.start() :]) if start and is_whole else b"", ended
@@ -87,6 +100,11 @@ class Bundled(Adapter):
     program = "iselwatch-bundled"
     module = BUNDLED_MODULE
 
+    def finish(self, driver: "Driver", content: bytes, seconds: float) -> Exit | str:
+        ended = driver.run(["-filetype=obj"], content, seconds)
+        lacks_parser = b"we don't have an asm parser for this target" in ended.stderr
+        return "`bundled` reads assembly only for the machine that it runs on" if lacks_parser else ended
+
 
 class Builtin(Adapter):
     kind = "builtin"
@@ -95,6 +113,35 @@ class Builtin(Adapter):
     explains_itself = True
     has_global_isel = False
     has_own_digest = True
+
+    def __init__(self) -> None:
+        self._prepared: set[tuple[str, str]] = set()
+
+    def with_cache(self, command: Command, key: str, policy: Policy) -> Command:
+        """Compiled target descriptions are pickles. Each engine has its own, which no job can write."""
+        home = os.path.realpath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        ours = os.path.join(home, "iselwatch")
+        if any(is_within(ours, [given]) or is_within(given, [ours]) for given in policy.given.write):
+            raise InputError(
+                f"--allow-write must leave out {ours}, from which the built-in engine loads code"
+            )
+        cache = os.path.join(ours, "engines", hashlib.sha256(key.encode()).hexdigest()[:16])
+        return replace(
+            command, access=command.access | Access((cache,)), environment=(("XDG_CACHE_HOME", cache),)
+        )
+
+    def prepare(self, driver: "Driver") -> None:
+        """Let it compile the target's description and keep it, in a run that reads no IR."""
+        command, task = driver.engine.command, (driver.engine.identity.digest, driver.target.triple)
+        cache = dict(command.environment)["XDG_CACHE_HOME"]
+        if task not in self._prepared:
+            with suppress(OSError):
+                os.makedirs(cache, 0o700, exist_ok=True)
+            argv = [*command.argv, *driver.target_flags, "-list-patterns"]
+            driver.sandboxes.run(
+                replace(command, argv=argv, access=command.access | Access(write=(cache,))), 300
+            )
+            self._prepared.add(task)
 
     def version(self, banner: str) -> str:
         return banner.split()[1]

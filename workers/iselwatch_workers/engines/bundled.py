@@ -43,6 +43,7 @@ def _llvm() -> Any:
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()  # llvmlite holds no other
     return llvm
 
 

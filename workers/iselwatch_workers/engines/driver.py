@@ -1,13 +1,14 @@
 """One engine at work on one target: its command lines, and what each attempt gave."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from iselwatch_services.corpora.content import is_bitcode
+from iselwatch_services.errors import InputError
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME, Failure, Selected, Signature
 from iselwatch_services.settings import MIB
@@ -29,10 +30,14 @@ from iselwatch_workers.engines.diagnostics.passes import (
     read_trace,
 )
 from iselwatch_workers.engines.engine import Engine
+from iselwatch_workers.engines.flags import expand, find_override, split_settings, without
+from iselwatch_workers.engines.inspection import STOP, blame, build_files, find_compiler
 from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.ir.symbols import Symbols
-from iselwatch_workers.sandbox.process import Exit, Host, Sandboxes, Watchdog
+from iselwatch_workers.sandbox.process import Command, Exit, Host, Sandboxes, Watchdog
+from iselwatch_workers.sandbox.trace import SandboxError
 
+_SIDE_FILE = "side.json"
 _OUTPUT_LIMIT = 256 * MIB
 
 T = TypeVar("T")
@@ -83,9 +88,22 @@ class RefusedError(Exception):
 @dataclass(frozen=True)
 class Driver:
     engine: Engine
-    target: Target
+    asked: Target  # results are stored under this one
     limits: Limits
     sandboxes: Sandboxes = field(compare=False)
+
+    @cached_property
+    def target(self) -> Target:
+        """What the engine compiles for, since its own flags win."""
+        target = self.asked.under(self.engine.words)
+        if target.architecture != self.asked.architecture:
+            raise InputError(f"its own -mtriple={target.triple} contradicts the target's {self.asked.triple}")
+        return target
+
+    @cached_property
+    def target_flags(self) -> list[str]:
+        """Without those that a script adds anyway, which LLVM 14 would refuse to hear twice."""
+        return [flag for flag in self.target.flags if flag not in self.engine.hidden or "-mattr" in flag]
 
     @property
     def selection(self) -> Stage[Selected]:
@@ -103,9 +121,8 @@ class Driver:
         """
         adapter = self.engine.adapter
         watched |= not adapter.writes_time_trace
-        side_file = self.sandboxes.get(self.engine.module).scratch / "side.json"
-        side_file.unlink(missing_ok=True)
-        flags = ["-stop-after=finalize-isel", "-simplify-mir", *adapter.report_flags(side_file)]
+        side_file = self.sandboxes.folder / _SIDE_FILE
+        flags = [STOP, "-simplify-mir", *adapter.report_flags(side_file)]
         if watched:
             seconds = self.limits.to_read(content)
             flags.append("-debug-pass=Executions")
@@ -113,7 +130,7 @@ class Driver:
         else:
             flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
             seconds, watchdog = self.limits.timeout, None
-        ended = self.run(flags, content, seconds, watchdog)
+        ended = self.run(flags, content, seconds, watchdog, outputs=[_SIDE_FILE])
         symbols = Symbols(content)
         log = read_executions(decode(ended.stderr))
         stderr = "".join(output.text for output in log.outputs)
@@ -122,11 +139,11 @@ class Driver:
             for name, failure in find_failures(log, self._ending(ended)).items()
         }
         if not failures:
-            return Attempt(content, watched, stderr, self._read_selected(ended, symbols, log, side_file))
+            return Attempt(content, watched, stderr, self._read_selected(ended, symbols, log))
         went_on = adapter.survives_diagnostics and all(
             failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()
         )
-        despite = self._read_selected(ended, symbols, log, side_file) if went_on and not watched else {}
+        despite = self._read_selected(ended, symbols, log) if went_on and not watched else {}
         return Attempt(content, watched, stderr, {}, failures, went_on, ended.expired, despite)
 
     def time(self, content: bytes, functions: int) -> dict[str, int]:
@@ -136,7 +153,7 @@ class Driver:
         return {name: result.select_us for name, result in selected.items() if result.select_us is not None}
 
     def finish(self, content: bytes) -> bytes | str:
-        """The module's object code, or why there is none. The caller has emptied its assembly."""
+        """The module's object code, or why there is none."""
         ended = self.engine.adapter.finish(self, content, 10 * self.limits.to_read(content))
         if isinstance(ended, str):
             return ended
@@ -156,21 +173,50 @@ class Driver:
         return re.sub(rb"\A; ModuleID = .*\n", b"", text)
 
     def run(
-        self, flags: list[str], content: bytes = b"\n", seconds: float = 60, watchdog: Watchdog | None = None
+        self,
+        flags: list[str],
+        content: bytes = b"\n",
+        seconds: float = 60,
+        watchdog: Watchdog | None = None,
+        outputs: Sequence[str] = (),
     ) -> Exit:
-        """The engine, for the target, with these flags."""
-        argv = [*self.engine.argv, *self.target.flags, *flags]
-        memory = self.limits.memory_mib
-        return run_on_module(self.sandboxes, self.engine.module, argv, content, seconds, memory, watchdog)
+        """The engine, for the target, with these flags. `outputs` names files in `sandboxes.folder`."""
+        engine, memory = self.engine, self.limits.memory_mib
+        engine.adapter.prepare(self)
+        command = replace(engine.command, argv=[*engine.command.argv, *self.target_flags, *flags])
+        ended = run_on_module(self.sandboxes, command, content, seconds, memory, watchdog, outputs)
+        if not command.traced and (ended.status or ended.expired) and b"Permission denied" in ended.stderr:
+            traced = replace(command, traced=True)  # to learn the path
+            ended = run_on_module(self.sandboxes, traced, content, seconds, memory, watchdog, outputs)
+        if refusal := blame(ended, engine.harmless):
+            raise SandboxError(engine.identity.name, refusal)
+        self.sandboxes.ran_unknown_code |= not engine.is_certain
+        if command.traced:
+            self._check_script(command, ended)
+        return ended
 
     def run_tool(self, argv: list[str], content: bytes, seconds: float, host: Host = None) -> Exit:
-        """Another program that takes `FILE -o -`, under the engine's limits."""
-        return run_on_module(self.sandboxes, host, argv, content, seconds, self.limits.memory_mib)
+        """Another program that takes `FILE -o -`, under the engine's limits and with its libraries."""
+        command = Command(argv, host, self.engine.command.access)
+        return run_on_module(self.sandboxes, command, content, seconds, self.limits.memory_mib)
 
-    def _read_selected(
-        self, ended: Exit, symbols: Symbols, log: PassLog, side_file: Path
-    ) -> dict[str, Selected]:
-        side = side_file.read_bytes() if side_file.exists() else b""
+    def _check_script(self, command: Command, ended: Exit) -> None:
+        """It may treat this target or module otherwise than the one that it was identified on."""
+        known = {os.path.realpath(path) for path, _ in self.engine.stamps}
+        given = self.sandboxes.policy.given
+        used = [e for e in ended.events if e.action != "read" or not given.permits(e.path, writing=True)]
+        files = set(map(os.path.realpath, build_files(used, self.sandboxes.folder)))
+        files -= known | {refusal.path for refusal in ended.refusals}
+        self.sandboxes.ran_unknown_code |= bool(files) and not self.engine.adapter.has_own_digest
+        if compiler := find_compiler(ended.events, command.argv[-1]):
+            heard = split_settings(expand(compiler.argv[1:], compiler.cwd))[0]
+            if clash := find_override(without(heard, split_settings(command.argv)[0]), heard):
+                raise InputError(
+                    f"its own {clash[0]} would lose to {clash[1]}; put it among the engine's flags"
+                )
+
+    def _read_selected(self, ended: Exit, symbols: Symbols, log: PassLog) -> dict[str, Selected]:
+        side = ended.files[_SIDE_FILE]
         times = {symbols.original(name): time for name, time in (log.select_us or read_trace(side)).items()}
         profiles = self.engine.adapter.profiles(side)
         warned = set(map(symbols.original, fallbacks(ended.stderr)))
@@ -188,7 +234,7 @@ class Driver:
     @cached_property
     def _asks_for_global_isel(self) -> bool:
         """Only -global-isel-abort=2 makes the engine tell of a fallback. AArch64 needs no asking at -O0."""
-        flags = " ".join(self.engine.argv)
+        flags = " ".join(self.engine.words)
         if asked := re.findall(r"-global-isel(?:=(\w+))?(?!\S)", flags):
             return asked[-1].lower() not in ("0", "false")
         is_default = self.target.architecture.startswith("aarch64") and "-fast-isel" not in flags
@@ -208,21 +254,23 @@ class Driver:
 
 def run_on_module(
     sandboxes: Sandboxes,
-    host: Host,
-    argv: list[str],
+    command: Command,
     content: bytes,
     seconds: float,
     memory_mib: int,
     watchdog: Watchdog | None = None,
+    outputs: Sequence[str] = (),
 ) -> Exit:
     """Run a tool that takes `FILE -o -`. Its messages come back free of this machine's scratch path."""
-    sandbox = sandboxes.get(host)
-    file = sandbox.scratch / ("module.bc" if is_bitcode(content) else "module.ll")
-    file.unlink(missing_ok=True)
-    file.write_bytes(content)
-    output = max(_OUTPUT_LIMIT, 20 * len(content))
-    ended = sandbox.run([*argv, str(file), "-o", "-"], seconds, memory_mib * MIB, output, watchdog)
-    stderr = ended.stderr.replace(bytes(file), INPUT_NAME.encode()).replace(
-        bytes(sandbox.scratch) + b"/", b""
+    file = sandboxes.folder / ("module.bc" if is_bitcode(content) else "module.ll")
+    ended = sandboxes.run(
+        replace(command, argv=[*command.argv, str(file), "-o", "-"]),
+        seconds,
+        memory=memory_mib * MIB,
+        output=max(_OUTPUT_LIMIT, 20 * len(content)),
+        inputs={file.name: content},
+        outputs=outputs,
+        watchdog=watchdog,
     )
+    stderr = ended.stderr.replace(bytes(file), INPUT_NAME.encode()).replace(bytes(file.parent) + b"/", b"")
     return replace(ended, stderr=stderr)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from iselwatch_services.errors import InputError
-from iselwatch_workers.engines.engine import Engine, identify, load_engine, stamp
+from iselwatch_services.errors import InputError, IselwatchError
+from iselwatch_workers.engines.engine import Engine, identify, load_engine
+from iselwatch_workers.engines.inspection import stamp
+from iselwatch_workers.sandbox.kernel import require_confinement
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +23,8 @@ class EngineRegistry:
     def __init__(self, specs: Sequence[str], folder: Path | None) -> None:
         if folder is not None and not folder.is_dir():
             raise InputError(f"{folder} is not a folder")
+        if specs or folder:
+            require_confinement()
         self._folder = folder
         self._specs = {}
         self._engines: dict[str, Engine] = {}
@@ -65,7 +69,7 @@ class EngineRegistry:
             try:
                 engines[name] = load()
                 log.info("engine offered", extra={"engine": name, "digest": engines[name].identity.digest})
-            except InputError as error:
+            except IselwatchError as error:
                 if self._complaints.get(name) != str(error):
                     log.warning("engine not offered: %s", error)
                 self._complaints[name] = str(error)

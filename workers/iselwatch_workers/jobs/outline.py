@@ -10,7 +10,7 @@ from iselwatch_workers.engines.adapters import BUNDLED_MODULE
 from iselwatch_workers.engines.driver import run_on_module
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.text import split_entities
-from iselwatch_workers.sandbox.process import Sandboxes
+from iselwatch_workers.sandbox.process import Command, Sandboxes
 
 # A module within these stays whole, and is selected exactly as plain llc would select it.
 WHOLE_FUNCTIONS, WHOLE_INSTRUCTIONS = 500, 60_000
@@ -26,8 +26,7 @@ def outline_module(
         return _with_shards(_outline_text(content))
     printed = run_on_module(
         sandboxes,
-        BUNDLED_MODULE,
-        ["-print-module"],
+        Command(["-print-module"], BUNDLED_MODULE),
         content,
         60 + 20 * len(content) / MIB,
         _READER_MEMORY_MIB,

@@ -2,17 +2,21 @@
 
 import re
 
+from iselwatch_services.errors import InputError
 from iselwatch_services.runs.probes import Probe
 from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING
 from iselwatch_workers.engines.driver import Driver
+from iselwatch_workers.engines.inspection import PROBE
 
-_INTEGER = b"define i32 @probe(i32 %a, i32 %b) {\n  %sum = add i32 %a, %b\n  ret i32 %sum\n}\n"
 _FLOAT = b"define double @probe(double %a) {\n  %square = fmul double %a, %a\n  ret double %square\n}\n"
 TIMEOUT = 60
 
 
 def probe(driver: Driver) -> Probe:
-    attempt = driver.select(_INTEGER, watched=True)
+    try:
+        attempt = driver.select(PROBE, watched=True)
+    except InputError as error:
+        return Probe(error=str(error))
     ignored = {(found["what"], found["name"]) for found in IGNORED_SETTING.finditer(attempt.stderr)}
     # Before the failure: an unknown x86 CPU also aborts, with a message that does not name it.
     for what, name in sorted(ignored):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from iselwatch_services.errors import DiskFullError, UnavailableError
 from iselwatch_services.queue import leases
-from iselwatch_services.queue.jobs import JobKind
+from iselwatch_services.queue.jobs import JobKind, stop_reuse
 from iselwatch_services.queue.leases import Claim
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, patiently
@@ -65,6 +65,7 @@ class Executor:
 
     def _do(self, job: Claim, engines: Mapping[str, Engine]) -> bool:
         patience = self._settings.lease_seconds
+        self._context.sandboxes.ran_unknown_code = False
         answer = patiently(lambda: self._context.do(job, engines), patience)
         engine = engines.get(job.engine_digest or "")
         if engine and not engine.is_intact():
@@ -77,6 +78,8 @@ class Executor:
         with self._db.write() as conn:
             if held := leases.finish(conn, job, answer.output):
                 answer.store(conn)
+                if self._context.sandboxes.ran_unknown_code:
+                    stop_reuse(conn, job.id)
         return held
 
     @contextmanager

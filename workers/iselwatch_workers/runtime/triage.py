@@ -42,7 +42,7 @@ def list_patterns(driver: Driver) -> Store:
     engine = driver.engine
     if (listed := engine.adapter.patterns(driver)) is not None:
         return lambda conn: patterns.store_pattern_list(
-            conn, engine.identity.digest, driver.target.spec, listed
+            conn, engine.identity.digest, driver.asked.spec, listed
         )
     return lambda conn: None
 

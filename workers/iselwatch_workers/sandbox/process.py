@@ -1,49 +1,72 @@
-"""Running one engine process under limits of time, memory and output."""
+"""Running a program in a folder of its own: confined, and limited in time, memory and output."""
 
 import errno
 import marshal
 import os
+import re
 import select
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from iselwatch_services.settings import MIB
-from iselwatch_workers.sandbox import launcher
+from iselwatch_services.settings import MIB, load_settings
+from iselwatch_workers.sandbox import kernel, launcher, syscalls
+from iselwatch_workers.sandbox.access import Access, Policy, installation_of, own_installation
+from iselwatch_workers.sandbox.clock import POLL_SECONDS, Allowance, MachineError
+from iselwatch_workers.sandbox.trace import Event, Refusal, find_refusals
 
 # Everything else stays behind: the database's password and the API token among it.
 _INHERITED = (
     "PATH",
     "HOME",
-    "TMPDIR",
     "XDG_CACHE_HOME",
     "LD_LIBRARY_PATH",
     "PYTHONPATH",
     "ASAN_OPTIONS",
     "UBSAN_OPTIONS",
 )
-_POLL_SECONDS = 0.1
+# Symbolizing a backtrace costs five times as much as the crash itself.
+_SET = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C", "PYTHONUTF8": "1"}
 _STACK_DUMP_SECONDS = 0.5
 _STDERR_HEAD = 48 * MIB
 _STDERR_TAIL = MIB
+# No compiler's fault raises these. The status is the process's own, a shell's, or Python's for its child.
+_FROM_OUTSIDE = {
+    status: name
+    for name, number in {"SIGHUP": 1, "SIGINT": 2, "SIGKILL": 9, "SIGTERM": 15}.items()
+    for status in {-number, 128 + number, 256 - number} - {255}
+}
+_SHELL_SAW_A_KILL = re.compile(rb"^(?:.*: line \d+: +\d+ )?(Killed|Terminated|Hangup)(?:$|  )", re.MULTILINE)
 
 Host = str | None
 """What a launcher forks: a Python module, or nothing but programs to execute."""
 
 Watchdog = Callable[[BinaryIO], float | None]
-"""Reads what is new on stderr, and returns a fresh allowance in seconds if the engine has moved on."""
+"""Reads what is new on stderr, and returns a fresh allowance in seconds if the program has moved on."""
 
 
 class AbandonedError(Exception):
     """The job was cancelled, or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]  # with the program's path first, unless there is a host
+    host: Host = None
+    access: Access = field(
+        default_factory=Access
+    )  # beyond the system, the program's installation and the folder
+    environment: tuple[tuple[str, str], ...] = ()
+    traced: bool = False  # note what it opens and starts, which costs a few milliseconds
 
 
 @dataclass(frozen=True)
@@ -53,6 +76,9 @@ class Exit:
     stderr: bytes
     expired: bool
     overflowed: bool
+    files: Mapping[str, bytes] = field(default_factory=dict)  # each of `outputs`; empty if it was not made
+    events: Sequence[Event] = ()
+    refusals: Sequence[Refusal] = ()
 
     @property
     def stdout(self) -> bytes:
@@ -60,110 +86,189 @@ class Exit:
         return b"" if self.status else self.printed
 
 
-def engine_environment() -> dict[str, str]:
-    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    # Symbolizing a backtrace costs five times as much as the crash itself.
-    return {
-        **kept,
-        "LLVM_DISABLE_SYMBOLIZATION": "1",
-        "LC_ALL": "C",
-        "PYTHONUTF8": "1",
-    }
+class Sandboxes:
+    """A folder, and a launcher for each host. Both are made when first needed. One program runs at a time."""
+
+    def __init__(self) -> None:
+        self.abandon = threading.Event()
+        self.ran_unknown_code = False  # set by a caller who saw an engine use files beyond its digest
+        self._launchers: dict[Host, _Launcher] = {}
+        self._installation = cache(self._installation_of)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(load_settings())
+
+    @cached_property
+    def is_confined(self) -> bool:
+        return kernel.is_confined()
+
+    @cached_property
+    def folder(self) -> Path:
+        """Where the next program finds its inputs and may write. It is emptied after each."""
+        return Path(tempfile.mkdtemp(prefix="iselwatch-")).resolve()
+
+    def run(
+        self,
+        command: Command,
+        seconds: float,
+        *,
+        memory: int = 0,
+        output: int = 256 * MIB,
+        inputs: Mapping[str, bytes] | None = None,
+        outputs: Iterable[str] = (),
+        watchdog: Watchdog | None = None,
+    ) -> Exit:
+        """`seconds` is CPU time. `inputs` and `outputs` name files in `folder`; an input can be run."""
+        if command.host not in self._launchers:
+            self._launchers[command.host] = _Launcher(command.host, self.folder)
+        access = self.policy.common | command.access | Access(write=(str(self.folder),))
+        access |= self._installation(None if command.host else command.argv[0])
+        try:
+            for name, content in (inputs or {}).items():
+                with open(
+                    self.folder / name, "wb", opener=lambda path, how: os.open(path, how, 0o700)
+                ) as file:
+                    file.write(content)
+            with open(self.folder / "stdout", "w+b") as stdout, open(self.folder / "stderr", "w+b") as stderr:
+                status, expired, events = self._launchers[command.host].run(
+                    self._request(command, access, memory, output),
+                    seconds,
+                    lambda: watchdog(stderr) if watchdog else None,
+                    self.abandon,
+                )
+                overflowed = max(_size(stdout), _size(stderr)) >= output
+                printed = stdout.read() if status in (0, 1) and not overflowed and not expired else b""
+                said = _read_ends(stderr)
+            if not expired and (status or not printed):
+                self._blame_the_machine(status, said)
+            made = {name: self.folder / name for name in outputs}
+            files = {name: file.read_bytes() if file.is_file() else b"" for name, file in made.items()}
+        finally:
+            self._empty_folder()
+        refusals = find_refusals(events, access, self.policy.store) if events and self.is_confined else []
+        return Exit(status, printed, said, expired, overflowed, files, events, refusals)
+
+    def close(self) -> None:
+        while self._launchers:
+            self._launchers.popitem()[1].close()
+        if folder := vars(self).pop("folder", None):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _installation_of(self, program: str | None) -> Access:
+        return self.policy.reading(installation_of(program) if program else own_installation())
+
+    def _request(self, command: Command, access: Access, memory: int, output: int) -> launcher.Request:
+        traced = command.traced and kernel.obstacle_to_tracing() is None
+        is_filtered = traced or self.is_confined
+        return launcher.Request(
+            argv=list(command.argv),
+            environment={"PYTHONDONTWRITEBYTECODE": "1", **dict(command.environment)},
+            memory=memory,
+            output=output,
+            confined=self.is_confined,
+            readable=list(access.read),
+            writable=list(access.write),
+            filter=syscalls.program(confined=self.is_confined, traced=traced) if is_filtered else b"",
+            syscalls=syscalls.numbers() if is_filtered else {},
+        )
+
+    def _blame_the_machine(self, status: int, stderr: bytes) -> None:
+        seen = _SHELL_SAW_A_KILL.search(stderr[-2000:]) if 0 <= status < 128 else None
+        if cause := _FROM_OUTSIDE.get(status) or (seen and seen[1].decode()):
+            raise MachineError(f"the engine was ended from outside ({cause}), perhaps for lack of memory")
+        if status and not os.statvfs(self.folder).f_bavail:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.folder))
+
+    def _empty_folder(self) -> None:
+        pending, emptied = [str(self.folder)], []
+        while pending:
+            for entry in list(os.scandir(pending.pop())):
+                if entry.is_dir(follow_symlinks=False):
+                    os.chmod(entry, 0o700)
+                    # Moved to the top, because folders can be nested deeper than a path can be long.
+                    emptied.append(tempfile.mkdtemp(dir=self.folder))
+                    os.rename(entry, emptied[-1])
+                    pending.append(emptied[-1])
+                else:
+                    os.unlink(entry)
+        for folder in emptied:
+            os.rmdir(folder)
 
 
-class Sandbox:
-    """A launcher process and its scratch folder."""
-
-    def __init__(self, host: Host, abandon: threading.Event) -> None:
-        self._abandon = abandon
-        self.scratch = Path(tempfile.mkdtemp(prefix="iselwatch-"))
-        self._launcher, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        python = [sys.executable, "-P"] if host else [sys.executable, "-I", "-S"]
+class _Launcher:
+    def __init__(self, host: Host, folder: Path) -> None:
+        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with theirs:
             self._process = subprocess.Popen(
-                [*python, launcher.__file__, str(theirs.fileno()), self.scratch, host or ""],
+                [sys.executable, "-P", launcher.__file__, str(theirs.fileno()), folder, host or ""],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                env=engine_environment(),
+                env={**inherited, **_SET, "TMPDIR": str(folder)},
                 start_new_session=True,
             )
         try:
             self._receive()  # it is ready, so its start-up counts against no engine's time
-        except ChildProcessError:
+        except MachineError:
             self.close()
             raise
 
     def close(self) -> None:
-        self._launcher.close()
+        self._socket.close()
         self._process.wait()
 
     def run(
-        self, argv: list[str], seconds: float, memory: int, output: int, watchdog: Watchdog | None = None
-    ) -> Exit:
-        stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
-        for file in (stdout, stderr):
-            file.unlink(missing_ok=True)
-            file.touch()
-        self._send((argv, memory, output))
-        with stderr.open("rb") as log:
-            expired = not self._wait(seconds, lambda: watchdog and watchdog(log))
-        if expired:
-            self._send(signal.SIGABRT.value)  # LLVM answers by naming the running function
-            self._has_ended(_STACK_DUMP_SECONDS)
-            self._send(signal.SIGKILL.value)
-        status = self._receive()
-        if self._abandon.is_set():
+        self,
+        request: launcher.Request,
+        seconds: float,
+        progress: Callable[[], float | None],
+        abandon: threading.Event,
+    ) -> tuple[int, bool, list[Event]]:
+        """The status, whether the time ran out, and what was noted."""
+        self._send(tuple(request))
+        allowance, expired, events = Allowance(self._process.pid, seconds), False, []
+        try:
+            while not expired and not self._has_ended(POLL_SECONDS):
+                if abandon.is_set():
+                    raise AbandonedError
+                allowance.look()
+                if renewed := progress():
+                    allowance.renew(renewed)
+                expired = allowance.is_spent()
+            if expired:
+                self._send(signal.SIGABRT.value)  # LLVM answers by naming the running function
+                self._has_ended(_STACK_DUMP_SECONDS)
+        finally:
+            if not self._has_ended(0):
+                self._send(signal.SIGKILL.value)
+            while isinstance(answer := self._receive(), tuple):
+                events.append(Event(*answer))
+        if abandon.is_set():
             raise AbandonedError
-        if status and not os.statvfs(self.scratch).f_bavail:  # our fault and not the engine's
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.scratch))
-        overflowed = max(stdout.stat().st_size, stderr.stat().st_size) >= output
-        good = status in (0, 1) and not overflowed and not expired
-        return Exit(status, stdout.read_bytes() if good else b"", _read_ends(stderr), expired, overflowed)
+        if isinstance(answer, str):
+            raise MachineError(f"the engine could not be started: {answer}")
+        return answer, expired, events
 
     def _send(self, message: Any) -> None:
-        self._launcher.send(marshal.dumps(message))
+        self._socket.send(marshal.dumps(message))
 
     def _receive(self) -> Any:
-        if packet := self._launcher.recv(launcher.PACKET_SIZE):
+        if packet := self._socket.recv(launcher.PACKET_SIZE):
             return marshal.loads(packet)
-        raise ChildProcessError("the process that launches engines has died")
+        raise MachineError("the process that launches engines has died")
 
     def _has_ended(self, within: float) -> bool:
-        return bool(select.select([self._launcher], [], [], within)[0])
-
-    def _wait(self, seconds: float, progress: Callable[[], float | None]) -> bool:
-        """Whether the engine ended in time."""
-        while True:
-            before = time.monotonic()
-            if self._has_ended(min(_POLL_SECONDS, seconds)):
-                return True
-            # A longer gap means that we were suspended, and the engine probably with us.
-            seconds = progress() or seconds - min(time.monotonic() - before, 5 * _POLL_SECONDS)
-            if seconds <= 0 or self._abandon.is_set():
-                return False
+        return bool(select.select([self._socket], [], [], within)[0])
 
 
-class Sandboxes:
-    """One sandbox for each host, started when first needed."""
-
-    def __init__(self) -> None:
-        self.abandon = threading.Event()
-        self._open: dict[Host, Sandbox] = {}
-
-    def get(self, host: Host) -> Sandbox:
-        if host not in self._open:
-            self._open[host] = Sandbox(host, self.abandon)
-        return self._open[host]
-
-    def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+def _size(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
 
 
-def _read_ends(path: Path) -> bytes:
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        head = file.read(min(size, _STDERR_HEAD))
-        file.seek(max(len(head), size - _STDERR_TAIL))
-        return head + file.read()
+def _read_ends(file: BinaryIO) -> bytes:
+    file.seek(0)
+    head = file.read(min(_size(file), _STDERR_HEAD))
+    file.seek(max(len(head), _size(file) - _STDERR_TAIL))
+    return head + file.read()

@@ -13,6 +13,7 @@ from iselwatch.commands.options import (
     OutputFormat,
     options_of,
 )
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import File, Function, Target
 from iselwatch_services import defaults
@@ -40,6 +41,7 @@ class _StopsGitOnWrongUsage(TyperCommand):
 
 
 @app.command(cls=_StopsGitOnWrongUsage)
+@with_sandbox_options
 def bisect(
     file: File,
     *,

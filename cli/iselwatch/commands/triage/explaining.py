@@ -11,6 +11,7 @@ from iselwatch.commands.options import (
     OutputFormat,
     options_of,
 )
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
 from iselwatch_services import defaults
@@ -19,6 +20,7 @@ app = typer.Typer()
 
 
 @app.command()
+@with_sandbox_options
 def explain(
     file: File,
     *,

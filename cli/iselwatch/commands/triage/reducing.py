@@ -20,6 +20,7 @@ from iselwatch.commands.options import (
     OutputFormat,
     options_of,
 )
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
 from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
 from iselwatch_services import defaults
@@ -38,6 +39,7 @@ class BugFormat(StrEnum):
 
 
 @app.command()
+@with_sandbox_options
 def reduce(
     file: File,
     *,

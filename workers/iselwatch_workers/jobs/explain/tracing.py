@@ -43,11 +43,10 @@ def _with_own_names(value: Any) -> Any:
 
 
 def _from_builtin(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
-    file = driver.sandboxes.get(driver.engine.module).scratch / "explanation.jsonl"
-    file.write_bytes(b"")
-    _run(driver, module, [f"-explain={file}"])
+    file = driver.sandboxes.folder / "explanation.jsonl"
+    written = _run(driver, module, [f"-explain={file}"], file.name).files[file.name]
     # A line that does not end is one that the time limit cut off.
-    records = [json.loads(line) for line in file.read_bytes().split(b"\n")[:-1]]
+    records = [json.loads(line) for line in written.split(b"\n")[:-1]]
     found = next((record for record in records if record["function"] == symbol), None)
     return {name: found[name] if found else [] for name in ("ir", "blocks")}
 
@@ -63,6 +62,8 @@ def _from_llvm(driver: Driver, module: str, symbol: str) -> dict[str, Any]:
     return {"ir": ir, "blocks": blocks}
 
 
-def _run(driver: Driver, module: str, flags: list[str]) -> Exit:
+def _run(driver: Driver, module: str, flags: list[str], *outputs: str) -> Exit:
     content = module.encode("latin-1")
-    return driver.run(["-stop-after=finalize-isel", *flags], content, driver.limits.to_read(content))
+    return driver.run(
+        ["-stop-after=finalize-isel", *flags], content, driver.limits.to_read(content), outputs=outputs
+    )
