@@ -72,7 +72,7 @@ class Inspector:
             ]
             # Only a hint, since programs are refused these all the time.
             by_the_way = [r for r in ended.refusals if not r.path.startswith(("/dev/", "/etc/", "/sys/"))]
-            hint = f" (perhaps because {max(by_the_way, key=lambda r: bool(r.path))})" if by_the_way else ""
+            hint = f" (perhaps because {by_the_way[-1]})" if by_the_way else ""
             raise InputError(
                 f"engine {self._name!r} failed on --version: {said[-1].removeprefix('LLVM ERROR: ')}{hint}"
             )
@@ -115,14 +115,8 @@ def blame(ended: Exit, harmless: Collection[Refusal] = ()) -> Refusal | None:
     has_own_reason = bool(errors) or (not ended.expired and not 0 < ended.status < 128)
     if has_own_reason and not any(b"Permission denied" in line for line in errors):
         return None
-    return next(
-        (
-            r
-            for r in reversed(refusals)
-            if not r.incidental or (r.path and os.fsencode(r.path) in ended.stderr)
-        ),
-        None,
-    )
+    mentioned = set(map(os.fsdecode, re.findall(rb"/[^\s'\":]+", ended.stderr[-10_000:])))
+    return next((r for r in reversed(refusals) if not r.incidental or r.path in mentioned), None)
 
 
 def find_compiler(events: Iterable[Event], marker: str) -> Event | None:

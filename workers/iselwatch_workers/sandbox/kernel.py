@@ -52,7 +52,7 @@ def obstacle_to_tracing() -> str | None:
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 5):
         return "the kernel is older than Linux 5.5"
     try:
-        harmless = syscalls.program(confined=False, traced=False)
+        harmless = syscalls.supervised(confined=False, traced=False)
         with ThreadPoolExecutor(1) as thread:  # a filter ends with its thread
             os.close(thread.submit(supervisor.install, syscalls.numbers()["seccomp"], harmless).result())
     except RuntimeError:

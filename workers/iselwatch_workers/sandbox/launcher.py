@@ -15,19 +15,22 @@ import resource
 import select
 import signal
 import socket
+import stat
 import struct
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import cache
 from typing import NamedTuple
 
-from landlock import FSAccess, Ruleset
+from landlock import FSAccess, Ruleset, plumbing
 
 from iselwatch_workers.sandbox.supervisor import Note, Supervisor, install, libc
 
 PACKET_SIZE = 1 << 17
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_USES_OF_A_RULESET = 50  # each adds a rule for its child's own folder in /proc
 _CAPABILITIES_V3 = 0x2008_0522
 _CAP_DAC_OVERRIDE = 1 << 1
 _READ = FSAccess.EXECUTE | FSAccess.READ_FILE | FSAccess.READ_DIR
@@ -46,7 +49,7 @@ class Request(NamedTuple):
     environment: dict[str, str]  # beyond the launcher's own
     memory: int
     output: int
-    confined: bool
+    allowlist: bytes  # empty if it is not to be confined; the same in every request
     readable: list[str]
     writable: list[str]
     filter: bytes
@@ -71,7 +74,10 @@ def serve(worker: int, folder: str, main: Main | None) -> None:
 
 def _run(worker: int, folder: str, main: Main | None, request: Request) -> list[Note | int | str]:
     launcher = os.getpid()
-    rules = _rules(request) if request.confined else None
+    rules = None
+    if request.allowlist:
+        _restrict_self(request.syscalls["seccomp"], request.allowlist)
+        rules = _RULES.of(request)
     ours, theirs = socket.socketpair()
     if not (pid := os.fork()):
         os.close(worker)
@@ -86,7 +92,6 @@ def _run(worker: int, folder: str, main: Main | None, request: Request) -> list[
 
         try:
             if rules:
-                kept(rules._fd)
                 kept(os.open(f"/proc/{pid}", os.O_PATH))  # or the kernel may forget the rule for it
             said, listeners, _, _ = socket.recv_fds(ours, PACKET_SIZE, 1)
             if said != b"ready":
@@ -130,15 +135,55 @@ def _end(pid: int) -> int:
     return status
 
 
-def _rules(request: Request) -> Ruleset:
-    ctypes.set_errno(0)  # the library takes an old error for its own
-    rules = Ruleset()
-    for paths, rights in ((request.readable, _READ), (request.writable, rules.restrict_rules & ~_SPECIAL)):
-        of_files = rights & FSAccess.all_file()
-        for path in paths:
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                rules.allow(path, rules=rights if os.path.isdir(path) else of_files)
-    return rules
+@cache
+def _restrict_self(seccomp: int, allowlist: bytes) -> None:
+    """What need not be done for each child, which inherits it."""
+    install(seccomp, allowlist, listening=False)
+    # Root keeps only its way into other users' folders, which Landlock bounds.
+    header, held = struct.pack("Ii", _CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)()
+    libc.capget(header, held)
+    kept = held[0] & _CAP_DAC_OVERRIDE
+    if libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)):
+        raise OSError(ctypes.get_errno(), "cannot drop capabilities")
+
+
+class _Rules:
+    """The last ruleset, since most requests are like the one before."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._rules: Ruleset = None
+        self._uses = 0
+
+    def of(self, request: Request) -> Ruleset:
+        readable, writable = _files(request.readable), _files(request.writable)
+        self._uses += 1
+        if (readable, writable) != self._key or self._uses > _USES_OF_A_RULESET:
+            if self._rules:
+                os.close(self._rules._fd)
+            ctypes.set_errno(0)  # the library takes an old error for its own
+            rules = self._rules = Ruleset()
+            self._key, self._uses = (readable, writable), 0
+            for files, rights in ((readable, _READ), (writable, rules.restrict_rules & ~_SPECIAL)):
+                for path, (_, is_folder) in files.items():
+                    rules.allow(path, rules=rights if is_folder else rights & FSAccess.all_file())
+            plumbing.get_prctl(), plumbing.get_restrict_self()  # or each child would bind them anew
+        return self._rules
+
+
+_RULES = _Rules()
+
+
+def _files(paths: list[str]) -> dict[str, tuple[int, bool]]:
+    """A rule holds for an inode, and a file may have been replaced."""
+    found = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        found[path] = status.st_ino, stat.S_ISDIR(status.st_mode)
+    return found
 
 
 def _become(
@@ -202,12 +247,6 @@ def _confine(rules: Ruleset) -> None:
     rules.allow("/proc/self", rules=_READ)
     rules.apply()
     os.close(rules._fd)
-    # Root keeps only its way into other users' folders, which Landlock bounds.
-    header, held = struct.pack("Ii", _CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)()
-    libc.capget(header, held)
-    kept = held[0] & _CAP_DAC_OVERRIDE
-    if libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)):
-        raise OSError(ctypes.get_errno(), "cannot drop capabilities")
 
 
 def _warm(module_name: str) -> Main:

@@ -166,10 +166,10 @@ class Sandboxes:
             environment={"PYTHONDONTWRITEBYTECODE": "1", **dict(command.environment)},
             memory=memory,
             output=output,
-            confined=self.is_confined,
+            allowlist=syscalls.allowlist() if self.is_confined else b"",
             readable=list(access.read),
             writable=list(access.write),
-            filter=syscalls.program(confined=self.is_confined, traced=traced) if is_filtered else b"",
+            filter=syscalls.supervised(confined=self.is_confined, traced=traced) if is_filtered else b"",
             syscalls=syscalls.numbers() if is_filtered else {},
         )
 

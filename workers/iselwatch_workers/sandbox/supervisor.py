@@ -30,8 +30,9 @@ METADATA: dict[str, tuple[int | None, int | None, int | None]] = {
     "utimensat": (0, 1, None),
 }
 _REQUEST, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
-_RECEIVE, _SEND = ctypes.c_ulong(0xC050_2100), ctypes.c_ulong(0xC018_2101)
-_PR_SET_NO_NEW_PRIVS, _NEW_LISTENER = 38, 8
+RECEIVE, SEND = 0xC050_2100, 0xC018_2101
+_PR_SET_NO_NEW_PRIVS = 38
+_FULL_SPEED, _NEW_LISTENER = 4, 8  # before Linux 5.16, a filter would also turn off speculation
 _AT_FDCWD = -100
 _AF_UNIX = 1
 _MOST_EVENTS = 20_000
@@ -42,13 +43,14 @@ Note = tuple[str, str, tuple[str, ...], str]
 """The fields of a `trace.Event`."""
 
 
-def install(seccomp: int, program: bytes) -> int:
+def install(seccomp: int, program: bytes, *, listening: bool = True) -> int:
     """Filter this thread and what it starts. Returns the descriptor on which their calls arrive."""
+    flags = _FULL_SPEED | _NEW_LISTENER * listening
     code = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
     if (
         libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        or (listener := libc.syscall(seccomp, 1, _NEW_LISTENER, header)) < 0
+        or (listener := libc.syscall(seccomp, 1, flags, header)) < 0
     ):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return int(listener)
@@ -67,14 +69,16 @@ class Supervisor:
 
     def answer(self) -> None:
         request = ctypes.create_string_buffer(_REQUEST.size)
-        if libc.ioctl(self._listener, _RECEIVE, request):  # the caller was interrupted
+        if libc.ioctl(self._listener, ctypes.c_ulong(RECEIVE), request):  # the caller was interrupted
             return
         call, pid, _, number, _, _, *arguments = _REQUEST.unpack(request.raw)
         try:
             error = self._decide(self._names[number], pid, arguments)
         except (OSError, OverflowError) as problem:
             error = getattr(problem, "errno", None) or errno.EFAULT
-        libc.ioctl(self._listener, _SEND, _RESPONSE.pack(call, 0, -(error or 0), error is None))
+        libc.ioctl(
+            self._listener, ctypes.c_ulong(SEND), _RESPONSE.pack(call, 0, -(error or 0), error is None)
+        )
 
     def _decide(self, name: str, pid: int, arguments: list[int]) -> int | None:
         """The call's errno or 0, or None to let the kernel go on with it."""

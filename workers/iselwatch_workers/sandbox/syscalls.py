@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import tempfile
+from collections.abc import Iterable
 from functools import cache
 
 from iselwatch_workers.sandbox import supervisor
@@ -27,8 +28,11 @@ _FREE = """
     getrusage getrlimit setrlimit getpriority getrandom getcpu uname sysinfo sched_yield sched_getaffinity
     sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max ioprio_get set_mempolicy
 """
-_ONLY_ON_ITSELF = {"prlimit64": 0, "sched_setaffinity": 0, "sched_setscheduler": 0}  # where the pid stands
-_ONLY_ON_ONE_PROCESS = {"setpriority": os.PRIO_PROCESS, "ioprio_set": 1}
+_ANSWERED = (*supervisor.SIGNALS, *supervisor.METADATA, "socket")
+# An older libseccomp has no names for these. They are the same on every architecture.
+_LANDLOCK = {"landlock_create_ruleset": 444, "landlock_add_rule": 445, "landlock_restrict_self": 446}
+_OF_LAUNCHER = (*_LANDLOCK, "seccomp", "capset")
+_IOCTLS = ("TCGETS", "TIOCGWINSZ", "TIOCGPGRP", "FIONREAD", "FIONBIO", "FIOCLEX", "FIONCLEX")
 # Not those that direct a signal at a process, or take a lease that stalls one.
 _FCNTLS = (*range(8), 36, 37, 38, *range(1030, 1035))
 _NEW_NAMESPACES = 0x7E02_0000
@@ -37,54 +41,73 @@ _NO_ATTRIBUTES = "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr s
 
 @cache
 def numbers() -> dict[str, int]:
-    """Of the calls that the launcher makes or answers, as far as this architecture has them."""
-    import pyseccomp
-
-    names = ["seccomp", *supervisor.TRACED, *supervisor.SIGNALS, *supervisor.METADATA, "socket"]
-    found = {name: pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name) for name in names}
-    return {name: number for name, number in found.items() if number >= 0}
+    """Of the calls that the launcher makes by number, or answers."""
+    return _resolve(["seccomp", *supervisor.TRACED, *_ANSWERED])
 
 
 @cache
-def program(*, confined: bool, traced: bool) -> bytes:
-    """As BPF."""
+def allowlist() -> bytes:
+    """For a launcher and so for all that it starts. Loading it for each of those would take a millisecond."""
     import termios
 
-    import pyseccomp
-    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NOTIFY, Arg
+    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg
 
-    rules = pyseccomp.SyscallFilter(ERRNO(errno.ENOSYS) if confined else ALLOW)
-
-    def add(action: int, names: str, *conditions: Arg) -> None:
-        for name in names.split():
-            if (number := pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name)) >= 0:
-                rules.add_rule(action, number, *conditions)
-
-    on_path = NOTIFY if traced else ALLOW
-    for name, (_, _, flags) in supervisor.TRACED.items() if confined or traced else ():
-        if flags is None or not confined:
-            add(on_path, name)
+    rules = _Filter(ERRNO(errno.ENOSYS))
+    rules.add(ALLOW, [*_FREE.split(), *_ANSWERED, *_OF_LAUNCHER])
+    rules.add(ERRNO(errno.EOPNOTSUPP), _NO_ATTRIBUTES.split())
+    rules.add(ERRNO(errno.EPERM), ["chown", "lchown", "fchown", "fchownat"])
+    rules.add(ALLOW, ["clone"], Arg(int(os.uname().machine == "s390x"), MASKED_EQ, _NEW_NAMESPACES, 0))
+    for name, (_, _, flags) in supervisor.TRACED.items():
+        if flags is None:
+            rules.add(ALLOW, [name])
         else:  # before Linux 6.2, Landlock lets a file be truncated by opening it for reading
-            add(on_path, name, Arg(flags, MASKED_EQ, os.O_TRUNC, 0))
-            for mode in (os.O_WRONLY, os.O_RDWR):
-                add(on_path, name, Arg(flags, MASKED_EQ, os.O_ACCMODE, mode))
-    if confined:
-        add(ALLOW, _FREE)
-        add(NOTIFY, " ".join([*supervisor.SIGNALS, *supervisor.METADATA, "socket"]))
-        add(ERRNO(errno.EOPNOTSUPP), _NO_ATTRIBUTES)
-        add(ERRNO(errno.EPERM), "chown lchown fchown fchownat")
-        add(ALLOW, "clone", Arg(int(os.uname().machine == "s390x"), MASKED_EQ, _NEW_NAMESPACES, 0))
-        for name, index in _ONLY_ON_ITSELF.items():
-            add(ALLOW, name, Arg(index, EQ, 0))
-        for name, which in _ONLY_ON_ONE_PROCESS.items():
-            add(ALLOW, name, Arg(0, EQ, which), Arg(1, EQ, 0))
-        for command in _FCNTLS:
-            add(ALLOW, "fcntl", Arg(1, EQ, command))
-        for name in ("TCGETS", "TIOCGWINSZ", "TIOCGPGRP", "FIONREAD", "FIONBIO", "FIOCLEX", "FIONCLEX"):
-            add(ALLOW, "ioctl", Arg(1, EQ, getattr(termios, name)))
-        for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # such a pair is only a pipe
-            add(ALLOW, "socketpair", Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, kind))
-    with tempfile.TemporaryFile() as file:
-        rules.export_bpf(file)
-        file.seek(0)
-        return file.read()
+            for mask, value in ((os.O_TRUNC, 0), (os.O_ACCMODE, os.O_WRONLY), (os.O_ACCMODE, os.O_RDWR)):
+                rules.add(ALLOW, [name], Arg(flags, MASKED_EQ, mask, value))
+    rules.add(ALLOW, ["prlimit64", "sched_setaffinity", "sched_setscheduler"], Arg(0, EQ, 0))  # on itself
+    for name, one_process in (("setpriority", os.PRIO_PROCESS), ("ioprio_set", 1)):
+        rules.add(ALLOW, [name], Arg(0, EQ, one_process), Arg(1, EQ, 0))
+    for command in _FCNTLS:
+        rules.add(ALLOW, ["fcntl"], Arg(1, EQ, command))
+    for command in (*(getattr(termios, name) for name in _IOCTLS), supervisor.RECEIVE, supervisor.SEND):
+        rules.add(ALLOW, ["ioctl"], Arg(1, EQ, command))
+    for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # such a pair is only a pipe
+        rules.add(ALLOW, ["socketpair"], Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, kind))
+    return rules.as_bpf()
+
+
+@cache
+def supervised(*, confined: bool, traced: bool) -> bytes:
+    """For one process. It hands calls to the launcher, and takes away what only that needs."""
+    from pyseccomp import ALLOW, ERRNO, NOTIFY
+
+    rules = _Filter(ALLOW)
+    rules.add(NOTIFY, [*(_ANSWERED if confined else ()), *(supervisor.TRACED if traced else ())])
+    rules.add(ERRNO(errno.ENOSYS), ["seccomp"] if confined else [])
+    return rules.as_bpf()
+
+
+class _Filter:
+    def __init__(self, default: int) -> None:
+        import pyseccomp
+
+        self._rules = pyseccomp.SyscallFilter(default)
+
+    def add(self, action: int, names: Iterable[str], *conditions: object) -> None:
+        for number in _resolve(names).values():
+            self._rules.add_rule(action, number, *conditions)
+
+    def as_bpf(self) -> bytes:
+        with tempfile.TemporaryFile() as file:
+            self._rules.export_bpf(file)
+            file.seek(0)
+            return file.read()
+
+
+def _resolve(names: Iterable[str]) -> dict[str, int]:
+    """As far as this architecture has them."""
+    import pyseccomp  # not above: it raises without libseccomp, and local commands work without
+
+    found = {name: pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name) for name in names}
+    return {name: number for name, number in found.items() if number >= 0} | {
+        name: _LANDLOCK[name] for name in found if name in _LANDLOCK
+    }
