@@ -89,7 +89,8 @@ def test_a_file_that_only_a_late_pass_reads(tmp_path):
     assert_noticed(f"llc-22 -fs-profile-file={profile}", lambda: rebuild(profile))
 
 
-def test_a_link_that_is_pointed_at_another_build(tmp_path):
+@pytest.mark.parametrize("text", ['cd {} && exec ./llc "$@"', 'exec "$(readlink -f {})/llc" "$@"'])
+def test_a_link_that_is_pointed_at_another_build(tmp_path, text):
     def repoint():
         link.unlink()
         link.symlink_to("new")
@@ -97,7 +98,7 @@ def test_a_link_that_is_pointed_at_another_build(tmp_path):
     for name, llc in (("old", "llc-19"), ("new", "llc-22")):
         build(tmp_path / name / "llc", llc)
     (link := tmp_path / "current").symlink_to("old")
-    assert_noticed(script(tmp_path / "wrapper", f'cd {link} && exec {link}/llc "$@"'), repoint)
+    assert_noticed(script(tmp_path / "wrapper", text.format(link)), repoint)
 
 
 def test_one_build_has_one_digest_wherever_it_lies(tmp_path):

@@ -69,7 +69,9 @@ def identify(name: str, program: str, arguments: list[str]) -> Engine:
     try:
         with closing(Sandboxes()) as sandboxes:
             found = Identification(name, EMBEDDED.get(program, program), arguments, sandboxes)
-            stamps = tuple((path, stamp(path)) for path in [found.launch[0], *found.files, *found.shadows()])
+            stamps = tuple(
+                (path, stamp(path)) for path in [found.launch[0], *found.files, *found.signposts()]
+            )
             identity = found.identity()
             return Engine(
                 identity=identity,

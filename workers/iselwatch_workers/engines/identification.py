@@ -20,6 +20,7 @@ from iselwatch_workers.engines.adapters import BUNDLED_MODULE, Adapter, adapter_
 from iselwatch_workers.engines.flags import is_level, named_path, split_settings, without
 from iselwatch_workers.engines.inspection import Inspector, Sighting, build_files, holds_llvm
 from iselwatch_workers.sandbox.process import Command, Sandboxes
+from iselwatch_workers.sandbox.supervisor import is_within
 from iselwatch_workers.sandbox.trace import Refusal
 
 _OURS = re.compile(
@@ -137,12 +138,16 @@ class Identification:
             path for path in dict.fromkeys(used + named) if os.path.realpath(path) not in refused | written
         ]
 
-    def shadows(self) -> list[str]:
-        """Programs and libraries that were looked for in vain, and would be used if they appeared."""
-        sought = [e.path for e in self.events if e.action == "run" or re.search(r"/libLLVM[^/]*$", e.path)]
-        return [
-            path for path in sought if not os.path.exists(path) and str(self.sandboxes.folder) not in path
-        ]
+    def signposts(self) -> list[str]:
+        """Links that led to its files, and programs and libraries that would be used if they appeared."""
+        found = []
+        for action, path, _, _ in self.events:
+            if action == "follow":
+                found += [path] if os.path.realpath(path) != os.path.abspath(path) else []
+            elif action == "run" or re.search(r"/libLLVM[^/]*$", path):
+                found += [] if os.path.exists(path) else [path]
+        elsewhere = ["/proc", "/dev", str(self.sandboxes.folder)]
+        return [path for path in dict.fromkeys(found) if not is_within(path, elsewhere)]
 
     def _digest(self) -> str:
         """Paths count by their content and the host's CPU not at all: one build is one engine everywhere."""

@@ -4,6 +4,7 @@ import importlib.util
 import mmap
 import os
 import re
+import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -143,6 +144,8 @@ def stamp(path: str) -> tuple[int, ...]:
         status = os.stat(path)
     except OSError:
         return ()
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_ino,)
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

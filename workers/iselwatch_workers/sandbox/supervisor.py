@@ -16,8 +16,8 @@ from itertools import count
 TRACED: dict[str, tuple[int | None, int, int | None]] = {
     "open": (None, 0, 1),
     "openat": (0, 1, 2),
-    **dict.fromkeys(("execve", "creat", "mkdir", "rmdir", "unlink"), (None, 0, None)),
-    **dict.fromkeys(("execveat", "mkdirat", "unlinkat"), (0, 1, None)),
+    **dict.fromkeys(("execve", "creat", "mkdir", "rmdir", "unlink", "chdir", "readlink"), (None, 0, None)),
+    **dict.fromkeys(("execveat", "mkdirat", "unlinkat", "readlinkat"), (0, 1, None)),
     "rename": (None, 1, None),
     **dict.fromkeys(("renameat", "renameat2"), (2, 3, None)),
 }
@@ -113,6 +113,8 @@ class Supervisor:
         path = _path(pid, arguments, folder, text)
         if name.startswith("exec"):
             self._note("run", path, tuple(_words(pid, arguments[text + 1])), os.readlink(f"/proc/{pid}/cwd"))
+        elif name.startswith(("chdir", "readlink")):
+            self._note("follow", path)
         elif flags is None or arguments[flags] & (os.O_ACCMODE | os.O_CREAT):
             if not (name.startswith("mkdir") and os.path.lexists(path)):
                 self._note("write", path)

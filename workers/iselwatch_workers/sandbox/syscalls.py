@@ -14,8 +14,8 @@ from iselwatch_workers.sandbox import supervisor
 _FREE = """
     read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup dup2
     dup3 pipe pipe2 sendfile splice tee copy_file_range fsync fdatasync ftruncate fallocate fadvise64 flock
-    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents
-    getdents64 getcwd chdir fchdir umask link linkat symlink symlinkat mknod mknodat memfd_create
+    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 getdents
+    getdents64 getcwd fchdir umask link linkat symlink symlinkat mknod mknodat memfd_create
     brk mmap munmap mremap mprotect madvise mincore msync mlock munlock membarrier get_mempolicy
     poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd eventfd2
     signalfd4 sendmsg recvmsg sendto recvfrom shutdown getsockname getpeername getsockopt

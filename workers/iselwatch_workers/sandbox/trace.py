@@ -17,7 +17,7 @@ _INCIDENTAL = re.compile(
 
 
 class Event(NamedTuple):
-    action: str  # run, read, write, network socket or local socket; unknown for one that could not be noted
+    action: str  # run, read, write, follow, network socket, local socket; unknown if it could not be noted
     path: str = ""  # absolute, but with its links as they were spelt
     argv: tuple[str, ...] = ()
     cwd: str = ""
@@ -62,7 +62,7 @@ def _refusals(events: Iterable[Event], access: Access, dispensable: set[str]) ->
             yield Refusal(
                 action, "", incidental=action != "network socket"
             )  # the C library tries a name cache
-        elif action != "unknown":
+        elif action in ("run", "read", "write"):
             # Here, /proc/self and /dev/stdout would lead to our own.
             path = spelt if spelt.startswith(("/proc/", "/dev/")) else os.path.realpath(spelt)
             writing = action == "write"
