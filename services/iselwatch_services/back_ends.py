@@ -12,23 +12,25 @@ class BackEnd(NamedTuple):
     architectures: str = ""  # a pattern
     writes_objects: bool = True
     merges_globals: bool = False  # a pass lays the module's variables out by which functions use them
+    allocates_registers: bool = True
+    is_disassembled: bool = False  # or its finished code is shown as the engine's assembly
 
 
 BACK_ENDS = (
-    BackEnd("X86", r"i[3-9]86|x86(_64h?)?"),
-    BackEnd("AArch64", r"aarch64.*|arm64.*", merges_globals=True),
-    BackEnd("ARM", r"arm.*|thumb.*|xscale.*", merges_globals=True),
-    BackEnd("RISCV", r"riscv.*", merges_globals=True),
-    BackEnd("Mips", r"mips.*"),
-    BackEnd("PowerPC", r"powerpc.*|ppc.*", merges_globals=True),
+    BackEnd("X86", r"i[3-9]86|x86(_64h?)?", is_disassembled=True),
+    BackEnd("AArch64", r"aarch64.*|arm64.*", merges_globals=True, is_disassembled=True),
+    BackEnd("ARM", r"arm.*|thumb.*|xscale.*", merges_globals=True, is_disassembled=True),
+    BackEnd("RISCV", r"riscv.*", merges_globals=True, is_disassembled=True),
+    BackEnd("Mips", r"mips.*", is_disassembled=True),
+    BackEnd("PowerPC", r"powerpc.*|ppc.*", merges_globals=True, is_disassembled=True),
+    BackEnd("Sparc", r"sparc.*", is_disassembled=True),
+    BackEnd("SystemZ", r"s390x|systemz", is_disassembled=True),
     BackEnd("LoongArch", r"loongarch.*"),
-    BackEnd("Sparc", r"sparc.*"),
-    BackEnd("SystemZ", r"s390x|systemz"),
-    BackEnd("WebAssembly", r"wasm.*"),
-    BackEnd("AMDGPU", r"amdgcn|r600", merges_globals=True),
-    BackEnd("NVPTX", r"nvptx.*", writes_objects=False),
-    BackEnd("XCore", r"xcore", writes_objects=False),
+    BackEnd("AMDGPU", r"amdgcn|r600"),
     BackEnd("BPF", r"bpf.*"),
+    BackEnd("WebAssembly", r"wasm.*", allocates_registers=False),
+    BackEnd("NVPTX", r"nvptx.*", writes_objects=False, allocates_registers=False),
+    BackEnd("XCore", r"xcore", writes_objects=False),
 )
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -41,21 +41,21 @@ class Selected(dict):
 
 
 @contextmanager
-def driving(spec, target, timeout=30, memory_mib=4096):
-    with closing(Sandboxes()) as sandboxes:
+def driving(spec, target, timeout=30, memory_mib=4096, shared=None):
+    with nullcontext(shared) if shared else closing(Sandboxes()) as sandboxes:
         loaded = engine(spec) if isinstance(spec, str) else spec
         yield Driver(loaded, parse_target(target), Limits(timeout, memory_mib), sandboxes)
 
 
-def select(content, spec="llc-22", target="x86_64", timeout=30, memory_mib=4096):
+def select(content, spec="llc-22", target="x86_64", timeout=30, memory_mib=4096, finish=False, shared=None):
     content = content.encode() if isinstance(content, str) else content
     found = Selected()
-    with driving(spec, target, timeout, memory_mib) as driver:
+    with driving(spec, target, timeout, memory_mib, shared) as driver:
         outline, parts = outline_module(content, driver.sandboxes)
         source = Source(content, driver)
         for first, count in parts:
             names = {ordinal: outline[ordinal].name for ordinal in range(first, first + count)}
-            output = select_shard(driver, source, names, is_whole_module=len(parts) == 1)
+            output = select_shard(driver, source, names, is_whole_module=len(parts) == 1, finish=finish)
             found.update({names.get(ordinal): result for ordinal, result in output.results.items()})
             found.warnings += tuple(output.warnings)
     found.shards = len(parts)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iselwatch_services.corpora.outlines import FunctionOutline
 from iselwatch_services.targets import PRESETS
 from iselwatch_testing.shards import assemble
 from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
@@ -119,7 +118,7 @@ def test_damaged_text_can_still_be_cut(position, length, damage):
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.sampled_from([1, 50, 40_000]), max_size=20), st.integers(1, 60))
 def test_shards_cover_each_function_once(sizes, repeats):
-    functions = [FunctionOutline("f", size) for size in sizes * repeats]
+    functions = sizes * repeats
     covered = [
         ordinal for first, count in cut_into_shards(functions) for ordinal in range(first, first + count)
     ]

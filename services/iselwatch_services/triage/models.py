@@ -62,12 +62,23 @@ class TriageRequest(BaseModel):
         return self.state in OPEN_STATES
 
 
+class Measure(StrEnum):
+    INSTRUCTIONS = "instructions"
+    BYTES = "bytes"
+
+
 class ReduceRequest(Subject):
     engine: EngineName
     base: EngineName | None = Field(None, description="An engine on which the case must keep passing.")
     budget: float = Field(defaults.REDUCE_BUDGET, gt=0, le=3000, description="Seconds for the search.")
     min_growth: int | None = Field(
-        None, ge=1, le=1 << 30, description="Instructions over the base to keep; by default, half."
+        None, ge=1, le=1 << 30, description="Instructions or bytes over the base to keep; by default, half."
+    )
+    measure: Measure | None = Field(
+        None, description="Of a growth; by default, whichever grew, instructions first."
+    )
+    needs: Phrase | None = Field(
+        None, description="A glob. Keep the code needing such a symbol, and the base's not."
     )
     options: RunOptions = RunOptions(timeout=defaults.REDUCE_TIMEOUT)
 
@@ -80,7 +91,9 @@ class Growth(BaseModel):
     base_instructions: int
     instructions: int
     opcodes: dict[str, tuple[int, int]] = Field(description="Counts that differ, in base and head.")
-    diff: str
+    base_bytes: int | None = Field(None, description="Null unless the growth is in bytes, like the next.")
+    bytes: int | None = None
+    diff: str = Field(description="Of the finished code if the growth is in bytes, else of the selection.")
 
 
 class ReducedCase(BaseModel):
@@ -94,6 +107,8 @@ class ReducedCase(BaseModel):
     message: str | None = None
     stderr: str | None = None
     growth: Growth | None = None
+    needs: str | None = Field(None, description="The symbol that the code needs, if that is the finding.")
+    stage: str = Field("selection", description="Where the finding shows: `selection` or `finish`.")
     cause: str = Field(description="The operations that are left.")
     minimal: bool = Field(description="False if the search was cut short.")
     candidates: int = Field(description="How many were tried.")

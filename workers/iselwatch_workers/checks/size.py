@@ -1,44 +1,26 @@
 """Finishing functions to object code, to count their bytes."""
 
-import io
-import re
 from collections.abc import Mapping
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
-from iselwatch_workers.ir.slices import Skip
+from iselwatch_services.results.records import Failure
+from iselwatch_workers.engines.finishing import Finisher
+from iselwatch_workers.jobs.finish import finish_functions
+from iselwatch_workers.jobs.isolation import Scope
 from iselwatch_workers.jobs.source import Source
 
 
 def measure_sizes(source: Source, names: Mapping[int, str], *, is_whole_module: bool) -> dict[str, int | str]:
     """By ordinal: the function's bytes, or why there are none."""
-
-    def sizes_in(content: bytes) -> dict[str, int] | str:
-        # A private function has no symbol to take a size from.
-        text = re.sub(r"(?m)^define\s+private\b", "define internal", content.decode("latin-1"))
-        code = source.driver.finish(text.encode("latin-1"))
-        return code if isinstance(code, str) else _symbol_sizes(code)
-
     symbols = {ordinal: source.symbol(ordinal, name) for ordinal, name in names.items()}
-    module, live = source.module, list(symbols.values())
-    together = sizes_in(
-        module.whole(live, Skip.DEAD_BODY) if is_whole_module else module.slice(live, Skip.STUB)
-    )
+    scope = Scope.WHOLE if is_whole_module else Scope.PART
+    finished = finish_functions(Finisher(source.driver), source, scope, list(symbols.values()), None)
     found: dict[str, int | str] = {}
     for ordinal, symbol in symbols.items():
-        sizes = sizes_in(module.slice([symbol], Skip.DECLARATION)) if isinstance(together, str) else together
-        found[str(ordinal)] = (
-            sizes if isinstance(sizes, str) else sizes.get(symbol.removeprefix("\x01"), "it has no symbol")
-        )
+        code = finished[symbol]
+        if isinstance(code, Failure):
+            found[str(ordinal)] = code.message
+        elif code is None:
+            found[str(ordinal)] = "`bundled` reads assembly only for the machine that it runs on"
+        else:
+            found[str(ordinal)] = "the target has no object code" if code.bytes is None else code.bytes
     return found
-
-
-def _symbol_sizes(code: bytes) -> dict[str, int] | str:
-    try:
-        table = ELFFile(io.BytesIO(code)).get_section_by_name(".symtab")
-        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        return {symbol.name: symbol["st_size"] for symbol in symbols}
-    except ELFError:
-        return "only ELF objects give a function's size"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 BUNDLED_MODULE = "iselwatch_workers.engines.bundled"
 _FIRST_PASS = "pre-isel-intrinsic-lowering"
-_FINISHER = "llc-22"
+FINISHER = "llc-22"
 _NOT_IR = re.compile(
     rb"^(?:'.*\(ignoring [-\w]+\)|warning: .*)\n|^(?:LLVM ERROR: |PLEASE submit )(?s:.*)", re.MULTILINE
 )
@@ -36,6 +36,8 @@ class Adapter:
     writes_time_trace = False
     survives_diagnostics = False  # after an error it goes on to the other functions
     explains_itself = False  # it takes -explain, where LLVM has -debug-only
+    finishes_itself = True
+    writes_remarks = True  # to a file; else they are printed
     has_global_isel = True
     has_own_digest = False  # its --version covers its files
 
@@ -68,9 +70,9 @@ class Adapter:
         ended = driver.run_tool(flags, content, seconds, host=BUNDLED_MODULE)
         return ended.stdout, ended
 
-    def finish(self, driver: "Driver", content: bytes, seconds: float) -> Exit | str:
-        """Make object code, or say why that cannot be tried."""
-        return driver.run(["-filetype=obj"], content, seconds)
+    def finisher(self, driver: "Driver") -> list[str] | None:
+        """The command that finishes its MIR, unless it `finishes_itself`. None if that is not installed."""
+        return None
 
 
 class Llc(Adapter):
@@ -99,11 +101,7 @@ class Bundled(Adapter):
     kind = "bundled"
     program = "iselwatch-bundled"
     module = BUNDLED_MODULE
-
-    def finish(self, driver: "Driver", content: bytes, seconds: float) -> Exit | str:
-        ended = driver.run(["-filetype=obj"], content, seconds)
-        lacks_parser = b"we don't have an asm parser for this target" in ended.stderr
-        return "`bundled` reads assembly only for the machine that it runs on" if lacks_parser else ended
+    writes_remarks = False
 
 
 class Builtin(Adapter):
@@ -111,6 +109,7 @@ class Builtin(Adapter):
     program = "iselwatch-llc"
     module = "iselwatch_engine.llc"
     explains_itself = True
+    finishes_itself = False
     has_global_isel = False
     has_own_digest = True
 
@@ -155,12 +154,9 @@ class Builtin(Adapter):
     def patterns(self, driver: "Driver") -> Any:
         return json.loads(driver.run(["-list-patterns"]).stdout or "null")
 
-    def finish(self, driver: "Driver", content: bytes, seconds: float) -> Exit | str:
-        if (finisher := shutil.which(_FINISHER)) is None:
-            return f"finishing the built-in engine's code needs {_FINISHER}"
-        selected = driver.run([], content, seconds)
-        flags = [*driver.target.flags, "-x=mir", "-start-after=finalize-isel", "-filetype=obj"]
-        return driver.run_tool([finisher, *flags], selected.stdout, seconds) if selected.stdout else selected
+    def finisher(self, driver: "Driver") -> list[str] | None:
+        program = shutil.which(FINISHER)
+        return [program, *driver.target.flags, "-x=mir", "-start-after=finalize-isel"] if program else None
 
 
 ADAPTERS: dict[str, Adapter] = {adapter.kind: adapter for adapter in (Bundled(), Builtin(), Llc())}

@@ -58,6 +58,8 @@ def main(argv: list[str]) -> int:
     try:
         content = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
         machine = _target_machine(llvm, options) if options.mtriple or not options.print_module else None
+        if machine:
+            machine.set_asm_verbosity(True)  # as llc does; its comments tell the functions apart
         module = _read(llvm, content, options, machine)
         if machine is None or options.print_module:
             output = str(module).encode()

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from iselwatch_services.corpora.content import is_bitcode
@@ -63,6 +63,7 @@ class Attempt(Generic[T]):
     went_on: bool = False  # the engine complained, but went on to see every function
     expired: bool = False
     despite_errors: dict[str, T] = field(default_factory=dict)  # of an unwatched attempt that went on
+    printed: bytes = b""  # if nothing failed
 
     @property
     def refusal(self) -> Failure | None:
@@ -76,6 +77,7 @@ class Stage(Generic[T]):
 
     attempt: Callable[[bytes, bool], Attempt[T]]  # given a module, and whether to watch
     silence: Failure  # of a function that is missing from the output
+    uncut: Callable[[bytes], dict[str | None, Failure]] = field(default=lambda content: {})  # see `try_uncut`
 
 
 class RefusedError(Exception):
@@ -83,6 +85,10 @@ class RefusedError(Exception):
 
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
+
+
+class UnfinishableError(Exception):
+    """Finishing cannot be tried here, or its output not read. That is no fault of the engine."""
 
 
 @dataclass(frozen=True)
@@ -107,30 +113,45 @@ class Driver:
 
     @property
     def selection(self) -> Stage[Selected]:
-        message = "the engine reported no error, but printed no MIR for the function"
-        signature = Signature(Outcome.CRASH, self.target.architecture, "", message, vague=True)
         return Stage(
-            lambda content, watched: self.select(content, watched=watched), Failure(signature, message)
+            lambda content, watched: self.select(content, watched=watched),
+            self.silence("printed no MIR"),
+            partial(self.try_uncut, STOP),
         )
 
-    def select(self, content: bytes, *, watched: bool) -> Attempt[Selected]:
-        """Run the pipeline through instruction selection.
+    def silence(self, what: str) -> Failure:
+        message = f"the engine reported no error, but {what} for the function"
+        return Failure(Signature(Outcome.CRASH, self.target.architecture, "", message, vague=True), message)
+
+    def select(self, content: bytes, *, watched: bool, verify: bool = False) -> Attempt[Selected]:
+        """Run the pipeline through instruction selection."""
+        adapter = self.engine.adapter
+        watched |= not adapter.writes_time_trace
+        side_file = self.sandboxes.folder / _SIDE_FILE
+        flags, seconds, watchdog = self.pace(content, watched)
+        flags += [STOP, "-simplify-mir", *adapter.report_flags(side_file)]
+        if verify:
+            flags.append("-verify-machineinstrs")
+        if not watched:
+            flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
+        ended = self.run(flags, content, seconds, watchdog, outputs=[_SIDE_FILE])
+        return self.judge(ended, content, watched, partial(self._read_selected, ended))
+
+    def pace(self, content: bytes, watched: bool) -> tuple[list[str], float, Watchdog | None]:
+        """The flags and the time limits of an attempt.
 
         Watching names the running function at all times, but doubles llc's time. Unwatched, the whole
         module gets the time of one function, and running out of it proves nothing.
         """
-        adapter = self.engine.adapter
-        watched |= not adapter.writes_time_trace
-        side_file = self.sandboxes.folder / _SIDE_FILE
-        flags = [STOP, "-simplify-mir", *adapter.report_flags(side_file)]
-        if watched:
-            seconds = self.limits.to_read(content)
-            flags.append("-debug-pass=Executions")
-            watchdog = FunctionWatchdog(self.limits.timeout, seconds)
-        else:
-            flags += ["-time-trace", "-time-trace-granularity=10", f"-time-trace-file={side_file}"]
-            seconds, watchdog = self.limits.timeout, None
-        ended = self.run(flags, content, seconds, watchdog, outputs=[_SIDE_FILE])
+        if not watched:
+            return [], self.limits.timeout, None
+        seconds = self.limits.to_read(content)
+        return ["-debug-pass=Executions"], seconds, FunctionWatchdog(self.limits.timeout, seconds)
+
+    def judge(
+        self, ended: Exit, content: bytes, watched: bool, read: Callable[[Symbols, PassLog], dict[str, T]]
+    ) -> Attempt[T]:
+        """`read` takes each function's result from the output."""
         symbols = Symbols(content)
         log = read_executions(decode(ended.stderr))
         stderr = "".join(output.text for output in log.outputs)
@@ -139,25 +160,27 @@ class Driver:
             for name, failure in find_failures(log, self._ending(ended)).items()
         }
         if not failures:
-            return Attempt(content, watched, stderr, self._read_selected(ended, symbols, log))
-        went_on = adapter.survives_diagnostics and all(
+            return Attempt(content, watched, stderr, read(symbols, log), printed=ended.stdout)
+        went_on = self.engine.adapter.survives_diagnostics and all(
             failure.signature.outcome == Outcome.DIAGNOSTIC for failure in failures.values()
         )
-        despite = self._read_selected(ended, symbols, log) if went_on and not watched else {}
+        despite = read(symbols, log) if went_on and not watched else {}
         return Attempt(content, watched, stderr, {}, failures, went_on, ended.expired, despite)
+
+    def try_uncut(self, flag: str, content: bytes) -> dict[str | None, Failure]:
+        """How a module of many shards fails in one process, unless by limits that were not made for that."""
+        if not self.engine.adapter.finishes_itself:  # nor has it a pass over the whole module
+            return {}
+        ended = self.run([flag], content, 20 * self.limits.to_read(content))
+        failures = self.judge(ended, content, False, lambda symbols, log: {}).failures
+        no_fault = (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY)
+        return {name: each for name, each in failures.items() if each.signature.outcome not in no_fault}
 
     def time(self, content: bytes, functions: int) -> dict[str, int]:
         """Selection time by function; nothing if the engine fails. All functions share their time limits."""
         patient = replace(self, limits=replace(self.limits, timeout=self.limits.timeout * functions))
         selected = patient.select(content, watched=False).selected
         return {name: result.select_us for name, result in selected.items() if result.select_us is not None}
-
-    def finish(self, content: bytes) -> bytes | str:
-        """The module's object code, or why there is none."""
-        ended = self.engine.adapter.finish(self, content, 10 * self.limits.to_read(content))
-        if isinstance(ended, str):
-            return ended
-        return ended.stdout or classify(decode(ended.stderr), "", self._ending(ended)).signature.summary
 
     def check(self, content: bytes) -> None:
         """Have the engine parse and verify a module without selecting it."""
@@ -195,10 +218,20 @@ class Driver:
             self._check_script(command, ended)
         return ended
 
-    def run_tool(self, argv: list[str], content: bytes, seconds: float, host: Host = None) -> Exit:
+    def run_tool(
+        self,
+        argv: list[str],
+        content: bytes,
+        seconds: float,
+        host: Host = None,
+        watchdog: Watchdog | None = None,
+        outputs: Sequence[str] = (),
+    ) -> Exit:
         """Another program that takes `FILE -o -`, under the engine's limits and with its libraries."""
         command = Command(argv, host, self.engine.command.access)
-        return run_on_module(self.sandboxes, command, content, seconds, self.limits.memory_mib)
+        return run_on_module(
+            self.sandboxes, command, content, seconds, self.limits.memory_mib, watchdog, outputs
+        )
 
     def _check_script(self, command: Command, ended: Exit) -> None:
         """It may treat this target or module otherwise than the one that it was identified on."""

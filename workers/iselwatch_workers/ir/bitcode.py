@@ -15,7 +15,7 @@ _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 _MODULE_BLOCK, _ATTRIBUTE_GROUP_BLOCK, _STRING_TABLE_BLOCK = 8, 10, 23
 _TRIPLE_RECORD, _VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD = 2, 7, 8, 14, 15
 _STRING_ATTRIBUTE = 4
-_AVAILABLE_EXTERNALLY = 12
+_PRIVATE, _AVAILABLE_EXTERNALLY = 9, 12
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 
@@ -73,22 +73,23 @@ class Bitcode:
         return bytes(edited)
 
     def global_names(self) -> list[bytes]:
-        table, kinds = self.string_table, (_VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD)
-        return [
-            table[record.values[0] : record.values[0] + record.values[1]]
-            for record in self._entries(self._top(_MODULE_BLOCK))
-            if isinstance(record, _Record) and record.code in kinds and len(record.values) > 2
-        ]
+        table = self.string_table
+        return [table[each.values[0] : each.values[0] + each.values[1]] for each in self._globals]
 
     def function_names(self) -> list[bytes]:
         """Of the functions that get code, in order. An unnamed one gives b''."""
-        table, names = self.string_table, []
-        for record in self._entries(self._top(_MODULE_BLOCK)):
-            if isinstance(record, _Record) and record.code == _FUNCTION_RECORD and len(record.values) > 5:
-                offset, size, _type, _convention, is_declaration, linkage, *_ = record.values
-                if not is_declaration and linkage != _AVAILABLE_EXTERNALLY:
-                    names.append(table[offset : offset + size])
-        return names
+        named = zip(self.global_names(), map(_linkage, self._globals), strict=True)
+        return [name for name, linkage in named if linkage not in (None, _AVAILABLE_EXTERNALLY)]
+
+    @property
+    def has_private_function(self) -> bool:
+        return _PRIVATE in map(_linkage, self._globals)
+
+    @cached_property
+    def _globals(self) -> list[_Record]:
+        kinds = (_VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD)
+        records = (entry for entry in self._entries(self._top(_MODULE_BLOCK)) if isinstance(entry, _Record))
+        return [record for record in records if record.code in kinds and len(record.values) > 5]
 
     @cached_property
     def _head(self) -> tuple[_Record, _Block | None]:
@@ -146,6 +147,12 @@ class Bitcode:
                 yield cursor.abbreviated_record(abbreviations[kind - 4])
             else:
                 raise DamagedBitcodeError
+
+
+def _linkage(record: _Record) -> int | None:
+    """Of a function's definition."""
+    is_declaration, linkage = record.values[4:6]
+    return linkage if record.code == _FUNCTION_RECORD and not is_declaration else None
 
 
 def _characters(values: list[int]) -> str:

@@ -61,13 +61,13 @@ def read_mir(output: bytes, symbols: Symbols) -> dict[str, MachineFunction]:
         is_calling = "&" in canonical or any(name in canonical for name in telling)
         external, named = _references(canonical) if is_calling else (set(), set())
         for entry in pool_symbols(head):
-            if pooled := _POOL_SYMBOL.match(_yaml_scalar(entry)):
+            if pooled := _POOL_SYMBOL.match(yaml_scalar(entry)):
                 is_global = pooled[1] in symbols.names or f"@{pooled[1]}".encode() in ir
                 (named if is_global else external).add(pooled[1])
         calls = {call for call in external | (named & telling) if not _NO_FUNCTION.fullmatch(call)}
         intrinsics = {call for call in calls if call.startswith("llvm.")}
         real = len(opcodes) - sum(map(is_pseudo, opcodes))
-        found[symbols.original(_yaml_scalar(name[1]))] = MachineFunction(
+        found[symbols.original(yaml_scalar(name[1]))] = MachineFunction(
             Listing(mir, canonical, opcodes, real, sorted(calls - intrinsics)),
             sorted(intrinsics),
             by_global_isel="\nselected:        true" in head,
@@ -90,7 +90,7 @@ def _references(code: str) -> tuple[set[str], set[str]]:
     return found["&"], found["@"]
 
 
-def _yaml_scalar(text: str) -> str:
+def yaml_scalar(text: str) -> str:
     def unescape(match: re.Match[str]) -> str:
         code = match[1]
         return (

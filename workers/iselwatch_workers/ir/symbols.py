@@ -14,16 +14,23 @@ _DECORATION = re.compile(r"^#|\$\$h|_\$_")
 
 
 class Symbols:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes = b"", names: set[str] | None = None) -> None:
+        """Those of a module, read when first needed, or the names given."""
         self._content = content
+        if names is not None:
+            self.names = names
 
     @cached_property
     def names(self) -> set[str]:
         if not is_bitcode(self._content):
             return {display_name(each[1:]) for each in set(identifiers(self._content.decode("latin-1"), "@"))}
         with suppress(DamagedBitcodeError):
-            return set(map(decode, Bitcode(self._content).global_names()))
+            return set(map(decode, self.bitcode.global_names()))
         return set()
+
+    @cached_property
+    def bitcode(self) -> Bitcode:
+        return Bitcode(self._content)
 
     def original(self, name: str) -> str:
         """ARM64EC marks the names of its functions, and NVPTX respells local ones."""

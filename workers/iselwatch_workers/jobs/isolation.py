@@ -11,38 +11,51 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Generic, TypeVar
 
+from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure
 from iselwatch_workers.engines.diagnostics.classify import as_refusal, count_diagnostics
 from iselwatch_workers.engines.diagnostics.passes import OUTPUT_LENGTH
 from iselwatch_workers.engines.driver import Attempt, RefusedError, Stage
 from iselwatch_workers.ir.slices import Skip
+from iselwatch_workers.jobs.outline import cut_into_shards
 from iselwatch_workers.jobs.source import Source
 
 HUNT_GROUP = 32
 """Functions per process in a hunt. It bounds what is parsed again after each failure."""
 
 _ABOUT_ASM = re.compile(r"^error: .*(?:constraint|inline asm)|^<inline asm>", re.MULTILINE)
-_GUESSED = " (on the module as a whole; the engine named no function)"
+_GUESSED = " (on the module as a whole, and on no function alone)"
 
 T = TypeVar("T")
 
 
+class Scope(Enum):
+    """What a shard is of its module."""
+
+    WHOLE = auto()
+    FIRST_PART = auto()  # it answers for what only the uncut module shows
+    PART = auto()
+
+
 class Isolation(Generic[T]):
-    def __init__(self, stage: Stage[T], source: Source, *, is_whole_module: bool) -> None:
+    def __init__(self, stage: Stage[T], source: Source, scope: Scope) -> None:
         self.results: dict[str, T | Failure] = {}
         self.heard: set[str] = set()  # every line of stderr from attempts on the shard as a whole
         self._stage = stage
         self._source = source
-        self._is_whole_module = is_whole_module
+        self._scope = scope
+        self._back_end = back_end_of(source.driver.target.triple)
         self._original: bytes | None = None
         self._unsettled: list[tuple[Attempt[T], Sequence[str]]] = []  # failed attempts, and their functions
 
-    def run(self, functions: Sequence[str], original: bytes | None) -> None:
+    def run(self, functions: Sequence[str], original: bytes | None) -> dict[str, T | Failure]:
         """`original` is the module as it came, if these are all of its functions."""
-        skips = [skip for skip in Skip if self._is_whole_module or skip != Skip.DEAD_BODY]
+        keeps_bodies = self._scope == Scope.WHOLE or self._back_end.merges_globals
+        skips = [skip for skip in Skip if keeps_bodies or skip != Skip.DEAD_BODY]
         self._original = original
         if original is None:
             attempt = self._together(functions, skips[0], watched=False)
@@ -52,7 +65,7 @@ class Isolation(Generic[T]):
                 raise RefusedError(attempt.refusal)
             if attempt.failures and not functions:  # with no function to blame, it was the reader
                 raise RefusedError(as_refusal(next(iter(attempt.failures.values()))))
-        slow = False
+        slow, everyone = False, functions
         while True:
             self.heard.update(attempt.stderr.splitlines())
             if self._accept(attempt.selected, functions):
@@ -75,6 +88,27 @@ class Isolation(Generic[T]):
             functions = rest
             attempt = self._together(functions, skips[0], watched=slow)
         self._settle_attempts()
+        if self._scope == Scope.FIRST_PART and self._open(everyone) == list(everyone):
+            self._try_uncut(everyone)
+        return self.results
+
+    def _try_uncut(self, functions: Sequence[str]) -> None:
+        """Take on a failure of the uncut module, unless some shard is going to meet one by itself."""
+        everyone = self._source.module.functions
+        content = self._source.whole(everyone)
+        if not (failures := self._stage.uncut(content)):
+            return
+        name, failure = next(iter(failures.items()))
+        groups = [
+            everyone[first : first + count] for first, count in cut_into_shards(self._source.module.sizes)
+        ]
+        if name and name in everyone:
+            groups.insert(0, [name])
+        if not any(self._isolated(group, is_kept=False).failures for group in groups):
+            failure = replace(failure, flaky=not self._stage.uncut(content))
+            self.results[name if name and name in functions else functions[0]] = (
+                failure if name in functions else _guess(failure)
+            )
 
     def _open(self, functions: Sequence[str]) -> list[str]:
         """Those that have not failed."""
@@ -202,10 +236,13 @@ class Isolation(Generic[T]):
 
     def _together(self, functions: Sequence[str], skip: Skip, *, watched: bool) -> Attempt[T]:
         module = self._source.module
-        render = (
-            module.whole if self._is_whole_module and skip in (Skip.DEAD_BODY, Skip.STUB) else module.slice
-        )
-        return self._attempt(render(functions, skip), functions, watched=watched)
+        if self._scope == Scope.WHOLE and skip in (Skip.DEAD_BODY, Skip.STUB):
+            content = module.whole(functions, skip)
+        elif skip == Skip.DEAD_BODY:
+            content = module.slice_for_merging(functions, constants=self._back_end.name == "PowerPC")
+        else:
+            content = module.slice(functions, skip)
+        return self._attempt(content, functions, watched=watched)
 
     def _isolated(self, functions: Sequence[str], *, is_kept: bool = True) -> Attempt[T]:
         """If the engine refuses a cut of a module that it has read, cut less."""

@@ -44,12 +44,11 @@ def outline_module(
 
 
 def _with_shards(functions: list[FunctionOutline]) -> tuple[list[FunctionOutline], list[tuple[int, int]]]:
-    return functions, cut_into_shards(functions)
+    return functions, cut_into_shards([function.ir_instructions or 0 for function in functions])
 
 
-def cut_into_shards(functions: Sequence[FunctionOutline]) -> list[tuple[int, int]]:
+def cut_into_shards(sizes: Sequence[int]) -> list[tuple[int, int]]:
     """A module without functions has one shard: it may be no IR at all, and an engine has to say so."""
-    sizes = [function.ir_instructions or 0 for function in functions]
     if len(sizes) <= WHOLE_FUNCTIONS and sum(sizes) <= WHOLE_INSTRUCTIONS:
         return [(0, len(sizes))]
     parts, first, load = [], 0, 0

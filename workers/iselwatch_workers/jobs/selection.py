@@ -1,4 +1,4 @@
-"""Selecting one shard."""
+"""Taking one shard through selection and, if asked, to finished code."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -6,29 +6,40 @@ from dataclasses import replace
 from iselwatch_services.results.records import UNLISTED, Selected, ShardOutput
 from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING
 from iselwatch_workers.engines.driver import Driver, RefusedError
+from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.jobs.isolation import Isolation
+from iselwatch_workers.jobs.finish import finish_functions
+from iselwatch_workers.jobs.isolation import Isolation, Scope
 from iselwatch_workers.jobs.source import Source
 
 
 def select_shard(
-    driver: Driver, source: Source, names: Mapping[int, str], *, is_whole_module: bool
+    driver: Driver, source: Source, names: Mapping[int, str], *, is_whole_module: bool, finish: bool = False
 ) -> ShardOutput:
     """`names` holds the shard's functions by ordinal."""
-    selection = Isolation(driver.selection, source, is_whole_module=is_whole_module)
+    finisher = Finisher(driver)
+    scope = Scope.WHOLE if is_whole_module else Scope.FIRST_PART if 0 in names else Scope.PART
+    selection = Isolation(finisher.selection if finish else driver.selection, source, scope)
     try:
         if refusal := source.not_ir if is_whole_module else source.refusal:
             raise RefusedError(refusal)
         symbols = {ordinal: source.symbol(ordinal, name) for ordinal, name in names.items()}
+        functions = list(dict.fromkeys(symbols.values()))
         original = source.whole(names.values()) if is_whole_module else None
-        selection.run(list(dict.fromkeys(symbols.values())), original)
+        results = selection.run(functions, original)
+        selected = {name: result for name in functions if isinstance(result := results[name], Selected)}
+        if len(selected) < len(functions):
+            original, scope = None, Scope.WHOLE if is_whole_module else Scope.PART
+        late = (
+            finish_functions(finisher, source, scope, list(selected), original) if finish and selected else {}
+        )
     except RefusedError as error:
         return ShardOutput(dict.fromkeys(names or [UNLISTED], error.failure))
-    results = selection.results
-    for symbol, result in results.items():
-        if isinstance(result, Selected) and result.suspect:
-            alone = replace(result.suspect, case=source.module.slice([symbol], Skip.DECLARATION))
-            results[symbol] = replace(result, suspect=alone)
+    for name, result in selected.items():
+        suspect = result.suspect and replace(
+            result.suspect, case=source.module.slice([name], Skip.DECLARATION)
+        )
+        results[name] = replace(result, suspect=suspect, finish=late.get(name))
     return ShardOutput(
         {ordinal: results[symbol] for ordinal, symbol in symbols.items()},
         sorted(set(_warnings(selection.heard, driver))),

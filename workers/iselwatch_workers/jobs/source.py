@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 
 from iselwatch_services.corpora.content import is_bitcode
@@ -12,6 +13,7 @@ from iselwatch_workers.ir.bitcode import Bitcode, DamagedBitcodeError
 from iselwatch_workers.ir.names import is_traceable, name_all_globals
 from iselwatch_workers.ir.retarget import retarget_bitcode, retarget_text, triple_of
 from iselwatch_workers.ir.slices import TextModule
+from iselwatch_workers.ir.symbols import Symbols
 
 _NOT_IR = {
     rb"\s*\Z": "the file is empty",
@@ -34,6 +36,17 @@ class Source:
         if self._bitcode is not None and all(map(is_traceable, names)):
             return self._bitcode
         return self._text.encode("latin-1")
+
+    def with_symbols(self, whole: bytes) -> bytes:
+        """As text, if it is bitcode with a private function: that must be made internal to get a symbol."""
+        with suppress(DamagedBitcodeError):
+            if is_bitcode(whole) and self.symbols.bitcode.has_private_function:
+                return self._text.encode("latin-1")
+        return whole
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        return Symbols(self._content)
 
     def symbol(self, ordinal: int, name: str) -> str:
         """What the engine will call a function."""

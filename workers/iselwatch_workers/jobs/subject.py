@@ -1,18 +1,20 @@
 """Finding one function in an uploaded module, and what an engine makes of it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
 from iselwatch_services.corpora.catalog import load_module
 from iselwatch_services.errors import InputError
-from iselwatch_services.results.records import Failure, Selected
+from iselwatch_services.results.records import Failure, Finished, Selected
 from iselwatch_services.runs.results import with_path
 from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.models import TriageRequest
 from iselwatch_services.triage.requests import no_such_function
-from iselwatch_workers.engines.driver import Driver, RefusedError
+from iselwatch_workers.engines.driver import Attempt, Driver, RefusedError, T, UnfinishableError
+from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.outline import outline_module
 from iselwatch_workers.jobs.probe import probe
@@ -60,7 +62,17 @@ def load_subject(db: Database, request: TriageRequest, drivers: list[Driver]) ->
     return Subject(symbol, [form.decode("latin-1") for form in dict.fromkeys(forms)])
 
 
-def observe(driver: Driver, module: str, symbol: str) -> Selected | Failure | None:
-    """None if the function is gone, or another one stopped the engine."""
-    attempt = driver.select(module.encode("latin-1"), watched=True)
+def observe(driver: Driver, module: str, symbol: str, *, finish: bool = False) -> Selected | Failure | None:
+    """None if the function is gone, or another one stopped the engine. So is `Selected.finish`."""
+    content, finisher = module.encode("latin-1"), Finisher(driver)
+    result = _result((finisher.selection if finish else driver.selection).attempt(content, True), symbol)
+    if not (finish and isinstance(result, Selected)):
+        return result
+    late: Finished | Failure | None = finisher.refused.get(symbol)
+    with suppress(UnfinishableError):
+        late = late or _result(finisher.emission.attempt(content, True), symbol)
+    return replace(result, finish=late)
+
+
+def _result(attempt: Attempt[T], symbol: str) -> T | Failure | None:
     return attempt.selected.get(symbol) or attempt.failures.get(symbol) or attempt.failures.get(None)

@@ -10,7 +10,7 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME, Failure, Signature
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.diagnostics import summaries
-from iselwatch_workers.engines.diagnostics.passes import PassLog, abridge, is_selection
+from iselwatch_workers.engines.diagnostics.passes import LAST_PASS, PassLog, abridge, is_selection
 from iselwatch_workers.ir.names import restore_numbers, unquote, without_overloads
 
 MESSAGE_LENGTH = 1000
@@ -29,7 +29,7 @@ _UNVERIFIED = _line(
     r".*(?:input module cannot be verified|input module is broken)|LLVM ERROR: Broken module found"
 )
 _FATAL = _line(r"(?:(?:rustc-)?LLVM ERROR|fatal error: error in backend): (.*)")
-_DIAGNOSTIC = _line(r"(?:[^\s:][^\n:]*(?::\d+:\d+)?: )?error: (.*)")
+_DIAGNOSTIC = _line(r"(?:[^\s:][^\n:]*(?::\d+){0,2}: )?error: (.*)")
 _UNREACHABLE = _line(r"(?:(.*)\n)?UNREACHABLE executed(?: at (.*):\d+)?")
 _ASSERTION = _line(r".*: Assertion [`'].*' failed\.|Assertion failed: .*")
 _BUILD_FOLDER = re.compile(r"^[^\s:]+: [^\s:]*/(?=[^\s:/]+:\d+: )")  # with the program's name before it
@@ -38,6 +38,7 @@ _NO_MEMORY = _line(r"LLVM ERROR: (?:out of memory|MemoryError)|terminate called.
 _RUNNING = _line(r"\d+\.\s+Running pass '(.*)' on function '@(.*)'")
 _NAMED = re.compile(r"^In function: (.*)|^LLVM ERROR: .*\(in function: (.*)\)$", re.MULTILINE)
 _FALLBACK = re.compile(rb"warning: Instruction selection used fallback path for (.*)")
+_BAD_CODE = _line(r"\*\*\* (Bad machine code: .*) \*\*\*")
 _LONG_LINE = re.compile(r"^(.{1500}).+(.{500})$", re.MULTILINE)
 _LEGALIZER = re.compile(
     r"(?:do not|don't|dont) know how to|unable to (?:widen|legalize|expand|split|scalarize|promote|soften)"
@@ -73,6 +74,22 @@ def as_refusal(failure: Failure) -> Failure:
         failure,
         signature=replace(failure.signature, outcome=Outcome.PARSE_ERROR),
         message=f"{INPUT_NAME}: the engine failed while reading it: {failure.message}",
+    )
+
+
+def at_finish(failure: Failure) -> Failure:
+    """As a failure of the second stage, which has fewer outcomes."""
+    old = failure.signature
+    outcome, pass_name, message = old.outcome, old.pass_name, failure.message
+    if bad := _BAD_CODE.search(failure.stderr):
+        outcome, pass_name, message = Outcome.INVALID_MIR, "", bad[1]
+    elif outcome in (Outcome.CANNOT_SELECT, Outcome.LEGALIZE_ERROR, Outcome.UNSUPPORTED):
+        outcome = Outcome.CRASH
+    summary = re.sub(r"(?<= )-\d+\b", "N", old.summary)
+    pass_name = "Object Writer" if pass_name == LAST_PASS else pass_name.replace("RISCV", "RISC-V")
+    signature = replace(old, outcome=outcome, pass_name=pass_name, summary=summary, stage="finish")
+    return replace(
+        failure, signature=signature, message=message.replace("not selected within", "not finished within")
     )
 
 

@@ -12,7 +12,8 @@ from iselwatch_services.text import decode
 OUTPUT_LENGTH = 100_000
 """Of a flood, only this much of the start and the end is read."""
 
-_LAST_PASS = "Free MachineFunction"
+LAST_PASS = "Free MachineFunction"
+VERIFIER = "Verify generated machine code"
 _DAY_US = 86_400_000_000
 _EVENT = re.compile(
     r"\[(?<![^\n]\[)[-\d]++ (\d\d:\d\d:\d\d\.\d++)\] \S++ ++(Executing Pass|Made Modification|Freeing Pass) "
@@ -67,7 +68,7 @@ def read_executions(stderr: str) -> PassLog:
             function = subject if unit == "Function" else None if unit == "Module" else function
     # What comes after the last function is about the module: its globals, or writing the output.
     outputs.append(
-        PassOutput(None if pass_name == _LAST_PASS else function, pass_name, abridge(stderr[position:]))
+        PassOutput(None if pass_name == LAST_PASS else function, pass_name, abridge(stderr[position:]))
     )
     if position:
         first = outputs[0]
@@ -102,7 +103,7 @@ def _selection_time(passes: Iterable[tuple[str, int]]) -> int:
     for name, microseconds in passes:
         if is_selection(name) or name == "InstructionSelect":
             total, in_global_isel = total + microseconds, False
-        elif in_global_isel or name == "IRTranslator":
+        elif (in_global_isel and name != VERIFIER) or name == "IRTranslator":
             total, in_global_isel = total + microseconds, True
     return total
 

@@ -3,14 +3,16 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
 from iselwatch_services.comparisons.diffs import aligned_diff
 from iselwatch_services.errors import InputError
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.records import INPUT_NAME, Failure, Selected
-from iselwatch_services.triage.models import Growth
+from iselwatch_services.results.records import INPUT_NAME, Failure, Finished, Selected
+from iselwatch_services.triage.models import Growth, Measure, ReduceRequest
 from iselwatch_services.triage.reduce.bug_report import FILE_NAME
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.ir.body import find_definition
@@ -42,32 +44,68 @@ class Start:
     seconds: float  # what the engine took
 
 
-def find_goal(subject: Subject, head: Driver, base: Driver | None, min_growth: int | None) -> Start:
-    """The failure or the growth, in the smallest form of the module that shows it."""
+def find_goal(subject: Subject, head: Driver, base: Driver | None, request: ReduceRequest) -> Start:
+    """The finding, in the smallest form of the module that shows it."""
     symbol, name = subject.symbol, head.engine.identity.name
-    problem = f"engine {name!r} selects the function; to reduce a growth, give a base engine"
+    problem = f"engine {name!r} selects the function and finishes it; to reduce a growth, give a base engine"
     for module in subject.forms:
         started = time.monotonic()
-        result = observe(head, module, symbol)
+        result = observe(head, module, symbol, finish=True)
         seconds = time.monotonic() - started
         if result is None or (
             isinstance(result, Failure) and result.signature.outcome == Outcome.PARSE_ERROR
         ):
             continue
-        before = base and observe(base, module, symbol)
+        before = observe(base, module, symbol, finish=isinstance(result, Selected)) if base else None
         if base and isinstance(before, Failure):
             raise InputError(f"the base, {base.engine.identity.name!r}, fails as well: {before.message}")
-        if isinstance(result, Failure):
+        failure, old_failure = _failure_in(result), _failure_in(before)
+        is_asked_otherwise = isinstance(result, Selected) and (request.needs or request.measure)
+        if failure and not is_asked_otherwise and (failure is result or not old_failure):
             return Start(
-                _SameFailure.of(result, module, symbol, head, base), module, _failed(result), seconds
+                _SameFailure.of(failure, module, symbol, head, base), module, _failed(failure), seconds
             )
-        if base and isinstance(before, Selected):
-            old, new = before.listing.instructions, result.listing.instructions
-            if new - old >= (min_growth or 1):
-                goal = _SameGrowth(symbol, head, base, min_growth or (new - old + 1) // 2)
-                return Start(goal, module, _grown(before, result), seconds)
-            problem = f"no failure, and too little growth: {old} instructions on the base, {new} on {name!r}"
+        assert isinstance(result, Selected)
+        for goal in _other_goals(result, before, _Sides(symbol, head, base), request):
+            if evidence := goal.judge(result, before):
+                return Start(goal, module, evidence, seconds)
+        if request.needs:
+            problem = f"the code of {name!r} does not {'newly ' if base else ''}need {request.needs}"
+        elif base and failure and old_failure:
+            problem = f"the base, {base.engine.identity.name!r}, fails as well: {old_failure.message}"
+        elif isinstance(before, Selected):
+            measure = request.measure or Measure.INSTRUCTIONS
+            old, new = _size(before, measure), _size(result, measure)
+            problem = f"no failure, and too little growth: {old} {measure} on the base, {new} on {name!r}"
     raise InputError(problem)
+
+
+def _other_goals(
+    after: Selected, before: Selected | Failure | None, sides: "_Sides", request: ReduceRequest
+) -> Iterator["_SameGrowth | _SameNeed"]:
+    # A least growth without its measure is in instructions.
+    measure = request.measure or (Measure.INSTRUCTIONS if request.min_growth else None)
+    if isinstance(before, Selected) and not request.needs:
+        for each in [measure] if measure else Measure:
+            growth = (_size(after, each) or 0) - (_size(before, each) or 0)
+            yield _SameGrowth(sides, each, request.min_growth or max(1, (growth + 1) // 2))
+    if isinstance(after.finish, Finished) and (request.needs or (sides.base and not measure)):
+        for needed in after.finish.needs:
+            if fnmatchcase(needed, request.needs or "*"):
+                yield _SameNeed(sides, needed)
+
+
+def _failure_in(result: Selected | Failure | None) -> Failure | None:
+    """At whichever stage comes first."""
+    if not isinstance(result, Selected):
+        return result
+    return result.suspect or (result.finish if isinstance(result.finish, Failure) else None)
+
+
+def _size(result: Selected, measure: Measure) -> int | None:
+    if measure == Measure.INSTRUCTIONS:
+        return result.listing.instructions
+    return result.finish.bytes if isinstance(result.finish, Finished) else None
 
 
 @dataclass(frozen=True)
@@ -76,6 +114,7 @@ class _SameFailure:
     head: Driver
     base: Driver | None
     signature: str
+    is_late: bool
     is_hang: bool
     site: list[str]
     subtarget: set[str] | None
@@ -85,46 +124,93 @@ class _SameFailure:
         cls, failure: Failure, module: str, symbol: str, head: Driver, base: Driver | None
     ) -> "_SameFailure":
         is_hang = failure.signature.outcome == Outcome.TIMEOUT
+        is_late = failure.signature.stage == "finish"
         site = []
         # Unrelated faults share a vague signature, so the engine must also die at the same place.
         if failure.signature.vague and failure.signature.outcome in (Outcome.CRASH, Outcome.LEGALIZE_ERROR):
-            again = observe(head, module, symbol)
-            if isinstance(again, Failure) and crash_site(again.stderr) == crash_site(failure.stderr):
+            again = _failure_in(observe(head, module, symbol, finish=is_late))
+            if again and crash_site(again.stderr) == crash_site(failure.stderr):
                 site = crash_site(failure.stderr)
         # Without its features, any target intrinsic fails with the same words. A base would notice that.
         subtarget = None if base else _subtarget(module, symbol)
-        return cls(symbol, head, base, failure.signature.key, is_hang, site, subtarget)
+        return cls(symbol, head, base, failure.signature.key, is_late, is_hang, site, subtarget)
 
     def check(self, module: str, seconds: float) -> Evidence | None:
         if self.subtarget is not None and _subtarget(module, self.symbol) != self.subtarget:
             return None
-        result = observe(_within(self.head, seconds), module, self.symbol)
-        if not isinstance(result, Failure) or result.signature.key != self.signature:
+        result = observe(_within(self.head, seconds), module, self.symbol, finish=self.is_late)
+        failure = _failure_in(result)
+        if not failure or failure.signature.key != self.signature:
             return None
-        if self.site and crash_site(result.stderr) != self.site:
+        if self.site and crash_site(failure.stderr) != self.site:
             return None
-        if self.base and not isinstance(observe(self.base, module, self.symbol), Selected):
-            return None
-        return _failed(result)
+        if self.base:
+            before = observe(self.base, module, self.symbol, finish=self.is_late)
+            if not isinstance(before, Selected) or (failure is not result and _failure_in(before)):
+                return None
+        return _failed(failure)
+
+
+@dataclass(frozen=True)
+class _Sides:
+    symbol: str
+    head: Driver
+    base: Driver | None
+
+    def before(self, module: str, *, finish: bool) -> Selected | Failure | None:
+        return observe(self.base, module, self.symbol, finish=finish) if self.base else None
 
 
 @dataclass(frozen=True)
 class _SameGrowth:
-    symbol: str
-    head: Driver
-    base: Driver
+    sides: _Sides
+    measure: Measure
     least: int
     is_hang: bool = False
 
     def check(self, module: str, seconds: float) -> Evidence | None:
-        after = observe(_within(self.head, seconds), module, self.symbol)
-        if not isinstance(after, Selected) or after.listing.instructions < self.least:
+        sides, finish = self.sides, self.measure == Measure.BYTES
+        after = observe(_within(sides.head, seconds), module, sides.symbol, finish=finish)
+        if not isinstance(after, Selected) or (_size(after, self.measure) or 0) < self.least:
             return None
-        before = observe(self.base, module, self.symbol)
+        return self.judge(after, sides.before(module, finish=finish))
+
+    def judge(self, after: Selected, before: Selected | Failure | None) -> Evidence | None:
         if not isinstance(before, Selected):
             return None
-        has_grown = after.listing.instructions - before.listing.instructions >= self.least
-        return _grown(before, after) if has_grown else None
+        old, new = _size(before, self.measure), _size(after, self.measure)
+        has_grown = old is not None and new is not None and new - old >= self.least
+        return _grown(before, after, self.measure) if has_grown else None
+
+
+@dataclass(frozen=True)
+class _SameNeed:
+    sides: _Sides
+    needed: str
+    is_hang: bool = False
+
+    def check(self, module: str, seconds: float) -> Evidence | None:
+        sides = self.sides
+        after = observe(_within(sides.head, seconds), module, sides.symbol, finish=True)
+        if not self._is_needed(after):
+            return None
+        return self.judge(after, sides.before(module, finish=True))
+
+    def judge(self, after: Selected | Failure | None, before: Selected | Failure | None) -> Evidence | None:
+        if not self._is_needed(after) or (self.sides.base and self._is_needed(before) is not False):
+            return None
+        words = f"The code needs {self.needed}"
+        return {
+            "outcome": Outcome.OK,
+            "stage": "finish",
+            "needs": self.needed,
+            "summary": words,
+            "message": words,
+        }
+
+    def _is_needed(self, result: Selected | Failure | None) -> bool | None:
+        code = result.finish if isinstance(result, Selected) else None
+        return self.needed in code.needs if isinstance(code, Finished) else None
 
 
 def crash_site(stderr: str) -> list[str]:
@@ -152,6 +238,7 @@ def _subtarget(module: str, symbol: str) -> set[str]:
 def _failed(failure: Failure) -> Evidence:
     return {
         "outcome": failure.signature.outcome,
+        "stage": failure.signature.stage,
         "signature": failure.signature.key,
         "summary": failure.signature.summary,
         "message": restore_names(failure.message).replace(INPUT_NAME, FILE_NAME),
@@ -159,13 +246,22 @@ def _failed(failure: Failure) -> Evidence:
     }
 
 
-def _grown(before: Selected, after: Selected) -> Evidence:
+def _grown(before: Selected, after: Selected, measure: Measure) -> Evidence:
     old, new = Counter(before.listing.opcodes), Counter(after.listing.opcodes)
-    diff = aligned_diff(before.listing.canonical.splitlines(), after.listing.canonical.splitlines())
+    texts, sizes = (before.listing.canonical, after.listing.canonical), {}
+    if (
+        measure == Measure.BYTES
+        and isinstance(before.finish, Finished)
+        and isinstance(after.finish, Finished)
+    ):
+        texts = before.finish.text, after.finish.text
+        sizes = {"base_bytes": before.finish.bytes, "bytes": after.finish.bytes}
+    diff = aligned_diff(texts[0].splitlines(), texts[1].splitlines())
     growth = Growth(
         base_instructions=before.listing.instructions,
         instructions=after.listing.instructions,
         opcodes={opcode: (old[opcode], new[opcode]) for opcode in sorted((old - new) + (new - old))},
         diff=restore_names("\n".join(diff)),
+        **sizes,
     )
-    return {"outcome": Outcome.OK, "growth": growth}
+    return {"outcome": Outcome.OK, "stage": "finish" if sizes else "selection", "growth": growth}

@@ -58,7 +58,7 @@ class Search:
         self._drivers = drivers
         self._request = request
         self._report = report
-        start = find_goal(subject, drivers[-1], drivers[0] if drivers[1:] else None, request.min_growth)
+        start = find_goal(subject, drivers[-1], drivers[0] if drivers[1:] else None, request)
         self._goal = start.goal
         self._best = self._lead = _Candidate(start.module, start.evidence)  # the lead may be unproven
         definition = find_definition(start.module, self._symbol)

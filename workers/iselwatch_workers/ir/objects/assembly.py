@@ -1,0 +1,40 @@
+"""Each function's code in assembly text, for targets whose objects we cannot read or that have none."""
+
+import hashlib
+import re
+
+from iselwatch_services.text import decode
+from iselwatch_workers.ir.objects.model import Code
+from iselwatch_workers.ir.symbols import Symbols
+
+_FUNCTION = re.compile(r"-- Begin function (.*)\n((?s:.*?))-- End function")
+_COMMENT = re.compile(r"(?://|[#;](?=[ -]|$)).*", re.MULTILINE)
+# They hold the function's place in the module, or count through it.
+_NUMBERED = re.compile(r"(BB|CPI|JTI|func_begin|func_end|__local_depot|prototype_|tmp|L\.\.C)\d+")
+# A label and its data, or a variable of PTX.
+_VARIABLE = re.compile(
+    r"^(?:([\w$.]++):.*+(?:\n\s++\.(?:v?byte|short|long|quad|asci[iz]|string|tc)\b.*+)++"
+    r"|(?:\.\w++ )*\.(?:const|global) [^=\n]*? ([\w$.]++)(?:\[\d*\])? = .*)",
+    re.MULTILINE,
+)
+_WORD = re.compile(r"[\w$.]+")
+
+
+def read_assembly(output: bytes, symbols: Symbols) -> dict[str, Code]:
+    text = decode(output)
+    variables = {found[1] or found[2]: found[0] for found in _VARIABLE.finditer(_FUNCTION.sub("", text))}
+
+    def used_by(code: str) -> str:
+        return "\n".join(variables[word] for word in dict.fromkeys(_WORD.findall(code)) if word in variables)
+
+    found = {}
+    for name, body in _FUNCTION.findall(text):
+        whole = _NUMBERED.sub(r"\1", _COMMENT.sub("", f"{body}\n{used_by(used_by(body))}"))
+        lines = (" ".join(line.split()) for line in whole.split("\n"))
+        kept = (line for line in lines if line and not line.startswith((".loc ", ".file ")))
+        listing = "\n".join(line if line.endswith(":") else f"  {line}" for line in kept)
+        digest = hashlib.sha256(listing.encode()).hexdigest()[:32]
+        found[f"\x01{name}" if f"\x01{name}" in symbols.names else symbols.original(name)] = Code(
+            None, [], digest, listing
+        )
+    return found

@@ -1,0 +1,40 @@
+"""Finishing the functions of a shard that were selected."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import Failure, Finished, Signature
+from iselwatch_workers.engines.driver import UnfinishableError
+from iselwatch_workers.engines.finishing import Finisher
+from iselwatch_workers.jobs.isolation import Isolation, Scope
+from iselwatch_workers.jobs.source import Source
+
+
+def finish_functions(
+    finisher: Finisher, source: Source, scope: Scope, functions: Sequence[str], original: bytes | None
+) -> dict[str, Finished | Failure | None]:
+    """A function that the verifier refuses stays among its neighbours, as it does in plain llc."""
+    if original is not None:
+        original = source.with_symbols(original)
+    try:
+        emitted = Isolation(finisher.emission, source, scope).run(functions, original)
+    except UnfinishableError as error:  # our own trouble, or the machine's
+        signature = Signature(Outcome.LOST, source.driver.target.architecture, "", "lost", True, "finish")
+        return dict.fromkeys(functions, Failure(signature, str(error)))
+    results = {name: _as_stored(result, source) for name, result in emitted.items()}
+    if finisher.refused:
+        part = Scope.PART if scope == Scope.FIRST_PART else scope
+        for name, verdict in Isolation(finisher.verification, source, part).run(functions, original).items():
+            if isinstance(verdict, Failure):
+                results[name] = verdict
+            elif name in finisher.refused:
+                results[name] = replace(finisher.refused[name], flaky=True)
+    return results
+
+
+def _as_stored(result: Finished | Failure, source: Source) -> Finished | Failure | None:
+    if isinstance(result, Finished):  # a slice lacks the declarations that its own functions do not use
+        return replace(result, needs=[name for name in result.needs if name not in source.symbols.names])
+    # llvmlite has an assembler for the host alone, so `bundled` cannot try other inline assembly.
+    return None if "we don't have an asm parser" in result.message else result
