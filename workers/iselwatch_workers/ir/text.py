@@ -23,8 +23,9 @@ _START = (
     r"|module(?=\s+asm\b)|target(?=\s+(?:triple|datalayout)\b)"
 )
 _ENTITY_START = re.compile(_START, re.ASCII)
+# Atomic, or Python before 3.11.5 goes on from where the failed lookahead stopped.
 _TO_START_OR_BRACE = re.compile(
-    rf"(?:\s++|(?!{_START})(?:[@%$!#^]?[-\w.$]++|{STRING}|{COMMENT}|[^{{]))*+", re.ASCII
+    rf"(?>\s++|(?!{_START})(?:[@%$!#^]?[-\w.$]++|{STRING}|{COMMENT}|[^{{]))*+", re.ASCII
 )
 _INSTRUCTION = re.compile(
     rf"[\n{{][ \t]*+(?:%{NAME}[ \t]*+=|(?:store|br|ret|call|tail|switch|unreachable|invoke|musttail|notail"
