@@ -15,17 +15,18 @@ from pathlib import Path
 
 from corpora import postgres_bitcode
 
-from iselwatch_services import coordinator
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.outlines import FunctionOutline
+from iselwatch_services.fleet.context import Context, OwnWorker
+from iselwatch_services.operations import Service
 from iselwatch_services.results.records import Selected, ShardOutput
-from iselwatch_services.service import Service
+from iselwatch_services.scheduler import Scheduler
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_services.submissions import RunRequest
 from iselwatch_testing.servers import Postgres
 from iselwatch_testing.shards import engine, select
-from iselwatch_workers.runtime import handlers as jobs
+from iselwatch_workers.jobs import runs as jobs
 from iselwatch_workers.runtime.executor import Executor
 
 LLC = "llc-22"
@@ -46,11 +47,11 @@ def answer_instantly(listings, functions):
 
 def drain(url):
     """Do every queued job, and return the CPU seconds that this process spent."""
-    slot = Executor(open_database(url), Settings(), "benchmark")
+    executor = Executor(open_database(url), Settings(), "benchmark")
     started = time.process_time()
-    while slot.work_once({engine(LLC).identity.digest: engine(LLC)}):
+    while executor.work_once({engine(LLC).identity.digest: engine(LLC)}):
         pass
-    slot.close()
+    executor.close()
     return time.process_time() - started
 
 
@@ -64,13 +65,15 @@ def server_cpu(postgres):
 def measure(postgres, listings, functions, shards, processes):
     answer_instantly(listings, functions)
     url = postgres.new_database()
-    service = Service(open_database(url), lambda _: engine(LLC).identity)
+    service = Service(
+        Context(open_database(url), Settings(), OwnWorker("benchmark", {LLC: engine(LLC).identity}))
+    )
     store_corpus(service.db, "corpus", [(f"{index}.ll", b"; %d" % index) for index in range(shards // 4)])
     targets = ["x86_64", "aarch64", "riscv64", "mips64el"]
     run = service.submit_run(RunRequest(corpus="corpus", engine=LLC, targets=targets))
     while service.get_run(run.id).state != "selecting":
         drain(url)
-        coordinator.advance(service.db, [])
+        Scheduler(service.context).plan()
     time.sleep(0.5)  # for the server's processes of the set-up to end
     before, started = server_cpu(postgres), time.monotonic()
     with multiprocessing.get_context("fork").Pool(processes) as pool:
@@ -78,7 +81,7 @@ def measure(postgres, listings, functions, shards, processes):
     wall = time.monotonic() - started
     time.sleep(0.5)
     database_cpu = server_cpu(postgres) - before
-    coordinator.advance(service.db, [])
+    Scheduler(service.context).plan()
     stored = sum(target.functions for target in service.get_run(run.id).targets)
     print(
         f"{functions:3} functions a shard: {stored / wall:6,.0f} results/s ({stored:,} in {wall:.1f} s); "

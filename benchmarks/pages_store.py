@@ -112,7 +112,7 @@ def _add_run(conn, run, corpus):
     for statement in (
         "INSERT INTO jobs (id, kind, engine_id, payload, state, turn, attempt, created_at) "
         f"SELECT id, 'select', :run, '{{}}', 'done', id, 1, now() FROM {ids}",
-        f"INSERT INTO run_jobs SELECT :run, id, false FROM {ids}",
+        f"INSERT INTO job_owners SELECT 'run', :run, id, false FROM {ids}",
         "INSERT INTO shards (id, module_id, target, first, count, totals) SELECT id, 1 + (id - :first) / 4, "
         f"(CAST(:specs AS text[]))[1 + id % 4], 0, {PER_MODULE}, CAST(:totals AS json) FROM {ids}",
         _RESULTS,

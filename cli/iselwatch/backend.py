@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias
 if TYPE_CHECKING:
     from iselwatch.local import Local
     from iselwatch.remote import Remote
+    from iselwatch_services.settings import Settings
 
 Backend: TypeAlias = "Local | Remote"
 
@@ -16,7 +17,13 @@ def open_backend(processes: int | None = None, *, prefer_database: bool = False)
 
     log_as_command()
     settings = load_settings()
-    if settings.server and not (prefer_database and "db" in settings.model_fields_set):
+    if prefer_database and "db" in settings.model_fields_set:
+        settings.server = None
+    return connect(settings, processes)
+
+
+def connect(settings: "Settings", processes: int | None = None) -> Backend:
+    if settings.server:
         from iselwatch.remote import Remote
 
         return Remote(settings.server, settings.token, settings)

@@ -2,32 +2,29 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
 
+from iselwatch.arguments import add_subject, checked, checked_signature, policy_fields
 from iselwatch.frames import frame_of
 from iselwatch.remote import Remote
 from iselwatch.reports import Reports
-from iselwatch.triage import RemoteTriage, add_subject, checked_signature, wait_for
-from iselwatch.waiting import wait_for_comparison, wait_for_run
+from iselwatch.waiting import wait_for, wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.models import Pair, Report
 from iselwatch_services.comparisons.pairs import PairQuery
-from iselwatch_services.comparisons.policy import Policy
-from iselwatch_services.comparisons.policy_file import load_policy
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.names import split_version
 from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT
 from iselwatch_services.errors import InputError
 from iselwatch_services.paging import every_item
+from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.runs.catalog import RunQuery
 from iselwatch_services.runs.models import Progress, Run
 from iselwatch_services.runs.results import Result, ResultQuery
-from iselwatch_services.runs.summary import FailureGroup, FailureQuery, RunSummary
 from iselwatch_services.settings import load_settings
+from iselwatch_services.signatures.catalog import FailureGroup, FailureQuery
 from iselwatch_services.submissions import ComparisonRequest, RunRequest
-from iselwatch_services.text import describe_problem
 from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
 from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import (
@@ -41,7 +38,6 @@ from iselwatch_services.triage.models import (
     ReductionQuery,
 )
 
-M = TypeVar("M", bound=BaseModel)
 _PAGE: dict[str, Any] = {"limit": 2000}
 
 
@@ -57,7 +53,6 @@ class Client:
         if url is None:
             raise InputError("give the server's URL, or set ISELWATCH_SERVER")
         self._remote = Remote(url, token or settings.token, settings)
-        self._triage = RemoteTriage(self._remote)
         self.reports = Reports(self._remote)
 
     def __enter__(self) -> Self:
@@ -85,7 +80,7 @@ class Client:
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> RunSummary:
         """Select a corpus, given as `upload` returns it or as NAME[@VERSION], and wait for the end."""
-        request = _checked(RunRequest, **_submission(corpus, targets, options, labels), engine=engine)
+        request = checked(RunRequest, **_submission(corpus, targets, options, labels), engine=engine)
         return wait_for_run(self._remote, self._remote.submit_run(request, idempotency_key), on_progress)
 
     def compare(
@@ -98,25 +93,20 @@ class Client:
         options: dict[str, Any] | None = None,
         labels: dict[str, Any] | None = None,
         policy: str | os.PathLike[str] | None = None,
-        size: bool = False,
-        timing: bool = False,
         idempotency_key: str | None = None,
         on_progress: Callable[[Progress], None] = lambda progress: None,
+        **wanted: bool,
     ) -> Report:
         """Compare, and wait for the verdict. Each side is an engine's name or a stored run's id.
 
-        `policy` is the path of a policy file.
+        `policy` is the path of a file that replaces the corpus's own. `timing=True` turns that check on.
         """
-        checks = {
-            "policy": Policy() if policy is None else load_policy(policy),
-            "size": size,
-            "timing": timing,
-        }
+        checks = {**policy_fields(policy), **wanted}
         sides = {
             name if isinstance(side, str) else f"{name}_run": side
             for name, side in (("base", base), ("head", head))
         }
-        request = _checked(
+        request = checked(
             ComparisonRequest, **_submission(corpus, targets, options, labels), **sides, checks=checks
         )
         return wait_for_comparison(
@@ -134,7 +124,7 @@ class Client:
 
     def retry(self, run: int) -> RunSummary:
         """Select the run's lost shards again, and wait for the end."""
-        return wait_for_run(self._remote, self._remote.retry_run(run), lambda progress: None)
+        return wait_for_run(self._remote, self._remote.retry_run(run))
 
     def case(self, digest: str) -> bytes:
         """The input that reproduces a failure."""
@@ -142,21 +132,21 @@ class Client:
 
     def runs(self, **filters: str) -> pd.DataFrame:
         """A row per run. Filters: state, engine, corpus, branch, commit, pull_request."""
-        return frame_of(Run, every_item(self._remote.list_runs, _checked(RunQuery, **filters)))
+        return frame_of(Run, every_item(self._remote.list_runs, checked(RunQuery, **filters)))
 
     def results(self, run: int, **filters: str | bool) -> pd.DataFrame:
-        """A row per result. Filters: target, module, function, outcome, signature, failed, full."""
-        query = _checked(ResultQuery, **(_PAGE | filters))
+        """A row per result. Filters: target, module, function, outcome, signature, failed, fallback, full."""
+        query = checked(ResultQuery, **(_PAGE | filters))
         return frame_of(Result, every_item(lambda page: self._remote.list_results(run, page), query))
 
     def failures(self, run: int, **filters: str) -> pd.DataFrame:
         """A row per signature. Filters: target, outcome."""
-        query = _checked(FailureQuery, **(_PAGE | filters))
+        query = checked(FailureQuery, **(_PAGE | filters))
         return frame_of(FailureGroup, every_item(lambda page: self._remote.list_failures(run, page), query))
 
     def changes(self, comparison: int, **filters: str | bool) -> pd.DataFrame:
         """A row per function that differs. Filters: change, target, module, function, signature, diff."""
-        query = _checked(PairQuery, **(_PAGE | filters))
+        query = checked(PairQuery, **(_PAGE | filters))
         return frame_of(Pair, every_item(lambda page: self._remote.list_changes(comparison, page), query))
 
     def reduce(
@@ -172,7 +162,7 @@ class Client:
         options: dict[str, Any] | None = None,
     ) -> Reduction:
         """Shrink a function that fails, or that grew since `base`, and wait for the end."""
-        request = _checked(
+        request = checked(
             ReduceRequest,
             **add_subject(self._remote, file, function, target),
             engine=engine,
@@ -181,22 +171,19 @@ class Client:
             min_growth=min_growth,
             options={"timeout": REDUCE_TIMEOUT, **(options or {})},
         )
-        triage = self._triage
-        return wait_for(
-            self._remote, triage.submit_reduction(request), triage.get_reduction, triage.cancel_reduction
-        )
+        return wait_for(self._remote, self._remote.submit_reduction(request))
 
     def reductions(self, **filters: str) -> pd.DataFrame:
         """A row per reduction. Filters: signature, module, module_digest, function, target."""
-        query = _checked(ReductionQuery, **filters)
-        return frame_of(Reduction, every_item(self._triage.list_reductions, query))
+        query = checked(ReductionQuery, **filters)
+        return frame_of(Reduction, every_item(self._remote.list_reductions, query))
 
     def bug_report(self, reduction: int) -> BugReport:
-        return self._triage.get_bug_report(reduction)
+        return self._remote.get_bug_report(reduction)
 
     def causes(self, signature: str) -> list[Cause]:
         """A signature's reduced cases, grouped by the operations that are left in them."""
-        return self._triage.list_causes(checked_signature(signature))
+        return self._remote.list_causes(checked_signature(signature))
 
     def bisect(
         self,
@@ -211,7 +198,7 @@ class Client:
         options: dict[str, Any] | None = None,
     ) -> Bisection:
         """Find the first of some engines, given the oldest first, on which a function fails or grows."""
-        request = _checked(
+        request = checked(
             BisectRequest,
             **add_subject(self._remote, file, function, target),
             engines=engines,
@@ -220,10 +207,7 @@ class Client:
             max_instructions=max_instructions,
             options=options or {},
         )
-        triage = self._triage
-        return wait_for(
-            self._remote, triage.submit_bisection(request), triage.get_bisection, triage.cancel_bisection
-        )
+        return wait_for(self._remote, self._remote.submit_bisection(request))
 
     def explain(
         self,
@@ -236,20 +220,19 @@ class Client:
     ) -> Trace:
         """A function's DAG after each phase."""
         subject = add_subject(self._remote, file, function, target)
-        triage = self._triage
-        started = triage.submit_explanation(
-            _checked(ExplainRequest, **subject, engine=engine, options=options or {})
+        started = self._remote.submit_explanation(
+            checked(ExplainRequest, **subject, engine=engine, options=options or {})
         )
-        wait_for(self._remote, started, triage.get_explanation, triage.cancel_explanation)
-        return triage.get_trace(started.id)
+        wait_for(self._remote, started)
+        return self._remote.get_trace(started.id)
 
     def pattern_coverage(self, run: int) -> list[Coverage]:
         """For each target, how often a run of the built-in engine used each pattern."""
-        return self._triage.pattern_coverage(run)
+        return self._remote.pattern_coverage(run)
 
     def pattern_changes(self, comparison: int) -> list[PatternChanges]:
         """For each target, the built-in engine's patterns that account for a comparison's changes."""
-        return self._triage.pattern_changes(comparison)
+        return self._remote.pattern_changes(comparison)
 
 
 def _submission(
@@ -268,10 +251,3 @@ def _submission(
         "options": options or {},
         "labels": labels or {},
     }
-
-
-def _checked(model: type[M], **fields: Any) -> M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(describe_problem(error.errors()[0])) from None

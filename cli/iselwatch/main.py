@@ -1,7 +1,6 @@
 """The `iselwatch` command. Commands import what they need when they run, so that it starts quickly."""
 
 import gc
-import io
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -10,6 +9,7 @@ import typer
 
 from iselwatch.commands import admin, inspection, reports, selecting, servers, triage
 from iselwatch.exits import Status
+from iselwatch.streams import tolerate_closing
 from iselwatch_services.errors import IselwatchError, UnavailableError
 
 app = typer.Typer(
@@ -43,10 +43,12 @@ def root(
 def main() -> None:
     gc.set_threshold(50_000)  # imports and reports make many objects and few cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels a job so; clean up as for Ctrl-C
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    tolerate_closing()
     try:
-        app(prog_name="iselwatch")
+        try:
+            app(prog_name="iselwatch")
+        finally:
+            sys.stdout.flush()
     except IselwatchError as error:
         _fail(str(error), Status.NO_VERDICT if isinstance(error, UnavailableError) else Status.USAGE)
     except OSError as error:

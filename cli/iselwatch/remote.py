@@ -5,20 +5,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from tenacity import Retrying, retry_if_exception_type, wait_fixed
 
-from iselwatch_services.access.tokens import NewToken, Token, TokenRequest
-from iselwatch_services.comparisons.models import Comparison, Pair, Report
-from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.content import digest_of
-from iselwatch_services.corpora.names import checked_name
-from iselwatch_services.corpora.sources import Sources
-from iselwatch_services.corpora.uploads import Digests, Manifest
+from iselwatch_services.corpora.sources import Sources, manifest_of
+from iselwatch_services.corpora.uploads import Digests
 from iselwatch_services.errors import (
     ConflictError,
     InputError,
@@ -27,18 +24,12 @@ from iselwatch_services.errors import (
     UnavailableError,
 )
 from iselwatch_services.fleet.engines import EngineInfo
-from iselwatch_services.fleet.queues import Queue
-from iselwatch_services.fleet.workers import WorkerInfo
-from iselwatch_services.paging import Page, Paging
-from iselwatch_services.retention import Pruned, PruneRequest
-from iselwatch_services.runs.catalog import RunQuery
-from iselwatch_services.runs.models import Progress, Run
-from iselwatch_services.runs.results import Result, ResultQuery
-from iselwatch_services.runs.summary import FailureGroup, FailureQuery, RunSummary
+from iselwatch_services.operation import Operation, R
+from iselwatch_services.operations import Operations
+from iselwatch_services.queue.jobs import Owner
+from iselwatch_services.reports.tables import Table
+from iselwatch_services.runs.models import Run
 from iselwatch_services.settings import Settings
-from iselwatch_services.submissions import ComparisonRequest, RunRequest
-
-T = TypeVar("T")
 
 FIRST_CONTACT_SECONDS = 10
 """A server that never answered is more likely a wrong address than a restart."""
@@ -46,7 +37,11 @@ FIRST_CONTACT_SECONDS = 10
 _ERRORS = {404: NotFoundError, 409: ConflictError, 413: TooLargeError}
 
 
-class Remote:
+class _NotConnectedError(UnavailableError):
+    pass
+
+
+class Remote(Operations):
     def __init__(self, url: str, token: str | None, settings: Settings) -> None:
         self.settings = settings
         token = token and token.strip()
@@ -87,149 +82,92 @@ class Remote:
 
     def add_corpus(self, paths: Sequence[str | os.PathLike[str]], name: str | None = None) -> Corpus:
         sources = Sources(paths, self.settings)
-        manifest = Manifest(
-            name=checked_name(name or sources.name),
-            modules={path: digest_of(content) for path, content in sources},
-        )
-        missing = set(
-            self.post("/modules/missing", Digests, Digests(digests=list(manifest.modules.values()))).digests
-        )
-        for _, content in sources if missing else ():
-            if (digest := digest_of(content)) in missing:
-                self.request("PUT", f"/modules/{digest}", content=content)
-                missing.remove(digest)
-        return self.post("/corpora", Corpus, manifest)
+        manifest = manifest_of(name or sources.name, sources, digest_of)
+        missing = set(self.find_missing_modules(Digests(digests=list(manifest.modules.values()))).digests)
+        for path, content in sources if missing else ():
+            if digest_of(content) in missing:
+                missing.remove(self.add_module(path, content))
+        return self.create_corpus(manifest)
 
-    def persist(self, action: Callable[[], T]) -> T:
-        return action()  # each request waits for the server by itself
+    def add_module(self, path: str, content: bytes) -> str:
+        digest = digest_of(content)
+        try:
+            self._request("PUT", f"/modules/{digest}", content=content)
+        except TooLargeError as error:
+            raise TooLargeError(f"the server refuses {path}: {error}") from None
+        return digest
+
+    def get_table(self, name: str, query: BaseModel) -> Table:
+        table: Table = self._parse(self._request("GET", f"/reports/{name}", params=_parameters(query)), Table)
+        return table
+
+    def engines_at_hand(self) -> list[EngineInfo]:
+        return self.list_engines()
+
+    def decide_again(self, run: Run) -> None:
+        """The server does."""
 
     @contextmanager
-    def working_on(self, runs: Sequence[Run]) -> Iterator[Callable[[], None]]:
+    def working_on(self, owners: Sequence[Owner]) -> Iterator[Callable[[], None]]:
         try:
             yield lambda: None  # the server keeps them moving
         except KeyboardInterrupt:
             self._patience = 0
             raise
 
-    def submit_run(self, request: RunRequest, idempotency_key: str | None = None) -> Run:
-        return self.post("/runs", Run, request, idempotency_key or uuid.uuid4().hex)
-
-    def get_run(self, run_id: int) -> Run:
-        return self.get(f"/runs/{run_id}", Run)
-
-    def list_runs(self, query: RunQuery) -> Page[Run]:
-        return self.get("/runs", Page[Run], query)
-
-    def run_progress(self, run_id: int) -> Progress:
-        return self.get(f"/runs/{run_id}/progress", Progress)
-
-    def run_summary(self, run_id: int) -> RunSummary:
-        return self.get(f"/runs/{run_id}/summary", RunSummary)
-
-    def list_results(self, run_id: int, query: ResultQuery) -> Page[Result]:
-        return self.get(f"/runs/{run_id}/results", Page[Result], query)
-
-    def list_failures(self, run_id: int, query: FailureQuery) -> Page[FailureGroup]:
-        return self.get(f"/runs/{run_id}/failures", Page[FailureGroup], query)
-
-    def cancel_run(self, run_id: int) -> Run:
-        return self.post(f"/runs/{run_id}/cancel", Run)
-
-    def retry_run(self, run_id: int) -> Run:
-        return self.post(f"/runs/{run_id}/retry", Run)
-
-    def delete_run(self, run_id: int) -> None:
-        self.request("DELETE", f"/runs/{run_id}")
-
-    def submit_comparison(self, request: ComparisonRequest, idempotency_key: str | None = None) -> Comparison:
-        return self.post("/comparisons", Comparison, request, idempotency_key or uuid.uuid4().hex)
-
-    def get_comparison(self, comparison_id: int) -> Comparison:
-        return self.get(f"/comparisons/{comparison_id}", Comparison)
-
-    def list_comparisons(self, query: Paging) -> Page[Comparison]:
-        return self.get("/comparisons", Page[Comparison], query)
-
-    def comparison_progress(self, comparison_id: int) -> Progress:
-        return self.get(f"/comparisons/{comparison_id}/progress", Progress)
-
-    def get_report(self, comparison_id: int) -> Report:
-        return self.get(f"/comparisons/{comparison_id}/report", Report)
-
-    def list_changes(self, comparison_id: int, query: PairQuery) -> Page[Pair]:
-        return self.get(f"/comparisons/{comparison_id}/changes", Page[Pair], query)
-
-    def cancel_comparison(self, comparison_id: int) -> Comparison:
-        return self.post(f"/comparisons/{comparison_id}/cancel", Comparison)
-
-    def retry_comparison(self, comparison_id: int) -> Comparison:
-        return self.post(f"/comparisons/{comparison_id}/retry", Comparison)
-
-    def get_case(self, digest: str) -> bytes:
-        return self.request("GET", f"/cases/{quote(digest, safe='')}").content
-
-    def list_corpora(self) -> list[Corpus]:
-        return self.get("/corpora", list[Corpus])
-
-    def list_engines(self) -> list[EngineInfo]:
-        return self.get("/engines", list[EngineInfo])
-
-    def list_workers(self) -> list[WorkerInfo]:
-        return self.get("/workers", list[WorkerInfo])
-
-    def list_queues(self) -> list[Queue]:
-        return self.get("/queues", list[Queue])
-
-    def prune(self, request: PruneRequest) -> Pruned:
-        return self.post("/prune", Pruned, request)
-
-    def create_token(self, request: TokenRequest) -> NewToken:
-        return self.post("/tokens", NewToken, request)
-
-    def list_tokens(self) -> list[Token]:
-        return self.get("/tokens", list[Token])
-
-    def revoke_token(self, token_id: int) -> None:
-        self.request("DELETE", f"/tokens/{token_id}")
-
-    def get(self, path: str, answer: type[T], query: BaseModel | None = None) -> T:
-        parameters = query.model_dump(mode="json", exclude_defaults=True) if query else {}
-        return self._parse(self.request("GET", path, params=parameters), answer)
-
-    def post(self, path: str, answer: type[T], body: BaseModel | None = None, key: str | None = None) -> T:
-        headers = {"Idempotency-Key": key.encode()} if key else {}
-        return self._parse(
-            self.request("POST", path, json=body.model_dump(mode="json") if body else None, headers=headers),
-            answer,
+    def perform(self, operation: Operation[..., R], *arguments: Any) -> R:
+        given = dict(zip([*operation.in_path, *operation.inputs], arguments, strict=False))
+        path = operation.path.format_map(
+            {name: quote(str(given[name]), safe="") for name in operation.in_path}
         )
+        sent: dict[str, Any] = {}
+        if "query" in given:
+            sent["params"] = _parameters(given["query"])
+        if "request" in given:  # what was left unset may be inherited
+            sent["json"] = given["request"].model_dump(mode="json", exclude_unset=True)
+        if "idempotency_key" in operation.inputs:
+            sent["headers"] = {"Idempotency-Key": (given.get("idempotency_key") or uuid.uuid4().hex).encode()}
+        response = self._request(operation.method, path, is_repeatable=operation.is_repeatable, **sent)
+        answer: R = self._parse(response, operation.response)
+        return answer
 
-    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        """Every request is safe to repeat, and is repeated for as long as a restart may take."""
-        deadline = None
-        while True:
-            try:
-                response = self._http.request(method, path, **arguments)
-            except httpx.LocalProtocolError as error:
-                raise InputError(f"the request cannot be sent: {error}") from None
-            except httpx.RequestError as error:
-                reason = str(error) or type(error).__name__
-            else:
-                self._patience = self._patience and self.settings.reconnect_seconds
-                if response.is_success:
-                    return response
-                reason = _detail(response)
-                if response.status_code < 500 and response.status_code != 429:
-                    raise _ERRORS.get(response.status_code, InputError)(reason)
-            deadline = deadline or time.monotonic() + self._patience
-            if time.monotonic() >= deadline:
-                raise UnavailableError(f"no answer from the server at {self._address}: {reason}")
-            time.sleep(0.5)
+    def _request(self, method: str, path: str, *, is_repeatable: bool = True, **sent: Any) -> httpx.Response:
+        """Repeated for as long as a restart may take, unless the server may have acted and must not twice."""
+        return Retrying(
+            retry=retry_if_exception_type(UnavailableError if is_repeatable else _NotConnectedError),
+            stop=lambda state: (state.seconds_since_start or 0) >= self._patience,
+            wait=wait_fixed(0.5),
+            reraise=True,
+        )(self._send, method, path, **sent)
 
-    def _parse(self, response: httpx.Response, answer: type[T]) -> T:
+    def _send(self, method: str, path: str, **sent: Any) -> httpx.Response:
+        silence = f"no answer from the server at {self._address}"
+        try:
+            response = self._http.request(method, path, **sent)
+        except httpx.LocalProtocolError as error:
+            raise InputError(f"the request cannot be sent: {error}") from None
+        except httpx.RequestError as error:
+            was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            kind = UnavailableError if was_sent else _NotConnectedError
+            raise kind(f"{silence}: {str(error) or type(error).__name__}") from None
+        self._patience = self._patience and self.settings.reconnect_seconds
+        if response.status_code >= 500 or response.status_code == 429:
+            raise UnavailableError(f"{silence}: {_detail(response)}")
+        if not response.is_success:
+            raise _ERRORS.get(response.status_code, InputError)(_detail(response))
+        return response
+
+    def _parse(self, response: httpx.Response, answer: Any) -> Any:
+        if answer in (None, bytes):
+            return answer and response.content
         try:
             return TypeAdapter(answer).validate_json(response.content)
         except ValidationError:
             raise UnavailableError(f"{self._address} does not answer like an iselwatch server") from None
+
+
+def _parameters(query: BaseModel) -> dict[str, Any]:
+    return query.model_dump(mode="json", exclude_defaults=True)
 
 
 def _detail(response: httpx.Response) -> str:

@@ -2,36 +2,18 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ValidationError
-
-from iselwatch.remote import Remote
-from iselwatch_services.errors import InputError
-from iselwatch_services.reports.catalog import REPORTS, build_table
+from iselwatch.arguments import checked
+from iselwatch.backend import Backend, connect
+from iselwatch_services.reports.catalog import REPORTS
 from iselwatch_services.reports.tables import Table
 from iselwatch_services.settings import load_settings
-from iselwatch_services.store.database import Database
-from iselwatch_services.store.upgrade import open_database
-from iselwatch_services.text import describe_problem
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def open_source() -> Remote | Database:
-    settings = load_settings()
-    return (
-        Remote(settings.server, settings.token, settings) if settings.server else open_database(settings.db)
-    )
-
-
-def fetch_table(source: Remote | Database, name: str, /, **parameters: Any) -> Table:
-    try:
-        query = REPORTS[name].query.model_validate(parameters)
-    except ValidationError as error:
-        raise InputError(describe_problem(error.errors()[0])) from None
-    if isinstance(source, Remote):
-        return source.get(f"/reports/{name}", Table, query)
-    return build_table(source, name, query)
+def fetch_table(backend: Backend, name: str, /, **parameters: Any) -> Table:
+    return backend.get_table(name, checked(REPORTS[name].query, **parameters))
 
 
 class Reports:
@@ -40,8 +22,8 @@ class Reports:
     Each frame has its `title` and `notes` in `attrs`. `series` is corpus, branch, selector and target.
     """
 
-    def __init__(self, _source: Remote | None = None) -> None:
-        self._source = _source or open_source()
+    def __init__(self, _source: "Backend | None" = None) -> None:
+        self._source = _source or connect(load_settings())
 
     def __enter__(self) -> Self:
         return self

@@ -1,74 +1,83 @@
-"""Waiting for a run or a comparison to end."""
+"""Waiting for a run, a comparison or a triage request to end. An interrupt cancels it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from iselwatch.backend import Backend
-from iselwatch_services.comparisons.models import Comparison, ComparisonState, Report
+from iselwatch_services.comparisons.models import Comparison, Report
 from iselwatch_services.errors import InputError, IselwatchError, UnavailableError
-from iselwatch_services.runs.models import Progress, Run, RunState
-from iselwatch_services.runs.summary import RunSummary
+from iselwatch_services.queue.jobs import Owner
+from iselwatch_services.reports.summary import RunSummary
+from iselwatch_services.runs.models import Progress, Run
+from iselwatch_services.triage.models import TriageRequest
 
+T = TypeVar("T", bound=TriageRequest)
+S = TypeVar("S", bound=Progress | TriageRequest)
 OnProgress = Callable[[Progress], None]
-_ENDED = (RunState.FINISHED, RunState.REJECTED, RunState.CANCELLED)
 
 
-def wait_for_run(backend: Backend, run: Run, on_progress: OnProgress) -> RunSummary:
-    """An interrupt cancels the run. Its finished shards stay, so the next one does only the rest."""
-    _wait(
-        backend, [run], lambda: backend.run_progress(run.id), lambda: backend.cancel_run(run.id), on_progress
-    )
+def _ignore(_progress: object) -> None:
+    pass
+
+
+def wait_for_run(backend: Backend, run: Run, on_progress: OnProgress = _ignore) -> RunSummary:
+    _wait(backend, [run.owner], backend.run_progress, backend.cancel_run, on_progress)
     summary = backend.run_summary(run.id)
-    _require_finished(f"run {run.id}", summary.about.state, summary.about.error)
+    _require_finished(summary.about)
     return summary
 
 
 def wait_for_comparison(backend: Backend, comparison: Comparison, on_progress: OnProgress) -> Report:
-    _wait(
-        backend,
-        [comparison.base, comparison.head],
-        lambda: backend.comparison_progress(comparison.id),
-        lambda: backend.cancel_comparison(comparison.id),
-        on_progress,
-    )
-    ended = backend.get_comparison(comparison.id)
-    _require_finished(f"comparison {ended.id}", ended.state, ended.error)
-    return backend.get_report(ended.id)
+    owners = [comparison.owner, comparison.base.owner, comparison.head.owner]
+    _wait(backend, owners, backend.comparison_progress, backend.cancel_comparison, on_progress)
+    _require_finished(backend.get_comparison(comparison.id))
+    return backend.get_report(comparison.id)
+
+
+def wait_for(backend: Backend, request: T, on_progress: Callable[[T], None] = _ignore) -> T:
+    if request.is_open:
+        get, cancel = (getattr(backend, f"{verb}_{request.owner.kind}") for verb in ("get", "cancel"))
+        request = _wait(backend, [request.owner], get, cancel, on_progress)
+    _require_finished(request)
+    return request
 
 
 def _wait(
     backend: Backend,
-    runs: list[Run],
-    ask: Callable[[], Progress],
-    cancel: Callable[[], object],
-    on_progress: OnProgress,
-) -> None:
+    owners: Sequence[Owner],
+    ask: Callable[[int], S],
+    cancel: Callable[[int], object],
+    on_progress: Callable[[S], None],
+) -> S:
+    """For the first of the owners."""
     started = time.monotonic()
     try:
-        with backend.working_on(runs) as tick:
+        with backend.working_on(owners) as tick:
             while True:
                 tick()
                 asked = time.monotonic()
-                progress = backend.persist(ask)
-                on_progress(progress)
-                if progress.stage in _ENDED:
-                    return
-                time.sleep(_pause(progress, asked - started, time.monotonic() - asked))
+                on_progress(state := ask(owners[0].id))
+                if not state.is_open:
+                    return state
+                time.sleep(_pause(state, asked - started, time.monotonic() - asked))
     except KeyboardInterrupt:
         with suppress(IselwatchError):
-            cancel()
+            cancel(owners[0].id)
         raise
 
 
-def _pause(progress: Progress, waited: float, asking: float) -> float:
+def _pause(state: Progress | TriageRequest, waited: float, asking: float) -> float:
     """Asking costs more the larger the run, so ask often only while little has passed or little is left."""
     usual = min(max(1, 100 * asking), 10)
-    return min(0.02 + waited / 20, usual / 5 if progress.done >= 0.98 * progress.total else usual)
+    is_far = isinstance(state, Progress) and state.done < 0.98 * state.total
+    return min(0.02 + waited / 20, usual if is_far else usual / 5)
 
 
-def _require_finished(what: str, state: RunState | ComparisonState, error: str | None) -> None:
-    if state == RunState.REJECTED:
-        raise InputError(error)
-    if state != RunState.FINISHED:
-        raise UnavailableError(error or f"{what} was {state}")
+def _require_finished(ended: Run | Comparison | TriageRequest) -> None:
+    if ended.state == "rejected":
+        raise InputError(ended.error)
+    if ended.state != "finished":
+        why = f": {ended.error}" if ended.error else ""
+        raise UnavailableError(f"{ended.owner.kind} {ended.id} was {ended.state}{why}")

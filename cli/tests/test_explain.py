@@ -12,7 +12,8 @@ from playwright.sync_api import sync_playwright
 
 from iselwatch_dashboards.site import add_pages
 from iselwatch_services.api.app import create_app
-from iselwatch_services.service import Service
+from iselwatch_services.fleet.context import Context
+from iselwatch_services.operations import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.programs import need
@@ -115,7 +116,7 @@ def test_coverage_and_the_patterns_behind_a_change(iselwatch, module, tmp_path, 
     assert all("(xor " in pattern["text"] for pattern in changes["patterns"])
 
     with closing(open_database(sqlite_url)) as db:
-        app = create_app(Service(db), Settings(anonymous_read=True), None)
+        app = create_app(Service(Context(db, Settings(anonymous_read=True))))
         add_pages(app)
 
         def page(address):

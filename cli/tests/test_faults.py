@@ -82,7 +82,7 @@ class Rig:
 
     def attempts(self, run):
         with self.stack.db.read() as conn:
-            query = f"SELECT max(attempt) FROM jobs JOIN run_jobs ON job_id = id WHERE run_id = {run}"
+            query = f"SELECT max(attempt) FROM jobs JOIN job_owners ON job_id = id WHERE owner_id = {run}"
             return conn.exec_driver_sql(query).scalar()
 
 

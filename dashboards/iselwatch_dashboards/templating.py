@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from iselwatch_dashboards import charts, listings, wording
+from iselwatch_dashboards import charts, listings
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.text import plural, printable
 
@@ -73,7 +73,7 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.globals.update(
-    FAILURES=FAILURES, charts=charts, listings=listings, wording=wording, url=url, function_url=function_url
+    FAILURES=FAILURES, charts=charts, listings=listings, url=url, function_url=function_url
 )
 _environment.filters.update(
     n=_number,

@@ -5,12 +5,14 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from iselwatch_dashboards.exports import RENDERERS
 from iselwatch_dashboards.listings import side_by_side
+from iselwatch_dashboards.render import RENDERERS, render_report
+from iselwatch_services.checks.size import TargetSize
+from iselwatch_services.checks.timing.check import TargetTiming
+from iselwatch_services.checks.timing.statistics import Ratio
 from iselwatch_services.comparisons.models import Breach, Gate
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Verdict
-from iselwatch_services.measurements.models import Ratio, TargetSize, TargetTiming
 
 NASTY = "``` | <img src=x> @octocat [a](http://b) \x1b\uffff\n# c"
 
@@ -32,7 +34,7 @@ def spoil(report):
 
 def test_markdown_keeps_what_others_wrote_in_code(report):
     spoil(report)
-    blocks = MarkdownIt().enable("table").parse(RENDERERS["markdown"](report))
+    blocks = MarkdownIt().enable("table").parse(render_report(report, "markdown"))
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
     assert {t.type for t in tokens if "octocat" in t.content} == {"inline", "code_inline", "fence"}
     assert "table_open" in {token.type for token in tokens}
@@ -41,13 +43,13 @@ def test_markdown_keeps_what_others_wrote_in_code(report):
 def test_markdown_of_a_huge_report_fits_a_comment_and_counts_the_rest(report):
     report.new_failures[0].smallest.reproduce = "x" * 9000
     report.new_failures = report.new_failures[:1] * 5000
-    text = RENDERERS["markdown"](report)
-    assert len(text.encode()) <= 60_000 and "And 4,995 more signatures." in text
+    text = render_report(report, "markdown")
+    assert len(text.encode()) <= 60_000 and "And 4,995 more signatures" in text
 
 
 def test_junit_has_a_failure_for_each_new_failure_and_one_for_the_verdict(report):
     spoil(report)
-    root = ElementTree.fromstring(RENDERERS["junit"](report))
+    root = ElementTree.fromstring(render_report(report, "junit"))
     assert int(root.get("failures")) == len(root.findall(".//failure")) == report.counts.new_failure + 1
     assert any("<img src=x>" in case.get("name") for case in root.iter("testcase"))
 
@@ -56,9 +58,9 @@ def test_known_failures_are_skipped_and_no_verdict_is_an_error(report):
     for group in report.new_failures:
         group.known = KnownFailure(signature=group.signature, reason="filed upstream")
     report.verdict = Verdict.UNDETERMINED
-    root = ElementTree.fromstring(RENDERERS["junit"](report))
+    root = ElementTree.fromstring(render_report(report, "junit"))
     assert (root.get("failures"), root.get("errors")) == ("0", "1")
-    assert all("filed upstream" in render(report) for render in RENDERERS.values())
+    assert all("filed upstream" in render_report(report, name) for name in RENDERERS)
 
 
 def test_every_format_shows_a_breach_and_the_measurements(report):
@@ -66,15 +68,15 @@ def test_every_format_shows_a_breach_and_the_measurements(report):
     report.gate = Gate(breaches=[breach])
     report.sizes = [TargetSize(target="aarch64", base_bytes=1000, head_bytes=5321)]
     report.timings = [TargetTiming(target="aarch64", total=Ratio(estimate=1.5, low=1.4, high=1.6))]
-    for name, render in RENDERERS.items():
-        text = render(report)
+    for name in RENDERERS:
+        text = render_report(report, name)
         assert "grew by 12.50%" in text and "1 limit exceeded" in text
-        assert name == "junit" or ("+4,321" in text and "1.50 (1.40 to 1.60)" in text)
+        assert "+4,321" in text and "1.50 (1.40 to 1.60)" in text
 
 
 def test_the_html_file_has_charts_and_refers_to_nothing(report):
     spoil(report)
-    page = RENDERERS["html"](report)
+    page = render_report(report, "html")
     assert "<svg" in page and "&lt;img src=x&gt;" in page and page.isascii()
     assert not any(part in page for part in ("<img", "<script", "<link", "href=", "url(", "@import"))
 

@@ -6,23 +6,25 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, delete, exists, func, select
 
-from iselwatch_services.queue.jobs import IS_OPEN, release_jobs
+from iselwatch_services.comparisons.catalog import uses_run
+from iselwatch_services.fleet.context import Context
+from iselwatch_services.queue.jobs import IS_OPEN, delete_owners
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import OPEN_STATES
 from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import batches
-from iselwatch_services.store.database import Database, Lock, now
+from iselwatch_services.store.database import Lock, now
 from iselwatch_services.store.schema import (
     comparisons,
     corpora,
     corpus_modules,
+    job_owners,
     jobs,
     modules,
-    run_jobs,
     runs,
     shards,
 )
-from iselwatch_services.triage.retention import prune_triage
+from iselwatch_services.triage.requests import prune_requests
 
 ABANDONED_AFTER = timedelta(days=7)
 UPLOAD_GRACE = timedelta(days=1)
@@ -42,19 +44,18 @@ class Pruned(BaseModel):
     modules: int
 
 
-def delete_run(db: Database, run_id: int) -> None:
-    """Delete a run and its comparisons. Its shards stay, to be reused, until the next pruning."""
-    with db.write(Lock.PLANNING) as conn:
-        get_run(conn, run_id)
-        _delete_run(conn, run_id)
+def delete_run(conn: Connection, run_id: int) -> None:
+    """Delete a run and its comparisons. Other runs keep every result that they share with it."""
+    _delete_runs(conn, [get_run(conn, run_id).id])
 
 
-def prune(db: Database, older_than: timedelta) -> Pruned:
-    with db.write(Lock.PLANNING) as conn:
-        prune_triage(conn, now() - older_than)
+def prune(context: Context, request: PruneRequest) -> Pruned:
+    """Delete the runs that ended before a time, and then all that no run uses."""
+    older_than = timedelta(days=request.older_than_days)
+    with context.db.write(Lock.PLANNING) as conn:
+        prune_requests(conn, now() - older_than)
         old = _old_runs(conn, now() - older_than)
-        for run_id in old:
-            _delete_run(conn, run_id)
+        _delete_runs(conn, old)
         shard_count = _delete_unused_jobs(conn)
         stale = now() - max(older_than, UPLOAD_GRACE)
         unused_corpora = delete(corpora).where(
@@ -67,14 +68,14 @@ def prune(db: Database, older_than: timedelta) -> Pruned:
             ~exists().where(shards.c.module_id == modules.c.id),
         )
         module_count = conn.execute(unused_modules).rowcount
-    with db.write(Lock.CONTENT) as conn:
+    with context.db.write(Lock.CONTENT) as conn:
         _delete_unused_content(conn)
     return Pruned(runs=len(old), shards=shard_count, corpora=corpus_count, modules=module_count)
 
 
 def _old_runs(conn: Connection, before: datetime) -> Sequence[int]:
     """Those that ended earlier, or that a killed command left open. A newer comparison keeps its runs."""
-    compared = (comparisons.c.base_run_id == runs.c.id) | (comparisons.c.head_run_id == runs.c.id)
+    compared = uses_run(runs.c.id)
     in_use = exists().where(
         compared, func.coalesce(comparisons.c.finished_at, comparisons.c.created_at) >= before
     )
@@ -87,14 +88,16 @@ def _old_runs(conn: Connection, before: datetime) -> Sequence[int]:
     ).all()
 
 
-def _delete_run(conn: Connection, run_id: int) -> None:
-    release_jobs(conn, run_id)
-    conn.execute(delete(runs).where(runs.c.id == run_id))
+def _delete_runs(conn: Connection, run_ids: Sequence[int]) -> None:
+    for run_id in run_ids:
+        theirs = select(comparisons.c.id).where(uses_run(run_id))
+        delete_owners(conn, comparisons, conn.scalars(theirs).all())
+    delete_owners(conn, runs, run_ids)
 
 
 def _delete_unused_jobs(conn: Connection) -> int:
     unused = conn.scalars(
-        select(jobs.c.id).where(~IS_OPEN, ~exists().where(run_jobs.c.job_id == jobs.c.id))
+        select(jobs.c.id).where(~IS_OPEN, ~exists().where(job_owners.c.job_id == jobs.c.id))
     ).all()
     count = 0
     for batch in batches(unused):

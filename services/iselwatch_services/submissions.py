@@ -1,31 +1,32 @@
 """Requests to start a run or a comparison, and carrying them out at most once."""
 
 import hashlib
-from collections.abc import Callable
+import logging
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from sqlalchemy import Connection, insert, select
 
-from iselwatch_services.comparisons.planner import start_comparison
+from iselwatch_services.comparisons import planner
+from iselwatch_services.comparisons.catalog import get_comparison
+from iselwatch_services.comparisons.models import Comparison, ComparisonState
 from iselwatch_services.comparisons.policy import Checks
-from iselwatch_services.corpora.catalog import find_corpus
+from iselwatch_services.comparisons.policy_file import policy_of
+from iselwatch_services.corpora.catalog import Corpus, find_corpus
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.fleet.engines import EngineIdentity, resolve_engine
-from iselwatch_services.fleet.workers import can_run, digests_by_worker
+from iselwatch_services.fleet.context import Context
+from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.catalog import find_runs, get_run
-from iselwatch_services.runs.models import Labels, RunOptions, RunState
+from iselwatch_services.runs.models import Labels, Run, RunOptions, RunState
 from iselwatch_services.runs.planner import start_run
-from iselwatch_services.store.database import Database, Lock
+from iselwatch_services.runs.units import Unit, every_module_on, units_of
+from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import corpora, engines, runs, submissions
-from iselwatch_services.targets import parse_target
 from iselwatch_services.text import Line
 
-OwnEngines = Callable[[str], EngineIdentity]
-"""For a caller that runs engines itself. Without it, a name must be one that workers or stored runs know."""
-
-Targets = Annotated[list[Annotated[str, StringConstraints(max_length=2000)]], Field(max_length=64)]
+log = logging.getLogger(__name__)
+Targets = list[Annotated[str, StringConstraints(max_length=2000)]]
 
 
 class RunRequest(BaseModel):
@@ -53,7 +54,7 @@ class ComparisonRequest(BaseModel):
     targets: Targets = []
     options: RunOptions = RunOptions()
     labels: Labels = Field(Labels(), description="Of the head run.")
-    base_labels: Labels = Labels()
+    base_labels: Labels = Field(Labels(), description="By default, those that the build had before.")
     checks: Checks = Checks()
 
     @model_validator(mode="after")
@@ -66,88 +67,131 @@ class ComparisonRequest(BaseModel):
         return self
 
 
-def submit_run(
-    db: Database, request: RunRequest, key: str | None = None, own: OwnEngines | None = None
-) -> int:
-    return _once(db, request, key, "run_id", lambda conn: _start(conn, request, own))
+def submit_run(context: Context, request: RunRequest, idempotency_key: str | None = None) -> Run:
+    units = every_module_on(request.targets, request.options.allow_unknown_features)
+    with context.planning() as conn:
+        if earlier := _earlier(context, conn, request, idempotency_key):
+            if (run := get_run(conn, earlier.run_id)).state == RunState.CANCELLED:
+                return planner.retry_run(conn, run.id)
+            return run
+        corpus = find_corpus(conn, request.corpus, request.corpus_version)
+        engine = context.engine(conn, request.engine)
+        run = _start(context, conn, corpus, engine, units, request.options, request.labels)
+        _remember(context, conn, request, idempotency_key, run_id=run.id)
+    log.info("run submitted", extra={"run": run.id})
+    return run
 
 
 def submit_comparison(
-    db: Database, request: ComparisonRequest, key: str | None = None, own: OwnEngines | None = None
-) -> int:
-    def start(conn: Connection) -> int:
-        stored = [get_run(conn, run_id) for run_id in (request.base_run, request.head_run) if run_id]
-        for run in stored:
-            if run.state != RunState.FINISHED and (own or len(stored) == 1):
-                raise ConflictError(f"run {run.id} is {run.state}, not finished")
-        # Under other limits than the stored side had, a slow function would look like a new failure.
-        inherited = stored[0].options.model_dump(exclude={"use_cache"}) if stored else {}
-        options = RunOptions(**{**inherited, **request.options.model_dump(exclude_defaults=True)})
-
-        def request_for(engine: str | None, labels: Labels) -> RunRequest:
-            return RunRequest(
-                corpus=request.corpus or stored[0].corpus.name,
-                corpus_version=request.corpus_version if request.corpus else stored[0].corpus.version,
-                engine=engine or "",
-                targets=request.targets or [target.name for run in stored for target in run.targets],
-                options=options,
-                labels=labels,
-            )
-
-        base = request.base_run or _baseline(conn, request_for(request.base, request.base_labels), own)
-        head = request.head_run or _start(conn, request_for(request.head, request.labels), own)
-        return start_comparison(conn, base, head, request.checks, owns_runs=len(stored) < 2)
-
-    return _once(db, request, key, "comparison_id", start)
+    context: Context, request: ComparisonRequest, idempotency_key: str | None = None
+) -> Comparison:
+    """Start a comparison. Whatever either side lacks is queued, the baseline too."""
+    with context.planning() as conn:
+        if earlier := _earlier(context, conn, request, idempotency_key):
+            comparison = get_comparison(conn, earlier.comparison_id)
+            if comparison.state == ComparisonState.CANCELLED:
+                comparison = planner.retry_comparison(conn, comparison.id)
+        else:
+            comparison = get_comparison(conn, _start_comparison(context, conn, request))
+            _remember(context, conn, request, idempotency_key, comparison_id=comparison.id)
+        planner.hand_over(conn, comparison.id, context.own.name if context.own else None)
+    sides = [comparison.base.id, comparison.head.id]
+    log.info("comparison submitted", extra={"comparison": comparison.id, "runs": sides})
+    return comparison
 
 
-def _baseline(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int:
-    """If the engine's workers are gone, a finished run stands in, even one whose shards are not reused."""
-    if not own and not _is_offered(conn, engine := resolve_engine(conn, request.engine)):
-        corpus = find_corpus(conn, request.corpus, request.corpus_version)
-        same = [
-            engines.c.digest == engine.digest,
-            corpora.c.digest == corpus.digest,
-            runs.c.state == RunState.FINISHED,
-        ]
-        wanted = {parse_target(name).spec for name in request.targets}
-        for run in find_runs(conn, same, 100):
-            if {target.target for target in run.targets} == wanted:
-                return run.id
-    return _start(conn, request, own)
+def _start_comparison(context: Context, conn: Connection, request: ComparisonRequest) -> int:
+    base, head = (
+        get_run(conn, run_id) if run_id else None for run_id in (request.base_run, request.head_run)
+    )
+    stored = [run for run in (base, head) if run]
+    for run in stored:
+        if run.state != RunState.FINISHED and (context.own or len(stored) == 1):
+            raise ConflictError(f"run {run.id} is {run.state}, not finished")
+    # Under other limits than the stored side had, a slow function would look like a new failure.
+    inherited = stored[0].options.model_dump(exclude={"use_cache"}) if stored else {}
+    options = RunOptions(**inherited | request.options.model_dump(exclude_unset=True))
+    corpus = (
+        find_corpus(conn, request.corpus, request.corpus_version) if request.corpus else stored[-1].corpus
+    )
+    checks = request.checks.model_copy()
+    if checks.policy is None:
+        checks.policy, checks.policy_name = policy_of(conn, corpus)
+    checks.policy_name = checks.policy_name or "that of the request"
+    units = every_module_on(request.targets, options.allow_unknown_features)
+    units = units or [unit for run in stored for unit in units_of(run)]
+    if base is None:
+        engine = context.engine(conn, request.base or "")
+        labels = request.base_labels
+        if labels == Labels():
+            labels = _labels_of_base(conn, corpus, engine, head.labels if head else request.labels)
+        base = _stand_in(context, conn, corpus, engine, units) or _start(
+            context, conn, corpus, engine, units, options, labels
+        )
+    if head is None:
+        engine = context.engine(conn, request.head or "")
+        head = _start(context, conn, corpus, engine, units, options, request.labels)
+    return planner.start_comparison(conn, base, head, checks, owns_runs=len(stored) < 2)
 
 
-def _start(conn: Connection, request: RunRequest, own: OwnEngines | None) -> int:
-    corpus = find_corpus(conn, request.corpus, request.corpus_version)
-    engine = own(request.engine) if own else resolve_engine(conn, request.engine)
-    run_id = start_run(conn, corpus, engine, request.targets, request.options, request.labels)
-    if not own and get_run(conn, run_id).is_open and not _is_offered(conn, engine):
+def _labels_of_base(conn: Connection, corpus: Corpus, engine: EngineIdentity, of_head: Labels) -> Labels:
+    """Those that the build was stored under before, or else head's branch: a base starts no series."""
+    same = [engines.c.digest == engine.digest, corpora.c.name == corpus.name, runs.c.pull_request.is_(None)]
+    for conditions in ([*same, runs.c.branch == of_head.branch], same):
+        for run in find_runs(conn, conditions, 1):
+            return run.labels
+    return Labels(branch=of_head.branch, pull_request=of_head.pull_request)
+
+
+def _stand_in(
+    context: Context, conn: Connection, corpus: Corpus, engine: EngineIdentity, units: list[Unit]
+) -> Run | None:
+    """If the engine's workers are gone, a finished run does, even one whose shards are not reused."""
+    if context.can_run(conn, engine):
+        return None
+    same = [
+        engines.c.digest == engine.digest,
+        corpora.c.digest == corpus.digest,
+        runs.c.state == RunState.FINISHED,
+    ]
+    wanted = {unit[:2] for unit in units}
+    return next((run for run in find_runs(conn, same, 100) if {u[:2] for u in units_of(run)} == wanted), None)
+
+
+def _start(
+    context: Context,
+    conn: Connection,
+    corpus: Corpus,
+    engine: EngineIdentity,
+    units: list[Unit],
+    options: RunOptions,
+    labels: Labels,
+) -> Run:
+    run = start_run(conn, corpus, engine, units, options, labels)
+    if run.is_open and not context.can_run(conn, engine):
         raise ConflictError(
             f"no worker offers engine {engine.name!r}, and its stored results do not cover this run"
         )
-    return run_id
+    return run
 
 
-def _is_offered(conn: Connection, engine: EngineIdentity) -> bool:
-    return can_run(digests_by_worker(conn), engine.digest)
+def _earlier(context: Context, conn: Connection, request: BaseModel, key: str | None) -> AnyRow | None:
+    earlier = conn.execute(select(submissions).where(submissions.c.idempotency_key == key)).first()
+    if earlier and earlier.request_digest != _digest(context, request):
+        raise ConflictError(f"idempotency key {key!r} was used for a different request, or another build")
+    return earlier
 
 
-def _once(
-    db: Database, request: BaseModel, key: str | None, column: str, start: Callable[[Connection], int]
-) -> int:
-    digest = hashlib.sha256(f"{column}{request.model_dump_json()}".encode()).hexdigest()
-    with db.write(Lock.PLANNING) as conn:
-        if key is None:
-            return start(conn)
-        earlier = conn.execute(select(submissions).where(submissions.c.idempotency_key == key)).first()
-        if earlier is None:
-            started = start(conn)
-            conn.execute(
-                insert(submissions).values(
-                    {"idempotency_key": key, "request_digest": digest, column: started}
-                )
-            )
-            return started
-        if earlier.request_digest != digest:
-            raise ConflictError(f"idempotency key {key!r} was used for a different request")
-        return int(getattr(earlier, column))
+def _remember(
+    context: Context, conn: Connection, request: BaseModel, key: str | None, **started: int
+) -> None:
+    if key is not None:
+        row = {"idempotency_key": key, "request_digest": _digest(context, request), **started}
+        conn.execute(insert(submissions).values(row))
+
+
+def _digest(context: Context, request: BaseModel) -> str:
+    builds = [engine.digest for engine in context.own.engines.values()] if context.own else []
+    return hashlib.sha256(
+        "".join([request.model_dump_json(exclude_defaults=True), *builds]).encode()
+    ).hexdigest()

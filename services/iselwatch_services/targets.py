@@ -1,8 +1,9 @@
-"""Targets: a preset, or TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]."""
+"""Targets: TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]], where a preset may stand for the triple."""
 
 import re
+import shlex
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import zip_longest
 
 from pydantic import BaseModel
@@ -32,15 +33,23 @@ class Target:
     features: str = ""
     abi: str = ""
     relocation: str = ""
+    options: tuple[str, ...] = ()  # further flags of a unit; no request can name any
+
+    @classmethod
+    def of(cls, spec: str) -> "Target":
+        """From a stored `spec`."""
+        parts, *options = shlex.split(spec)
+        triple, cpu, features, abi, relocation, *_ = f"{parts}::::".split(":")
+        return cls(triple, cpu, features, abi, relocation, tuple(options))
 
     @property
     def spec(self) -> str:
         """The one spelling under which results are stored and compared."""
-        return ":".join(astuple(self)).rstrip(":")
+        return shlex.join([":".join(self._parts.values()).rstrip(":"), *self.options])
 
     @property
     def flags(self) -> list[str]:
-        return [f"{flag}={value}" for flag, value in zip(_FLAGS, astuple(self), strict=True) if value]
+        return [*(f"{flag}={value}" for flag, value in self._parts.items() if value), *self.options]
 
     @property
     def architecture(self) -> str:
@@ -48,13 +57,20 @@ class Target:
 
     def under(self, engine_flags: Sequence[str]) -> "Target":
         """What an engine with these flags compiles for: its flags win, and its features come last."""
-        parts = dict(zip(_FLAGS, astuple(self), strict=True))
+        parts = self._parts
         for word, following in zip_longest(engine_flags, engine_flags[1:], fillvalue=""):
             name, has_value, value = word.partition("=")
             if (flag := name[1:] if name.startswith("--") else name) in parts:
                 value = value if has_value else following
                 parts[flag] = _added(parts[flag], value) if flag == "-mattr" else value
-        return Target(*parts.values())
+        triple, cpu, features, abi, relocation = parts.values()
+        return Target(triple, cpu, features, abi, relocation, self.options)
+
+    @property
+    def _parts(self) -> dict[str, str]:
+        return dict(
+            zip(_FLAGS, (self.triple, self.cpu, self.features, self.abi, self.relocation), strict=True)
+        )
 
 
 def _added(features: str, more: str) -> str:
@@ -96,15 +112,14 @@ def architecture_of(triple: str) -> str:
 
 
 def parse_target(text: str) -> Target:
-    if text in PRESETS:
-        return PRESETS[text]
+    """What a user typed. After a preset, each part replaces the preset's, but features are added."""
     parts = text.split(":")
     if len(parts) > len(_PARTS) or len(text) > MAX_LENGTH:
         raise InputError(f"target {text[:80]!r} is not TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]")
     for part, (role, (pattern, hint)) in zip(parts, _PARTS.items(), strict=False):
         if not re.fullmatch(pattern, part):
             raise InputError(f"target {text!r}: {part!r} is not valid as its {role} ({hint})")
-    target = Target(*parts)
+    target = Target.of(text)
     if target.cpu == "native":
         raise InputError(f"target {text!r}: 'native' differs from machine to machine; name the CPU")
-    return target
+    return PRESETS[target.triple].under(target.flags[1:]) if target.triple in PRESETS else target

@@ -2,9 +2,12 @@ import shutil
 
 import pytest
 
-from iselwatch_services.comparisons.policy_file import find_policy, load_policy
+from iselwatch_services.comparisons.policy_file import load_policy, policy_of
+from iselwatch_services.corpora.catalog import store_corpus
+from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.errors import InputError
 from iselwatch_services.settings import Settings
+from iselwatch_services.store.upgrade import open_database
 
 ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'
 
@@ -48,19 +51,47 @@ def test_a_file_from_windows_reads_the_same_or_names_its_encoding(tmp_path):
             load_policy(file)
 
 
-@pytest.mark.parametrize("name", ["iselwatch.toml", "Iselwatch.TOML"])
-def test_a_corpus_has_the_same_policy_however_it_is_packed(tmp_path, name):
-    corpus = tmp_path / "corpus"
-    (corpus / "part").mkdir(parents=True)
-    for path, text in {"a.ll": "", name: ENTRY, "part/b.ll": "", "part/iselwatch.toml": "not read"}.items():
-        (corpus / path).write_text(text)
+@pytest.fixture
+def stored_policy(sqlite_url):
+    db = open_database(sqlite_url)
+
+    def find(*paths):
+        corpus = store_corpus(db, "c", Sources(paths, Settings()))
+        with db.read() as conn:
+            return policy_of(conn, corpus)
+
+    return find
+
+
+def write(folder, files):
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+
+
+@pytest.mark.parametrize(
+    "name", ["iselwatch.toml", "Iselwatch.TOML", "iselwatch.toml.txt", ".iselwatch.toml"]
+)
+def test_a_corpus_has_the_same_policy_however_it_is_packed(tmp_path, stored_policy, name):
+    corpus = tmp_path / "unpacked" / "corpus"
+    write(corpus, {"a.ll": "", name: ENTRY, "part/b.ll": "", "part/iselwatch.toml": "not read"})
     contents = shutil.make_archive(tmp_path / "contents", "zip", corpus)
-    folder = shutil.make_archive(tmp_path / "folder", "gztar", tmp_path, "corpus")
-    for path in (corpus, contents, folder):
-        assert find_policy([path], Settings()).known_failure[0].reason == "why"
+    folder = shutil.make_archive(tmp_path / "folder", "gztar", corpus.parent, "corpus")
+    for path in (corpus, corpus.parent, corpus / "a.ll", contents, folder):
+        policy, source = stored_policy(path)
+        assert policy.known_failure[0].reason == "why" and f"{name} of corpus c@" in source
+    assert stored_policy(corpus)[1].endswith("in place of part/iselwatch.toml")
 
 
-def test_a_link_to_a_lost_policy_is_no_empty_policy(tmp_path):
-    (tmp_path / "iselwatch.toml").symlink_to("gone.toml")
-    with pytest.raises(InputError, match="No such file"):
-        find_policy([tmp_path], Settings())
+@pytest.mark.parametrize("other", ["b/iselwatch.toml", "a/iselwatch.toml.txt"])
+def test_rival_policies_are_named(tmp_path, stored_policy, other):
+    write(tmp_path / "c", {"a/m.ll": "", "a/iselwatch.toml": ENTRY, other: "[limits]"})
+    with pytest.raises(InputError, match=f"several policies: a/iselwatch.toml, {other}; give --policy"):
+        stored_policy(tmp_path / "c")
+
+
+def test_a_link_to_a_lost_policy_is_no_empty_policy(tmp_path, stored_policy):
+    write(tmp_path / "c", {"m.ll": ""})
+    (tmp_path / "c/iselwatch.toml").symlink_to("gone.toml")
+    with pytest.raises(InputError, match="toml is neither a file nor a link to one"):
+        stored_policy(tmp_path / "c")

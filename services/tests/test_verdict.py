@@ -1,6 +1,6 @@
 import pytest
 
-from iselwatch_services.comparisons.verdict import Counts, classify, decide
+from iselwatch_services.comparisons.verdict import Counts, Side, classify, decide
 
 
 @pytest.mark.parametrize(
@@ -11,19 +11,20 @@ from iselwatch_services.comparisons.verdict import Counts, classify, decide
         ("ok", "parse-error", "new_failure"),
         ("timeout", "ok", "fixed"),
         ("crash", "diagnostic", "still_failing"),
-        ("parse-error", "crash", "still_failing"),
+        ("crash", "parse-error", "still_failing"),
+        ("parse-error", "crash", "unreadable_by_base"),
+        ("parse-error", "ok", "unreadable_by_base"),
         ("parse-error", "parse-error", "unreadable"),
+        ("ok", "suspect", "new_failure"),
+        ("suspect", "ok", "fixed"),
+        ("suspect", "crash", "still_failing"),
         ("lost", "crash", "lost"),
         ("ok", "lost", "lost"),
     ],
 )
 def test_how_a_pair_is_counted(base, head, counted):
-    assert classify(base, head, same_code=False, flaky=False) == counted
-
-
-def test_only_a_new_failure_can_be_flaky():
-    assert classify("ok", "crash", same_code=False, flaky=True) == "flaky"
-    assert classify("crash", "crash", same_code=False, flaky=True) == "still_failing"
+    sides = [Side("ok" if side == "suspect" else side, side != "ok") for side in (base, head)]
+    assert classify(*sides, same_code=False) == counted
 
 
 @pytest.mark.parametrize(
@@ -37,4 +38,4 @@ def test_only_a_new_failure_can_be_flaky():
     ],
 )
 def test_verdict(counts, lost, verdict):
-    assert decide(counts, anything_lost=lost) == verdict
+    assert decide(counts, in_doubt=lost) == verdict

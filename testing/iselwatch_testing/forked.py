@@ -8,9 +8,11 @@ import traceback
 
 import iselwatch.local
 import iselwatch.main
-import iselwatch.triage
-import iselwatch_services.triage.service  # noqa: F401
+import iselwatch_dashboards.render  # noqa: F401
 from iselwatch_testing.commands import Iselwatch, checked
+from iselwatch_workers.runtime.executor import import_handlers
+
+import_handlers()
 
 
 class ForkedIselwatch(Iselwatch):
@@ -37,6 +39,6 @@ class ForkedIselwatch(Iselwatch):
         except BaseException:
             traceback.print_exc()
         finally:
-            stdout.flush()
-            stderr.flush()
+            sys.stdout.flush()
+            sys.stderr.flush()
             os._exit(status)

@@ -17,7 +17,8 @@ from pathlib import Path
 import httpx
 
 from iselwatch_services.api.app import create_app
-from iselwatch_services.service import Service
+from iselwatch_services.fleet.context import Context
+from iselwatch_services.operations import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.commands import Iselwatch
@@ -55,7 +56,7 @@ def ask(url, token, routes):
 
     # In a thread, because Playwright may have left its own event loop running in this one.
     with closing(open_database(url)) as db, ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, answers(create_app(Service(db), Settings()))).result()
+        return thread.submit(asyncio.run, answers(create_app(Service(Context(db, Settings()))))).result()
 
 
 def _fill(url, folder):

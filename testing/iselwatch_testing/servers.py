@@ -156,7 +156,8 @@ class Stack:
 
         self.folder = Path(folder)
         self.db = open_database(db_url)
-        self.token = create_token(self.db, TokenRequest(name="admin", scope="admin")).token
+        with self.db.write() as conn:
+            self.token = create_token(conn, TokenRequest(name="admin", scope="admin")).token
         self.env = environment(db=db_url, broker=broker_url, **{"auto_reduce": False, **settings})
         port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"

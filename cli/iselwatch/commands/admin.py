@@ -48,7 +48,7 @@ def retry(
     """Select a run's lost or cancelled shards again, and wait."""
     backend = open_backend(processes)
     backend.require_engine(backend.get_run(run), engine)
-    finish_run(backend, backend.retry_run(run), output_format)
+    finish_run(backend, backend.retry_run(run), output_format, is_retry=True)
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from itertools import takewhile
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -24,6 +25,7 @@ from iselwatch.commands.options import (
     RunId,
 )
 from iselwatch.commands.selecting import show_report
+from iselwatch.streams import has_reader
 from iselwatch_services.results.outcomes import Outcome
 
 if TYPE_CHECKING:
@@ -41,7 +43,10 @@ def results(
     function: OnlyFunction = None,
     signature: OnlySignature = None,
     outcome: Annotated[Outcome | None, typer.Option(metavar="NAME", help="Only this outcome.")] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="Only outcomes other than ok.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only failures.")] = False,
+    fallback: Annotated[
+        bool, typer.Option("--fallback", help="Only what GlobalISel left to SelectionDAG.")
+    ] = False,
     full: Annotated[bool, typer.Option("--full", help="Add the IR, the MIR listing and stderr.")] = False,
     output_format: RowsFormat = RowFormat.TEXT,
 ) -> None:
@@ -60,6 +65,7 @@ def results(
         signature=signature,
         outcome=outcome,
         failed=failed,
+        fallback=fallback,
         full=full,
         limit=200 if full else 2000,
     )
@@ -86,7 +92,7 @@ def changes(
     output_format: RowsFormat = RowFormat.TEXT,
 ) -> None:
     """Print each function that differs in a comparison."""
-    from iselwatch.views.comparisons import pair_lines
+    from iselwatch.views.runs import pair_lines
     from iselwatch_services.comparisons.pairs import PairQuery
     from iselwatch_services.paging import every_item
 
@@ -166,10 +172,10 @@ def runs(
 @app.command()
 def comparisons(limit: Limit = 50, output_format: OutputFormat = Format.TEXT) -> None:
     """List comparisons, the newest first."""
-    from iselwatch_services.paging import Paging
+    from iselwatch_services.comparisons.catalog import ComparisonQuery
 
     list_as(
-        open_backend().list_comparisons(Paging(limit=limit)).items,
+        open_backend().list_comparisons(ComparisonQuery(limit=limit)).items,
         output_format,
         ["comparison", "started", "verdict", "base", "head", "new failures", "fixed", "changed"],
         lambda c: [
@@ -188,7 +194,7 @@ def engines(output_format: OutputFormat = Format.TEXT) -> None:
     from iselwatch_services.fleet.engines import SHORT_DIGEST
 
     list_as(
-        open_backend().list_engines(),
+        open_backend().engines_at_hand(),
         output_format,
         ["name", "digest", "kind", "version", "flags", "workers", "runs"],
         lambda e: [e.name, e.digest[:SHORT_DIGEST], e.kind, e.version, e.flags, e.workers, e.runs],
@@ -242,7 +248,7 @@ def _stream(items: Iterable[M], output_format: RowFormat, lines: Callable[[M], I
     from iselwatch.views.layout import show
 
     opening = "["
-    for item in items:
+    for item in takewhile(lambda _: has_reader(), items):
         if output_format == RowFormat.TEXT:
             show(lines(item))
         elif output_format == RowFormat.JSONL:

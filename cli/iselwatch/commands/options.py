@@ -53,10 +53,14 @@ OnlySignature = Annotated[
 ENGINE_HELP = "[NAME=]COMMAND: `builtin`, `bundled`, or an llc with optional flags. On a server, a name."
 
 
-def options_of(timeout: float, memory: int, no_cache: bool, allow_unknown_features: bool) -> dict[str, Any]:
-    return {
+def options_of(
+    timeout: float | None, memory: int | None, no_cache: bool, allow_unknown_features: bool
+) -> dict[str, Any]:
+    """Only those that were given: a comparison takes the others from its stored side."""
+    given = {
         "timeout": timeout,
         "memory_mib": memory,
         "use_cache": not no_cache,
-        "allow_unknown_features": allow_unknown_features,
+        "allow_unknown_features": allow_unknown_features or None,
     }
+    return {name: value for name, value in given.items() if value is not None}

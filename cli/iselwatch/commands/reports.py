@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from iselwatch.backend import open_backend
 from iselwatch.commands.options import OnlyModule, OnlyTarget, RunId
 
 app = typer.Typer()
@@ -126,12 +127,12 @@ def function(
 
 
 def _show(name: str, output_format: TableFormat, /, **parameters: Any) -> None:
-    from iselwatch.reports import fetch_table, open_source
+    from iselwatch.reports import fetch_table
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.tables import table_lines
     from iselwatch_services.text import one_line
 
-    table = fetch_table(open_source(), name, **parameters)
+    table = fetch_table(open_backend(), name, **parameters)
     if output_format == TableFormat.JSON:
         show_json(table)
     elif output_format == TableFormat.CSV:

@@ -1,11 +1,13 @@
 """The commands that select: run, compare and demo."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from iselwatch.backend import Backend, open_backend
+from iselwatch.commands.comparing import FILE_FORMATS, CompareCommand
 from iselwatch.commands.options import (
     ENGINE_HELP,
     ComparisonFormat,
@@ -17,6 +19,7 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.exits import OF_VERDICT, Status
+from iselwatch.outputs import check_reports, withdraw_reports
 from iselwatch_services import defaults
 from iselwatch_services.errors import InputError
 
@@ -48,9 +51,9 @@ CorpusName = Annotated[
         help="The name to store PATH under; without PATH, a stored corpus.",
     ),
 ]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The CPU time for one function.")]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The CPU time for one function.")]
 Memory = Annotated[
-    int, typer.Option(metavar="MIB", help="The address space of one engine process; 0 for no limit.")
+    int | None, typer.Option(metavar="MIB", help="The address space of one engine process; 0 for no limit.")
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Select again what is stored already.")]
 AllowUnknown = Annotated[
@@ -104,7 +107,7 @@ def run(
     from iselwatch_services.submissions import RunRequest
 
     options, labels = _options_and_labels(context.params)
-    _check_targets(targets)
+    _check_targets(targets, allow_unknown_features)
     backend = open_backend(processes)
     backend.prepare_engines([engine], wait_for_worker)
     name, version = _corpus(backend, paths, corpus)
@@ -119,7 +122,7 @@ def run(
     finish_run(backend, backend.submit_run(request, idempotency_key), output_format)
 
 
-@app.command()
+@app.command(cls=CompareCommand)
 @with_sandbox_options
 def compare(
     context: typer.Context,
@@ -137,8 +140,8 @@ def compare(
     ] = None,
     targets: Targets = None,
     processes: Processes = None,
-    timeout: Timeout = defaults.TIMEOUT,
-    memory: Memory = defaults.MEMORY_MIB,
+    timeout: Timeout = None,
+    memory: Memory = None,
     no_cache: NoCache = False,
     allow_unknown_features: AllowUnknown = False,
     corpus: CorpusName = None,
@@ -149,17 +152,11 @@ def compare(
     pull_request: PullRequest = None,
     idempotency_key: IdempotencyKey = None,
     wait_for_worker: WaitForWorker = 0,
-    size: Annotated[
-        bool, typer.Option("--size", help="Finish the changed functions and report their bytes.")
-    ] = False,
-    timing: Annotated[
-        bool, typer.Option("--timing", help="Time base and head in turn, and report what is surely slower.")
-    ] = False,
     policy: Annotated[
         str | None,
         typer.Option(
             metavar="FILE",
-            help="The gate's policy. [default: iselwatch.toml in the corpus's folder or archive]",
+            help="The gate's policy. [default: the corpus's iselwatch.toml]",
         ),
     ] = None,
     output_format: ComparisonFormat = ReportFormat.TEXT,
@@ -171,11 +168,11 @@ def compare(
 ) -> None:
     """Compare two engines on a corpus, or two stored runs.
 
+    Limits default to those of a stored side, or else to those of `run`.
     Exits with 0 if the gate passes, 1 if it fails, and 3 if there is no verdict.
     """
+    from iselwatch.arguments import policy_fields
     from iselwatch_services.comparisons.policy import Checks
-    from iselwatch_services.comparisons.policy_file import find_policy, load_policy
-    from iselwatch_services.settings import load_settings
     from iselwatch_services.submissions import ComparisonRequest
 
     options, labels = _options_and_labels(context.params)
@@ -186,12 +183,13 @@ def compare(
     if not engines and (paths or corpus or targets):
         raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
     if targets or len(engines) == 2:
-        _check_targets(targets)
-    rules = load_policy(policy) if policy else find_policy(paths or [], load_settings())
-    checks = Checks(size=size, timing=timing, policy=rules)
-    files = {name: file for name, file in (("markdown", markdown), ("junit", junit), ("html", html)) if file}
-    for file in files.values():
-        file.open("a").close()  # a wrong path should show now, and not after the run
+        _check_targets(targets, allow_unknown_features)
+    checks = Checks(**context.meta["checks"], **policy_fields(policy))
+    files = {name: file for name, file in zip(FILE_FORMATS, (markdown, junit, html), strict=True) if file}
+    check_reports(
+        [*(paths or ()), policy, *(word for each in engines for word in re.split("[ =]", each))], files
+    )
+    withdraw_reports(files, "the comparison has not ended")  # in case that this process is killed
     backend = open_backend(processes)
     backend.prepare_engines(engines, wait_for_worker)
     name, version = _corpus(backend, paths, corpus) if paths or corpus or len(engines) == 2 else (None, None)
@@ -207,9 +205,10 @@ def compare(
         labels=labels,
         checks=checks,
     )
-    report = finish_comparison(backend, backend.submit_comparison(request, idempotency_key), output_format)
-    for rendering, file in files.items():
-        file.write_text(_render(report, rendering), "utf-8")
+    report = _wait(backend, backend.submit_comparison(request, idempotency_key))
+    for name, file in files.items():
+        file.write_text(_render(report, name), "utf-8")
+    show_report(report, output_format)
     raise typer.Exit(OF_VERDICT[report.verdict])
 
 
@@ -233,10 +232,10 @@ def demo(processes: Processes = None, output_format: ComparisonFormat = ReportFo
         head=head,
         targets=["aarch64", "riscv64"],
     )
-    finish_comparison(backend, backend.submit_comparison(request), output_format)
+    show_report(_wait(backend, backend.submit_comparison(request)), output_format)
 
 
-def finish_run(backend: Backend, started: "Run", output_format: Format) -> None:
+def finish_run(backend: Backend, started: "Run", output_format: Format, *, is_retry: bool = False) -> None:
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.progress import ProgressDisplay
     from iselwatch.views.runs import summary_lines
@@ -244,6 +243,8 @@ def finish_run(backend: Backend, started: "Run", output_format: Format) -> None:
 
     with ProgressDisplay(on_server=bool(backend.settings.server)) as display:
         summary = wait_for_run(backend, started, display)
+    if is_retry:
+        backend.decide_again(started)
     if output_format == Format.JSON:
         show_json(summary)
     else:
@@ -252,32 +253,27 @@ def finish_run(backend: Backend, started: "Run", output_format: Format) -> None:
         raise typer.Exit(Status.NO_VERDICT)
 
 
-def finish_comparison(backend: Backend, started: "Comparison", output_format: ReportFormat) -> "Report":
+def _wait(backend: Backend, started: "Comparison") -> "Report":
     from iselwatch.views.progress import ProgressDisplay
     from iselwatch.waiting import wait_for_comparison
 
     with ProgressDisplay(on_server=bool(backend.settings.server)) as display:
-        report = wait_for_comparison(backend, started, display)
-    show_report(report, output_format)
-    return report
+        return wait_for_comparison(backend, started, display)
 
 
 def show_report(report: "Report", output_format: ReportFormat) -> None:
-    from iselwatch.views.comparisons import report_lines
-    from iselwatch.views.layout import show, show_json
+    from iselwatch.views.layout import show_json
 
     if output_format == ReportFormat.JSON:
         show_json(report)
-    elif output_format == ReportFormat.TEXT:
-        show(report_lines(report))
     else:
-        print(_render(report, output_format), end="")
+        typer.echo(_render(report, output_format), nl=False)
 
 
-def _render(report: "Report", rendering: str) -> str:
-    from iselwatch_dashboards.exports import RENDERERS
+def _render(report: "Report", name: str) -> str:
+    from iselwatch_dashboards.render import render_report
 
-    return RENDERERS[rendering](report)
+    return render_report(report, name)
 
 
 def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":
@@ -288,13 +284,13 @@ def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":
     return RunOptions(**limits), Labels.model_validate({name: given[name] for name in Labels.model_fields})
 
 
-def _check_targets(targets: list[str] | None) -> None:
-    from iselwatch_services.targets import PRESETS, parse_target
+def _check_targets(targets: list[str] | None, allow_unknown: bool) -> None:
+    from iselwatch_services.runs.units import every_module_on
+    from iselwatch_services.targets import PRESETS
 
     if not targets:
         raise InputError(f"give at least one --target: {', '.join(PRESETS)}, or a triple")
-    for target in targets:
-        parse_target(target)
+    every_module_on(targets, allow_unknown)
 
 
 def _corpus(backend: Backend, paths: list[str] | None, reference: str | None) -> tuple[str, int | None]:

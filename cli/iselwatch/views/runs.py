@@ -1,31 +1,27 @@
-"""A run and its results as text."""
+"""A run, its results and a comparison's pairs as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from iselwatch.views.layout import block, heading, table, where
-from iselwatch_dashboards.wording import SUSPECT
+from iselwatch.views.layout import block, table
+from iselwatch_dashboards.render.document import plain
+from iselwatch_dashboards.render.failures import SUSPECT, failure_blocks, failure_section
+from iselwatch_dashboards.render.text import block_lines, diff_lines
+from iselwatch_services.comparisons.models import Pair
+from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.results import Result
-from iselwatch_services.runs.summary import FailureGroup, RunSummary
 from iselwatch_services.text import one_line, plural
 
 LISTED_GROUPS = 20
 
 
-def engine_of(run: Run) -> str:
-    return one_line(
-        f"{run.engine.name} ({'version' if run.engine.kind == 'builtin' else 'LLVM'} {run.engine.version})"
-    )
-
-
-def corpus_of(run: Run) -> str:
-    return one_line(f"{run.corpus.name} v{run.corpus.version}, {plural(run.corpus.module_count, 'module')}")
-
-
 def summary_lines(summary: RunSummary) -> Iterator[str]:
     run, progress = summary.about, summary.progress
-    yield f"Run {run.id}, {run.state}: {engine_of(run)} on {corpus_of(run)}"
+    see, corpus = f"iselwatch results {run.id}", f"{run.corpus.name} v{run.corpus.version}"
+    modules = plural(run.corpus.module_count, "module")
+    yield one_line(
+        f"Run {run.id}, {run.state}: {run.engine.name} ({run.engine.release}) on {corpus}, {modules}"
+    )
     if run.error:
         yield one_line(run.error)
     if run.is_open:
@@ -56,53 +52,35 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
         for warning in target.warning_lines():
             yield one_line(f"warning: {target.target}: {warning}")
         if target.suspects:
-            yield f"suspect: {target.target}: {target.suspects:,} pass {SUSPECT}"
-    yield from group_lines("Failures", summary.failures, f"iselwatch results {run.id} --failed")
+            yield one_line(f"suspect: {target.target}: {target.suspects:,} call {SUSPECT}")
+        if target.fallbacks:
+            count = plural(target.fallbacks, "function")
+            yield one_line(
+                f"fallback: {target.target}: GlobalISel left {count} to SelectionDAG: {see} --fallback"
+            )
+    entries = list(failure_blocks(summary.failures, run.id, LISTED_GROUPS, f"{see} --failed", reproduce=True))
+    yield from block_lines(failure_section("Failures", summary.failures, entries))
 
 
-def group_lines(
-    title: str, groups: Sequence[FailureGroup], see_all: str, *, reproduce: bool = True, suspect: str = ""
-) -> Iterator[str]:
-    if groups:
-        total = sum(group.count for group in groups)
-        yield from heading(f"{title}: {total:,} with {plural(len(groups), 'signature')}")
-    for group in groups[:LISTED_GROUPS]:
-        example = group.smallest
-        size = (
-            ""
-            if example.ir_instructions is None
-            else f", {plural(example.ir_instructions, 'IR instruction')}"
-        )
-        yield one_line(f"  {group.count:,} x {group.outcome} on {group.architecture}: {group.summary}")
-        in_pass = f" in {group.pass_name}" if group.pass_name else ""
-        vague = " (vague: may hide several faults)" if group.vague else ""
-        yield one_line(f"      signature  {group.signature}{in_pass}{vague}")
-        yield f"      smallest   {where(example.module, example.function, example.target)}{size}"
-        if (
-            group.outcome in (Outcome.PARSE_ERROR, Outcome.DIAGNOSTIC, Outcome.LOST, Outcome.CRASH)
-            and example.message != group.summary
-        ):
-            yield f"      message    {one_line(example.message)}"
-        if reproduce and example.reproduce:
-            yield f"      reproduce  {one_line(example.reproduce)}"
-        if known := getattr(group, "known", None):
-            yield one_line(f"      known      {known.reason}{f' <{known.link}>' if known.link else ''}")
-        if count := getattr(group, "suspect", 0):
-            yield f"      suspect    {count:,} {suspect} {SUSPECT}"
-    if len(groups) > LISTED_GROUPS:
-        yield f"  ... and {plural(len(groups) - LISTED_GROUPS, 'more signature')}: {see_all}"
+def pair_lines(pair: Pair) -> Iterator[str]:
+    if signature := pair.head_signature or pair.base_signature:
+        detail = f"{pair.base_outcome} -> {pair.head_outcome} ({signature})"
+    else:
+        detail = f"{pair.base_instructions} -> {pair.head_instructions} instructions"
+    marks = "".join(f" ({mark})" for mark in (pair.gap, pair.flaky and "flaky") if mark)
+    yield f"{plain(pair)} {pair.change}{marks}: {detail}"
+    yield from diff_lines(pair.diff, "    ") if pair.diff else ()
 
 
 def result_lines(result: Result, *, full: bool) -> Iterator[str]:
-    marks = "".join(f" ({mark})" for mark in ("suspect", "flaky") if getattr(result, mark))
+    marks = "".join(f" ({mark})" for mark in ("suspect", "fallback", "flaky") if getattr(result, mark))
     if result.outcome == Outcome.OK:
         time = "" if result.select_us is None else f", {result.select_us:,} us"
         calls = f", calls {' '.join(result.libcalls)}" if result.libcalls else ""
         detail = f"{plural(result.instructions or 0, 'instruction')}{time}{calls}"
     else:
         detail = result.message or ""
-    place = where(result.module, result.function, result.target)
-    yield f"{place} {result.outcome}{marks}: {one_line(detail)}"
+    yield f"{plain(result)} {result.outcome}{marks}: {one_line(detail)}"
     if full:
         parts = {
             "signature": result.signature,

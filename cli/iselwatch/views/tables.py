@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from iselwatch.views.layout import table
+from iselwatch_services.blocks import Number
 from iselwatch_services.reports.tables import Cell, Table
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.text import one_line
@@ -11,15 +12,6 @@ from iselwatch_services.text import one_line
 _ONLY_IF_USED = {*Outcome, "corpus_changed", "came_back", "signature", "message", "branch"}
 _NEVER = {"engine", "release", "commit", "commit_time", "corpus_version", "ir_instructions", "last_seen"}
 _DECIMALS = {"success_rate": "{:.2%}", "share": "{:.2%}", "instructions_per_ir": "{:.2f}"}
-
-
-class _Figure(float):
-    """A number, and so aligned to the right, that prints as it is told."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
 
 
 def table_lines(report: Table) -> Iterator[str]:
@@ -45,7 +37,5 @@ def _cell(column: str, value: Cell) -> object:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if column in _DECIMALS and isinstance(value, int | float):
-        figure = _Figure(value)
-        figure.text = _DECIMALS[column].format(value)
-        return figure
+        return Number(_DECIMALS[column].format(value))
     return value

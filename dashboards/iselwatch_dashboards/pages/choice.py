@@ -6,8 +6,7 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.pages.context import Filters
 from iselwatch_services.paging import Phrase
-from iselwatch_services.reports.queries import OfSeries
-from iselwatch_services.runs.series import Series, SeriesIndex, SeriesKey
+from iselwatch_services.runs.series import OfSeries, Series, SeriesIndex, SeriesKey
 
 
 class SeriesFilters(Filters):

@@ -3,10 +3,10 @@
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
+from markupsafe import Markup
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from iselwatch_dashboards.exports import RENDERERS
 from iselwatch_dashboards.pages.context import (
     HEADERS,
     PAGE_SIZE,
@@ -16,21 +16,24 @@ from iselwatch_dashboards.pages.context import (
     page_router,
     see,
 )
-from iselwatch_dashboards.templating import url
+from iselwatch_dashboards.render import render_report
+from iselwatch_dashboards.render.html import render_part
+from iselwatch_dashboards.render.report import report_document
+from iselwatch_dashboards.templating import function_url, url
 from iselwatch_services.comparisons import catalog
-from iselwatch_services.comparisons.models import OPEN_STATES, ComparisonState
-from iselwatch_services.comparisons.pairs import PairQuery, Pairs
+from iselwatch_services.comparisons.models import ComparisonState, Report
+from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.reports.queries import OfSeries
-from iselwatch_services.runs.models import RunState
-from iselwatch_services.runs.series import SeriesIndex
-from iselwatch_services.runs.summary import load_signatures
-from iselwatch_services.store.schema import comparisons, corpora, runs
+from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.runs.catalog import name_finished_runs
+from iselwatch_services.runs.series import OfSeries, SeriesIndex
+from iselwatch_services.signatures.catalog import load_signatures
 from iselwatch_services.submissions import ComparisonRequest
 
 router = page_router()
 OFFERED_RUNS = 200
+LISTED = 50
 _FILES = {
     "md": ("markdown", "text/markdown"),
     "xml": ("junit", "application/xml"),
@@ -47,7 +50,7 @@ class ComparisonsFilters(Filters):
     base: Id | None = None
     head: Id | None = None
     verdict: Verdict | None = None
-    cursor: Id | None = None
+    cursor: Phrase | None = None
 
 
 class ChangesFilters(Filters):
@@ -60,20 +63,22 @@ class ChangesFilters(Filters):
 
 @router.get("/comparisons")
 def comparisons_page(context: TheContext, filters: Annotated[ComparisonsFilters, Query()]) -> Response:
-    conditions = [comparisons.c.verdict == filters.verdict] if filters.verdict else []
-    if filters.cursor:
-        conditions.append(comparisons.c.id < filters.cursor)
+    query = catalog.ComparisonQuery(verdict=filters.verdict, cursor=filters.cursor, limit=PAGE_SIZE)
     with context.read() as conn:
-        if filters.base and filters.head and (stored := _stored(conn, filters.base, filters.head)):
+        if (
+            filters.base
+            and filters.head
+            and (stored := catalog.newest_comparison(conn, filters.base, filters.head))
+        ):
             return see(f"/comparisons/{stored}")
-        found = catalog.find_comparisons(conn, conditions, PAGE_SIZE + 1)
+        found = catalog.page_comparisons(conn, query)
         base, head = _newest_two(conn)
         base, head = filters.base or base, filters.head or head
         return context.page(
             "comparisons.html",
             filters=filters,
-            comparisons=found[:PAGE_SIZE],
-            cursor=found[PAGE_SIZE - 1].id if found[PAGE_SIZE:] else None,
+            comparisons=found.items,
+            cursor=found.next,
             offered=_offered(conn, base, head),
             base=base,
             head=head,
@@ -85,7 +90,7 @@ def comparisons_page(context: TheContext, filters: Annotated[ComparisonsFilters,
 def compare_runs(context: TheContext, form: TheForm) -> Response:
     sides = Sides.model_validate(form)
     with context.read() as conn:
-        stored = _stored(conn, sides.base, sides.head)
+        stored = catalog.newest_comparison(conn, sides.base, sides.head)
     if stored is None and not context.may_submit:
         return see(url("/comparisons", **dict(sides)))
     request = ComparisonRequest(base_run=sides.base, head_run=sides.head)
@@ -100,7 +105,7 @@ def comparison_page(context: TheContext, comparison_id: Id) -> Response:
         return context.page(
             "comparison.html",
             comparison=comparison,
-            report=catalog.get_report(conn, comparison_id) if is_finished else None,
+            report=_report(catalog.get_report(conn, comparison_id)) if is_finished else None,
             progress=catalog.comparison_progress(conn, comparison) if comparison.is_open else None,
             offered=_offered(conn, comparison.base.id, comparison.head.id),
         )
@@ -112,9 +117,7 @@ def changes_page(
 ) -> Response:
     with context.read() as conn:
         comparison = catalog.get_finished(conn, comparison_id)
-        pairs = Pairs(comparison.base, comparison.head).page(
-            conn, PairQuery(**dict(filters), limit=PAGE_SIZE)
-        )
+        pairs = catalog.page_changes(conn, comparison_id, PairQuery(**dict(filters), limit=PAGE_SIZE))
         keys = {key for pair in pairs.items for key in (pair.base_signature, pair.head_signature) if key}
         known = load_signatures(conn, keys)
     return context.page("changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known)
@@ -125,22 +128,8 @@ def comparison_file(context: TheContext, comparison_id: Id, suffix: Literal["md"
     name, media_type = _FILES[suffix]
     download = {"Content-Disposition": f'attachment; filename="comparison-{comparison_id}.{suffix}"'}
     return Response(
-        RENDERERS[name](context.service.get_report(comparison_id)), 200, HEADERS | download, media_type
+        render_report(context.service.get_report(comparison_id), name), 200, HEADERS | download, media_type
     )
-
-
-def _stored(conn: Connection, base: int, head: int) -> int | None:
-    found: int | None = conn.scalar(
-        select(comparisons.c.id)
-        .where(
-            comparisons.c.base_run_id == base,
-            comparisons.c.head_run_id == head,
-            comparisons.c.state.in_((*OPEN_STATES, ComparisonState.FINISHED)),
-        )
-        .order_by(comparisons.c.id.desc())
-        .limit(1)
-    )
-    return found
 
 
 def _newest_two(conn: Connection) -> tuple[int | None, int | None]:
@@ -150,16 +139,11 @@ def _newest_two(conn: Connection) -> tuple[int | None, int | None]:
 
 
 def _offered(conn: Connection, *chosen: int | None) -> dict[int, str]:
-    """The picker's options: the newest finished runs, and those that are chosen already."""
-    newest = select(runs.c.id).where(runs.c.state == RunState.FINISHED).order_by(runs.c.id.desc())
-    query = (
-        select(*runs.c["id", "engine_name", "release", "branch", "commit"], *corpora.c["name", "version"])
-        .join_from(runs, corpora)
-        .where(runs.c.id.in_(newest.limit(OFFERED_RUNS)) | runs.c.id.in_([run for run in chosen if run]))
-        .order_by(runs.c.id.desc())
-    )
-    offered = {}
-    for row in conn.execute(query):
-        labels = " ".join(filter(None, (row.engine_name, row.release, row.branch, (row.commit or "")[:12])))
-        offered[row.id] = f"{labels} on {row.name}@{row.version} (run {row.id})"
-    return offered
+    return name_finished_runs(conn, OFFERED_RUNS, [run for run in chosen if run])
+
+
+def _report(report: Report) -> Markup:
+    def page_of(place: FunctionRef) -> str:
+        return function_url(report.head.id, place.module, place.function, place.target, report.base.id)
+
+    return render_part(report_document(report, LISTED), page_of)

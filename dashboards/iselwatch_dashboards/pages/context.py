@@ -18,10 +18,10 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.templating import render, url
 from iselwatch_services.access.tokens import Scope
-from iselwatch_services.api.guard import context_of, granted_scope, limited
+from iselwatch_services.api.guard import granted_scope, limited, service_of
 from iselwatch_services.api.problems import STATUSES
 from iselwatch_services.errors import IselwatchError, UnavailableError
-from iselwatch_services.service import Service
+from iselwatch_services.operations import Service
 from iselwatch_services.settings import MIB
 from iselwatch_services.text import describe_problem
 
@@ -67,7 +67,7 @@ class PageContext:
 
     @property
     def service(self) -> Service:
-        return context_of(self.request).service
+        return service_of(self.request)
 
     @property
     def may_submit(self) -> bool:
@@ -96,14 +96,13 @@ class PageContext:
 
     def identify(self) -> None:
         scheme, _, bearer = self.request.headers.get("authorization", "").partition(" ")
-        context = context_of(self.request)
         if scheme.lower() == "bearer":
-            self.scope = granted_scope(context, bearer.strip())
+            self.scope = granted_scope(self.service, bearer.strip())
             self.has_token = self.scope is not None
         else:
             cookie = self.request.cookies.get(COOKIE)
-            signed_in = granted_scope(context, cookie) if cookie else None
-            self.scope, self.has_token = signed_in or granted_scope(context, None), signed_in is not None
+            signed_in = granted_scope(self.service, cookie) if cookie else None
+            self.scope, self.has_token = signed_in or granted_scope(self.service, None), signed_in is not None
 
 
 class PageRoute(APIRoute):

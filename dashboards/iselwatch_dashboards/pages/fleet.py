@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from iselwatch_dashboards.pages.context import TheContext, page_router
-from iselwatch_services.api.metrics.operations import recent_shards
 from iselwatch_services.fleet.queues import list_queues
 from iselwatch_services.fleet.workers import list_workers
+from iselwatch_services.runs.activity import recent_shards
 
 router = page_router()
 

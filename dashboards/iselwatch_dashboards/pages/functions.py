@@ -10,22 +10,15 @@ from iselwatch_dashboards.pages.choice import SeriesFilters, choose
 from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router, see
 from iselwatch_dashboards.pages.triage import triage_about
 from iselwatch_dashboards.templating import url
-from iselwatch_services.comparisons.diffs import aligned_diff
+from iselwatch_services.comparisons.diffs import diff_listings
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.results.listings import load_body
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import find_runs, get_run
-from iselwatch_services.runs.lookups import (
-    Filter,
-    find_results,
-    full_result,
-    function_results,
-    opcode_count,
-)
-from iselwatch_services.runs.results import target_spec
+from iselwatch_services.runs.lookups import function_results, opcode_count
+from iselwatch_services.runs.results import ResultFilter, find_results, full_result
 from iselwatch_services.runs.series import SeriesIndex
-from iselwatch_services.runs.summary import load_signatures
+from iselwatch_services.signatures.catalog import load_signatures
 from iselwatch_services.store.database import AnyRow
 
 router = page_router()
@@ -63,13 +56,13 @@ def functions_page(
 ) -> Response:
     with context.read() as conn:
         run = get_run(conn, run_id)
-        wanted = Filter(
-            target=filters.target and target_spec(run, filters.target),
+        wanted = ResultFilter(
+            target=filters.target,
             outcome=filters.outcome if isinstance(filters.outcome, Outcome) else None,
             failed=filters.outcome == "failed",
             signature=filters.signature,
             opcode=filters.opcode and filters.opcode.strip(),
-            text=filters.q.strip().removeprefix("@"),
+            search=filters.q.strip().removeprefix("@"),
         )
         rows = find_results(conn, run, wanted, filters.offset, PAGE_SIZE + 1)
         known = load_signatures(conn, {row.signature for row in rows if row.signature})
@@ -88,7 +81,7 @@ def functions_page(
 def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFilters, Query()]) -> Response:
     with context.read() as conn:
         run = get_run(conn, run_id)
-        spec = target_spec(run, filters.target) if filters.target else run.targets[0].target
+        spec = run.target_spec(filters.target) if filters.target else run.targets[0].target
         series = SeriesIndex(conn).around(run_id)
         base_id = filters.base or (series.before(run_id, spec) if series else None)
         versions = series.window(run_id, SHOWN_VERSIONS) if series else []
@@ -100,7 +93,7 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             )
         base = get_run(conn, base_id) if base_id else None
         ours, theirs = cells[run_id, spec], cells.get((base_id, spec))
-        result = full_result(conn, run, filters.name, ours)
+        result = full_result(conn, run, filters.module, filters.name, spec)
         better = base.engine if base and _is_better(theirs, ours) else None
         bases = {v.points[spec].run: v.name for v in versions if spec in v.points and run_id not in v.runs}
         if base:
@@ -115,7 +108,7 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             versions=versions,
             cells=cells,
             result=result,
-            earlier=full_result(conn, base, filters.name, theirs) if base and theirs else None,
+            earlier=full_result(conn, base, filters.module, filters.name, spec) if base and theirs else None,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,
             diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
             triage=None if filters.name is None else triage_about(conn, run, result, ours.module_id, better),
@@ -134,6 +127,7 @@ def _diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[
     """None unless both were selected; empty if alike."""
     if base.listing is None or head.listing is None:
         return None
-    before, after = (load_body(conn, side.listing).canonical.split("\n") for side in (base, head))
-    context = len(before) + len(after) if whole else CONTEXT_LINES
-    return list(side_by_side("\n".join(aligned_diff(before, after, context))))
+    diff = diff_listings(
+        conn, (base.listing, head.listing), (base.detail, head.detail), 1 << 30 if whole else CONTEXT_LINES
+    )
+    return list(side_by_side(diff))

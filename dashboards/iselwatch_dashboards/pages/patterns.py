@@ -9,7 +9,6 @@ from iselwatch_services.comparisons.catalog import get_finished
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run
-from iselwatch_services.runs.results import target_spec
 from iselwatch_services.triage.explain.patterns import changes_on, coverage_on, shared_targets
 
 router = page_router()
@@ -20,7 +19,7 @@ class PatternFilters(Paged):
     q: Phrase = ""
 
     def spec(self, run: Run, default: str) -> str:
-        return target_spec(run, self.target) if self.target else default
+        return run.target_spec(self.target) if self.target else default
 
     def fits(self, *texts: str | None) -> bool:
         return any(self.q.strip().lower() in text.lower() for text in texts if text is not None)

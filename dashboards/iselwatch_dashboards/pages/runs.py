@@ -4,16 +4,14 @@ from collections import Counter
 from typing import Annotated
 
 from fastapi import Query, Response
-from sqlalchemy import ColumnElement, or_
 
 from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router
 from iselwatch_dashboards.templating import FAILURES
 from iselwatch_services.paging import Id, Phrase
-from iselwatch_services.runs.catalog import find_runs, get_run
+from iselwatch_services.runs.catalog import RunQuery, get_run, page_runs
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.runs.progress import run_progress
-from iselwatch_services.runs.summary import load_signatures
-from iselwatch_services.store.schema import corpora, runs
+from iselwatch_services.signatures.catalog import load_signatures
 
 router = page_router()
 
@@ -21,30 +19,22 @@ router = page_router()
 class RunsFilters(Filters):
     q: Phrase = ""
     state: RunState | None = None
-    cursor: Id | None = None
+    cursor: Phrase | None = None
 
 
 @router.get("/runs")
 def runs_page(context: TheContext, filters: Annotated[RunsFilters, Query()]) -> Response:
-    searched = (*runs.c["engine_name", "branch", "commit", "release", "pull_request"], corpora.c.name)
-    conditions: list[ColumnElement[bool]] = [
-        or_(*(column.icontains(word, autoescape=True) for column in searched))
-        for word in filters.q.split()[:10]
-    ]
-    if filters.state:
-        conditions.append(runs.c.state == filters.state)
-    if filters.cursor:
-        conditions.append(runs.c.id < filters.cursor)
+    query = RunQuery(search=filters.q, state=filters.state, cursor=filters.cursor, limit=PAGE_SIZE)
     with context.read() as conn:
-        found = find_runs(conn, conditions, PAGE_SIZE + 1)
-        progress = {run.id: run_progress(conn, run) for run in found if run.is_open}
+        found = page_runs(conn, query)
+        progress = {run.id: run_progress(conn, run) for run in found.items if run.is_open}
     return context.page(
         "runs.html",
         filters=filters,
-        runs=found[:PAGE_SIZE],
+        runs=found.items,
         progress=progress,
         states=list(RunState),
-        cursor=found[PAGE_SIZE - 1].id if found[PAGE_SIZE:] else None,
+        cursor=found.next,
     )
 
 

@@ -13,11 +13,10 @@ from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import get_run
-from iselwatch_services.runs.lookups import Filter, find_results, full_result, function_results
+from iselwatch_services.runs.results import ResultFilter, find_results, full_result
 from iselwatch_services.runs.series import SeriesIndex
-from iselwatch_services.runs.summary import failure_groups, load_signatures
+from iselwatch_services.signatures.catalog import failure_groups, load_signatures
 from iselwatch_services.signatures.history import History, Status, load_histories
-from iselwatch_services.store.schema import results
 from iselwatch_services.triage.reduce.bug_report import bug_report
 from iselwatch_services.triage.reduce.reductions import signature_causes
 
@@ -114,14 +113,12 @@ def _columns(choice: Choice, history: History) -> list[Column]:
 
 def _occurrences(conn: Connection, run_id: int, signature: str) -> dict[str, Any]:
     run = get_run(conn, run_id)
-    for group in failure_groups(conn, run, results.c.signature == signature):
+    for group in failure_groups(conn, run, signature=signature):
         smallest = group.smallest
-        rows = function_results(conn, [run_id], smallest.function, smallest.module)
-        example = next(row for row in rows if run.target_name(row.target) == smallest.target)
         return {
             "run": run,
             "group": group,
-            "example": full_result(conn, run, smallest.function, example),
-            "functions": find_results(conn, run, Filter(signature=signature), 0, LISTED_FUNCTIONS),
+            "example": full_result(conn, run, smallest.module, smallest.function, smallest.target),
+            "functions": find_results(conn, run, ResultFilter(signature=signature), 0, LISTED_FUNCTIONS),
         }
     return {"group": None}

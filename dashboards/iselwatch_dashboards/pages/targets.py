@@ -15,8 +15,7 @@ from iselwatch_services.reports.catalog import REPORTS, build_table
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.lookups import slowest_results, time_percentiles
-from iselwatch_services.runs.results import target_spec
-from iselwatch_services.targets import parse_target
+from iselwatch_services.targets import Target
 
 router = page_router()
 PERCENTS = (50, 90, 99, 100)
@@ -42,7 +41,7 @@ def target_page(context: TheContext, run_id: Id, filters: Annotated[TargetFilter
     """From the totals and not through the reports, so that no page waits for pandas to load."""
     with context.read() as conn:
         run = get_run(conn, run_id)
-        spec = target_spec(run, filters.target) if filters.target else run.targets[0].target
+        spec = run.target_spec(filters.target) if filters.target else run.targets[0].target
         target = next(target for target in run.targets if target.target == spec)
         if (totals := target.totals) is None:
             return see(f"/runs/{run_id}")
@@ -55,7 +54,7 @@ def target_page(context: TheContext, run_id: Id, filters: Annotated[TargetFilter
         run=run,
         target=target,
         totals=totals,
-        flags=parse_target(spec).flags,
+        flags=Target.of(spec).flags,
         filters=filters,
         percentiles=dict(zip(PERCENTS, percentiles, strict=True)),
         **filters.cut("opcodes", matching),

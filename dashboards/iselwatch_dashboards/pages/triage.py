@@ -7,22 +7,21 @@ from typing import Any, Literal
 
 from fastapi import HTTPException, Response
 from fastapi.responses import HTMLResponse
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from iselwatch_dashboards.explain import page as explain
 from iselwatch_dashboards.pages.context import HEADERS, TheContext, TheForm, page_router, see_own
+from iselwatch_services.corpora.catalog import module_digest
 from iselwatch_services.fleet.workers import can_run, digests_by_worker, list_workers
 from iselwatch_services.paging import Id
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import Run, RunEngine
 from iselwatch_services.runs.results import Result
-from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.bisect.bisections import page_bisections
 from iselwatch_services.triage.explain.explanations import get_explanation, get_trace, page_explanations
 from iselwatch_services.triage.models import ExplainRequest, ReduceRequest, ReductionQuery, SubjectQuery
 from iselwatch_services.triage.reduce.bug_report import bug_report
 from iselwatch_services.triage.reduce.reductions import get_reduction, page_reductions
-from iselwatch_services.triage.service import Triage
 
 router = page_router()
 SHOWN = 5
@@ -42,7 +41,7 @@ def triage_about(
 ) -> dict[str, Any]:
     """`better` is an engine that selects the function where this run fails, or in fewer instructions."""
     # By content: a command names a module by its file, and a corpus by its path.
-    digest = conn.scalar(select(modules.c.digest).where(modules.c.id == module_id))
+    digest = module_digest(conn, module_id)
     about: dict[str, Any] = {"module_digest": digest, "function": result.function, "target": result.target}
     found: dict[str, Any] = {
         "reductions": page_reductions(conn, ReductionQuery(**about, limit=SHOWN)).items,
@@ -61,11 +60,11 @@ def triage_about(
 def start_triage(context: TheContext, form: TheForm) -> Response:
     if not context.may_submit:
         raise HTTPException(403, "this needs a token that may submit")
-    triage, request = Triage(context.service.db), form.get("request", "")
+    request = form.get("request", "")
     if form.get("verb") == "reduce":
-        triage.submit_reduction(ReduceRequest.model_validate_json(request))
+        context.service.submit_reduction(ReduceRequest.model_validate_json(request))
     else:
-        triage.submit_explanation(ExplainRequest.model_validate_json(request))
+        context.service.submit_explanation(ExplainRequest.model_validate_json(request))
     return see_own(form.get("then", "/"))
 
 

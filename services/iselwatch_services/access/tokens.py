@@ -6,11 +6,11 @@ from datetime import datetime
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, literal, select, update
 
 from iselwatch_services.errors import NotFoundError
-from iselwatch_services.store.database import Database, now
-from iselwatch_services.store.schema import tokens
+from iselwatch_services.store.database import now
+from iselwatch_services.store.schema import UtcTime, tokens
 from iselwatch_services.text import Line
 
 
@@ -45,28 +45,20 @@ class NewToken(Token):
     token: str
 
 
-def create_token(db: Database, request: TokenRequest) -> NewToken:
+def create_token(conn: Connection, request: TokenRequest) -> NewToken:
     secret = f"isw_{secrets.token_urlsafe(32)}"
-    with db.write() as conn:
-        row = conn.execute(
-            insert(tokens).values(**dict(request), digest=_digest(secret), created_at=now()).returning(tokens)
-        ).one()
-    return NewToken(**row._asdict(), token=secret)
+    created = insert(tokens).values(**dict(request), digest=_digest(secret), created_at=now())
+    return NewToken(**conn.execute(created.returning(tokens)).one()._asdict(), token=secret)
 
 
 def list_tokens(conn: Connection) -> list[Token]:
     return [Token(**row._asdict()) for row in conn.execute(select(tokens).order_by(tokens.c.id))]
 
 
-def revoke_token(db: Database, token_id: int) -> None:
-    with db.write() as conn:
-        if conn.scalar(select(tokens.c.id).where(tokens.c.id == token_id)) is None:
-            raise NotFoundError(f"no token {token_id}")
-        conn.execute(
-            update(tokens)
-            .where(tokens.c.id == token_id, tokens.c.revoked_at.is_(None))
-            .values(revoked_at=now())
-        )
+def revoke_token(conn: Connection, token_id: int) -> None:
+    revoked = update(tokens).values(revoked_at=func.coalesce(tokens.c.revoked_at, literal(now(), UtcTime)))
+    if not conn.execute(revoked.where(tokens.c.id == token_id)).rowcount:
+        raise NotFoundError(f"no token {token_id}")
 
 
 def scope_of(conn: Connection, secret: str) -> Scope | None:

@@ -7,12 +7,11 @@ from typing import Annotated
 from fastapi import FastAPI, Query
 from pydantic import BaseModel
 
-from iselwatch_services.api import comparisons, corpora, operations, reports, runs, triage
-from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context
+from iselwatch_services.api import reports, routes
+from iselwatch_services.api.guard import DESCRIBE_TOKEN
 from iselwatch_services.api.metrics.endpoint import add_metrics
 from iselwatch_services.api.problems import RESPONSES, answer_errors
-from iselwatch_services.service import Service
-from iselwatch_services.settings import Settings
+from iselwatch_services.operations import Service
 from iselwatch_services.store.upgrade import stored_revision
 
 PREFIX = "/api/v1"
@@ -23,9 +22,7 @@ class Health(BaseModel):
     broker: bool | None = None
 
 
-def create_app(
-    service: Service, settings: Settings, broker_is_up: Callable[[], bool] | None = None
-) -> FastAPI:
+def create_app(service: Service, broker_is_up: Callable[[], bool] | None = None) -> FastAPI:
     app = FastAPI(
         title="iselwatch",
         version=version("iselwatch"),
@@ -34,10 +31,10 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = Context(service, settings)
+    app.state.service = service
     answer_errors(app)
-    for routes in (corpora, runs, comparisons, reports, triage, operations):
-        app.include_router(routes.router, prefix=PREFIX, dependencies=[DESCRIBE_TOKEN], responses=RESPONSES)
+    for router in (routes.router, reports.router):
+        app.include_router(router, prefix=PREFIX, dependencies=[DESCRIBE_TOKEN], responses=RESPONSES)
 
     @app.get("/healthz", tags=["operations"], responses={status: RESPONSES[status] for status in (422, 503)})
     def health(

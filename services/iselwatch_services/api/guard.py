@@ -1,7 +1,6 @@
 """What every request goes through first: its token, and a limit on its body."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request, Response, Security
@@ -11,41 +10,30 @@ from fastapi.security import HTTPBearer
 from starlette.types import Message
 
 from iselwatch_services.access.tokens import Scope, scope_of
-from iselwatch_services.service import Service
-from iselwatch_services.settings import MIB, Settings
+from iselwatch_services.operations import Service
+from iselwatch_services.settings import MIB
 
 JSON_LIMIT = 64 * MIB
 _bearer = HTTPBearer(auto_error=False, description="From `iselwatch token create`.")
 
 
-@dataclass(frozen=True)
-class Context:
-    service: Service
-    settings: Settings
-
-
-def context_of(request: Request) -> Context:
-    context: Context = request.app.state.context
-    return context
-
-
-async def _context(request: Request) -> Context:
-    return context_of(request)
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
 
 
 async def _service(request: Request) -> Service:
-    return context_of(request).service
+    return service_of(request)
 
 
-TheContext = Annotated[Context, Depends(_context)]
 TheService = Annotated[Service, Depends(_service)]
 
 
-def granted_scope(context: Context, secret: str | None) -> Scope | None:
+def granted_scope(service: Service, secret: str | None) -> Scope | None:
     """What a caller may do. A wrong token grants nothing, even where no token would allow reading."""
     if secret is None:
-        return Scope.READ if context.settings.anonymous_read else None
-    with context.service.db.read() as conn:
+        return Scope.READ if service.settings.anonymous_read else None
+    with service.db.read() as conn:
         return scope_of(conn, secret)
 
 
@@ -66,7 +54,7 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             credentials = await _bearer(request)
             scope = await run_in_threadpool(
-                granted_scope, context_of(request), credentials.credentials if credentials else None
+                granted_scope, service_of(request), credentials.credentials if credentials else None
             )
             if credentials is None and (scope is None or not scope.allows(needed)):
                 raise unauthorized(

@@ -4,21 +4,33 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from iselwatch_services.comparisons.models import Comparison, ComparisonState, Report
+from iselwatch_services.comparisons.confirming import CONFIRM
+from iselwatch_services.comparisons.models import Comparison, ComparisonState, Pair, Report
+from iselwatch_services.comparisons.pairs import PairQuery, Pairs
 from iselwatch_services.comparisons.policy import Checks
+from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.errors import ConflictError, NotFoundError
 from iselwatch_services.paging import Page, Paging, decode_cursor, page_of
-from iselwatch_services.queue.jobs import IS_OPEN, JobKind, of_run
+from iselwatch_services.queue.jobs import IS_OPEN
 from iselwatch_services.runs.catalog import find_runs
 from iselwatch_services.runs.models import OPEN_STATES, Progress, RunState
 from iselwatch_services.runs.progress import run_progress
 from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import comparisons, jobs, runs
 
-KINDS_OF_STAGE = {
-    ComparisonState.CONFIRMING: [JobKind.CONFIRM],
-    ComparisonState.MEASURING: [JobKind.SIZE, JobKind.TIME],
-}
+
+class ComparisonQuery(Paging):
+    verdict: Verdict | None = None
+
+
+def uses_run(run_id: int | ColumnElement[int]) -> ColumnElement[bool]:
+    return (comparisons.c.base_run_id == run_id) | (comparisons.c.head_run_id == run_id)
+
+
+def open_comparisons(conn: Connection, run_id: int) -> Sequence[int]:
+    return conn.scalars(
+        select(comparisons.c.id).where(uses_run(run_id), comparisons.c.finished_at.is_(None))
+    ).all()
 
 
 def get_comparison(conn: Connection, comparison_id: int) -> Comparison:
@@ -35,9 +47,26 @@ def get_finished(conn: Connection, comparison_id: int) -> Comparison:
     return comparison
 
 
-def page_comparisons(conn: Connection, query: Paging) -> Page[Comparison]:
-    older = [comparisons.c.id < decode_cursor(query.cursor, 1)[0]] if query.cursor else []
-    return page_of(find_comparisons(conn, older, query.limit + 1), query.limit, lambda c: c, lambda c: [c.id])
+def page_comparisons(conn: Connection, query: ComparisonQuery) -> Page[Comparison]:
+    conditions = [comparisons.c.verdict == query.verdict] if query.verdict else []
+    if query.cursor:
+        conditions.append(comparisons.c.id < decode_cursor(query.cursor, 1)[0])
+    return page_of(
+        find_comparisons(conn, conditions, query.limit + 1), query.limit, lambda c: c, lambda c: [c.id]
+    )
+
+
+def newest_comparison(conn: Connection, base: int, head: int) -> int | None:
+    """Of two runs, if one has a verdict or will have."""
+    sides = (comparisons.c.base_run_id == base, comparisons.c.head_run_id == head)
+    sound = comparisons.c.state.not_in((ComparisonState.REJECTED, ComparisonState.CANCELLED))
+    newest: int | None = conn.scalar(select(func.max(comparisons.c.id)).where(*sides, sound))
+    return newest
+
+
+def page_changes(conn: Connection, comparison_id: int, query: PairQuery) -> Page[Pair]:
+    comparison = get_finished(conn, comparison_id)
+    return Pairs(comparison.base, comparison.head).page(conn, query, comparison.owner)
 
 
 def find_comparisons(
@@ -63,6 +92,7 @@ def load_checks(conn: Connection, comparison_id: int) -> Checks:
 
 
 def get_report(conn: Connection, comparison_id: int) -> Report:
+    """What `iselwatch compare --format json` prints; 409 until the comparison is finished."""
     get_finished(conn, comparison_id)
     blob = conn.scalar(select(comparisons.c.report).where(comparisons.c.id == comparison_id))
     if blob is None:
@@ -71,22 +101,20 @@ def get_report(conn: Connection, comparison_id: int) -> Report:
 
 
 def comparison_progress(conn: Connection, comparison: Comparison) -> Progress:
-    if comparison.state in KINDS_OF_STAGE:
-        total, done = conn.execute(
-            select(func.count(), func.count().filter(~IS_OPEN)).where(
-                of_run(comparison.head.id), jobs.c.kind.in_(KINDS_OF_STAGE[comparison.state])
-            )
-        ).one()
+    if comparison.state in (ComparisonState.CONFIRMING, ComparisonState.MEASURING):
+        of_stage = (jobs.c.kind == CONFIRM.name) == (comparison.state == ComparisonState.CONFIRMING)
+        counted = select(func.count(), func.count().filter(~IS_OPEN)).where(comparison.owner.jobs, of_stage)
+        total, done = conn.execute(counted).one()
         return Progress(stage=comparison.state, done=done, total=total, reused=0)
     sides = [run_progress(conn, run) for run in (comparison.base, comparison.head)]
     stage = next(
         (stage for stage in OPEN_STATES if any(side.stage == stage for side in sides)), RunState.SELECTING
     )
-    counted = sides if stage == RunState.SELECTING else [side for side in sides if side.stage == stage][:1]
+    shown = sides if stage == RunState.SELECTING else [side for side in sides if side.stage == stage][:1]
     return Progress(
         stage=stage if comparison.is_open else comparison.state,
-        done=sum(side.done for side in counted),
-        total=sum(side.total for side in counted),
-        reused=sum(side.reused for side in counted),
+        done=sum(side.done for side in shown),
+        total=sum(side.total for side in shown),
+        reused=sum(side.reused for side in shown),
         waiting_for=sorted({name for side in sides for name in side.waiting_for}),
     )

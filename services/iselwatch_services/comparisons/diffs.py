@@ -3,12 +3,13 @@
 import difflib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
 
-from iselwatch_services.results.listings import load_body
+from iselwatch_services.results.listings import load_body, without_details
+from iselwatch_services.results.records import DETAIL
 
 _NAME = re.compile(r"%\d+|bb\.\d+")
 _NUMBER = re.compile(r"(?<=%)\d+|(?<=bb\.)\d+")
@@ -17,13 +18,20 @@ _LONG = 2000  # lines; from here on, exact matching is too slow
 
 def diff_of(conn: Connection, row: Any) -> str:
     """A unified diff of the two canonical listings, without its file header."""
-    before = load_body(conn, row.base_listing).canonical.splitlines()
-    after = load_body(conn, row.head_listing).canonical.splitlines()
-    return "\n".join(aligned_diff(before, after))
+    return diff_listings(conn, (row.base_listing, row.head_listing), (row.base_detail, row.head_detail))
+
+
+def diff_listings(
+    conn: Connection, digests: Sequence[bytes], details: Sequence[int | None], context: int = 2
+) -> str:
+    texts = [load_body(conn, digest).canonical for digest in digests]
+    before, after = (text.split("\n") for text in (map(without_details, texts) if None in details else texts))
+    return "\n".join(aligned_diff(before, after, context))
 
 
 def aligned_diff(before: list[str], after: list[str], context: int = 2) -> Iterator[str]:
     """One new instruction renumbers every later register, so base's are first renamed to match head's."""
+    before, after = ([line.replace(DETAIL, "  ; ") for line in lines] for lines in (before, after))
     shown = _renamed(before, after)
     matcher = difflib.SequenceMatcher(None, shown, after, autojunk=len(after) > _LONG)
     for group in matcher.get_grouped_opcodes(context):

@@ -1,74 +1,61 @@
 """Holding a report against a policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from iselwatch_services.comparisons.models import Breach, Gate, Report
+from iselwatch_services.checks.check import Check, Growth
+from iselwatch_services.comparisons.models import Breach, Report
 from iselwatch_services.comparisons.policy import Limits, Policy
-from iselwatch_services.comparisons.verdict import decide
+from iselwatch_services.comparisons.verdict import Gap, decide
 
 
-def judge(report: Report, policy: Policy) -> Report:
-    """The report with its gate and its verdict. An excused failure still counts as a new failure."""
-    known = {entry.signature: entry for entry in policy.known_failure}
-    new_failures = [
-        group.model_copy(update={"known": known.get(group.signature)}) for group in report.new_failures
+def judge(report: Report, policy: Policy, checks: Sequence[Check[Any, Any]], *, lost_checks: bool) -> None:
+    """Fill in the gate and the verdict. An excused failure still counts as a new failure."""
+    gate, limits = report.gate, policy.limits
+    occurring = {key for target in report.head.targets if target.totals for key in target.totals.signatures}
+    gate.excused = sum(group.count for group in report.new_failures if group.known)
+    gate.no_longer_occurring = [entry for entry in policy.known_failure if entry.signature not in occurring]
+    gate.breaches = list(_breaches(report, limits, checks))
+    gate.unchecked = [
+        key
+        for check in checks
+        for key in check.limits
+        if getattr(limits, key) is not None and any(found.unmeasured for found in getattr(report, check.key))
     ]
-    head_totals = [target.totals for target in report.head.targets if target.totals]
-    occurring = {signature for totals in head_totals for signature in totals.signatures}
-    gate = Gate(
-        excused=sum(group.count for group in new_failures if group.known),
-        no_longer_occurring=[entry for entry in policy.known_failure if entry.signature not in occurring],
-        breaches=[breach for breach in _growths(report, policy.limits) if breach.percent > breach.allowed],
-        unchecked=list(_unchecked(report, policy.limits)),
+    lost = any(t.totals.lost for run in (report.base, report.head) for t in run.targets if t.totals)
+    unread = Gap.UNREADABLE_BY_BASE in report.not_compared and limits.unreadable_percent is None
+    doubts = {
+        "base cannot read modules that head can": unread,
+        "some results were lost": lost or lost_checks,
+        "a limit could not be checked": gate.unchecked,
+        "nothing could be compared": not report.counts.compared,
+    }
+    gate.doubts = [doubt for doubt, holds in doubts.items() if holds]
+    report.verdict = decide(
+        report.counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=bool(gate.breaches)
     )
-    lost = any(
-        target.totals.lost for run in (report.base, report.head) for target in run.targets if target.totals
-    )
-    verdict = decide(
-        report.counts,
-        anything_lost=lost or bool(gate.unchecked),
-        excused=gate.excused,
-        breached=bool(gate.breaches),
-    )
-    unknown_first = sorted(new_failures, key=lambda group: group.known is not None)
-    return report.model_copy(update={"verdict": verdict, "gate": gate, "new_failures": unknown_first})
 
 
-def _growths(report: Report, limits: Limits) -> Iterator[Breach]:
-    """How much everything grew that has a limit."""
-
-    def growth(
-        limit: str, target: str, ratio: float, module: str | None = None, function: str | None = None
-    ) -> Iterator[Breach]:
-        if (allowed := getattr(limits, limit)) is not None:
-            percent = round(100 * (ratio - 1), 6)
+def _breaches(report: Report, limits: Limits, checks: Sequence[Check[Any, Any]]) -> Iterator[Breach]:
+    for key, target, (ratio, place) in _growths(report, checks):
+        allowed, percent = getattr(limits, key), round(100 * (ratio - 1), 6)
+        if allowed is not None and percent > allowed:
+            module, function = (place.module, place.function) if place else (None, None)
             yield Breach(
-                limit=limit, allowed=allowed, percent=percent, target=target, module=module, function=function
+                limit=key, allowed=allowed, percent=percent, target=target, module=module, function=function
             )
 
-    for target in report.targets:
-        yield from growth(
-            "instructions_percent", target.target, target.head_instructions / max(1, target.base_instructions)
-        )
-        if worst := target.steepest_growth:
+
+def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tuple[str, str, Growth]]:
+    """Each figure that can have a limit, with the limit's key and the target."""
+    unread = sum(report.not_compared.get(gap, 0) for gap in (Gap.UNREADABLE, Gap.UNREADABLE_BY_BASE))
+    yield "unreadable_percent", "all", Growth(1 + unread / max(1, report.counts.total))
+    for t in report.targets:
+        yield "instructions_percent", t.target, Growth(t.head_instructions / max(1, t.base_instructions))
+        if worst := t.steepest_growth:
             ratio = worst.head_instructions / max(1, worst.base_instructions)
-            yield from growth(
-                "function_instructions_percent", target.target, ratio, worst.module, worst.function
-            )
-    for size in report.sizes:
-        yield from growth("bytes_percent", size.target, size.head_bytes / max(1, size.base_bytes))
-    for timing in report.timings:
-        if timing.total:
-            yield from growth("time_percent", timing.target, timing.total.low)
-        for slower in timing.slower:
-            yield from growth(
-                "function_time_percent", timing.target, slower.ratio.low, slower.module, slower.function
-            )
-
-
-def _unchecked(report: Report, limits: Limits) -> Iterator[str]:
-    if limits.bytes_percent is not None and any(size.unmeasured for size in report.sizes):
-        yield "bytes_percent"
-    for limit in ("time_percent", "function_time_percent"):
-        if getattr(limits, limit) is not None and any(timing.unmeasured for timing in report.timings):
-            yield limit
+            yield "function_instructions_percent", t.target, Growth(ratio, worst)
+    for check in checks:
+        for key, limit in check.limits.items():
+            for found in getattr(report, check.key):
+                yield from ((key, found.target, growth) for growth in limit.growths(found))

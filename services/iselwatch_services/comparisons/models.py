@@ -2,21 +2,26 @@
 
 from datetime import datetime
 from enum import StrEnum
+from types import GenericAlias
+from typing import Any
 
 from pydantic import BaseModel, Field
 
+from iselwatch_services.checks.catalog import CHECKS
+from iselwatch_services.checks.fields import with_fields
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
-from iselwatch_services.measurements.models import TargetSize, TargetTiming
+from iselwatch_services.queue.jobs import Owner
+from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import Run
-from iselwatch_services.runs.summary import FailureGroup, FunctionRef, SignatureInfo
+from iselwatch_services.signatures.catalog import FailureGroup, SignatureInfo
 
 
 class ComparisonState(StrEnum):
     RUNNING = "running"
     CONFIRMING = "confirming"  # new failures are being run again
-    MEASURING = "measuring"  # code size and time
+    MEASURING = "measuring"  # its checks are at work
     FINISHED = "finished"
     REJECTED = "rejected"
     CANCELLED = "cancelled"
@@ -37,13 +42,18 @@ class Comparison(BaseModel):
     finished_at: datetime | None
 
     @property
+    def owner(self) -> Owner:
+        return Owner("comparison", self.id)
+
+    @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
 
 
 class PairGroup(FailureGroup):
     functions: list[FunctionRef] = Field(description="The first 100 at most.")
-    suspect: int = Field(description="How many were `ok` on the other side only by calling an intrinsic.")
+    suspect: int = Field(description="How many are calls of an unknown intrinsic, with the outcome `ok`.")
+    flaky: int = Field(0, description="How many did not always repeat.")
     known: KnownFailure | None = Field(
         None, description="The policy's entry, if it excuses these new failures."
     )
@@ -90,7 +100,7 @@ class ChangeGroup(BaseModel):
     diff: str
 
 
-class Suspect(FunctionRef):
+class MarkedFunction(FunctionRef):
     in_base: bool
     in_head: bool
 
@@ -105,12 +115,15 @@ class Breach(BaseModel):
 
 
 class Gate(BaseModel):
+    policy: str | None = Field(None, description="Where it came from, or `none`. Null in a report of 0.1.0.")
     excused: int = Field(0, description="How many of the new failures are known to the policy.")
     no_longer_occurring: list[KnownFailure] = []
     breaches: list[Breach] = []
     unchecked: list[str] = Field([], description="Limits for which some function could not be measured.")
+    doubts: list[str] = Field([], description="What keeps the verdict from being `pass`, failures aside.")
 
 
+@with_fields((check.key, GenericAlias(list, check.summary), []) for check in CHECKS)
 class Report(BaseModel):
     comparison: int
     verdict: Verdict
@@ -120,23 +133,27 @@ class Report(BaseModel):
     head: Run
     warnings: list[str]
     new_failures: list[PairGroup]
-    flaky: list[PairGroup]
+    flaky: list[PairGroup] = Field(description="The new failures of which some did not always repeat.")
     unreadable: list[PairGroup]
     fixes: list[PairGroup]
     kind_changes: list[KindChange]
     targets: list[TargetComparison]
     changes: list[ChangeGroup] = Field(description="The 50 largest groups of each target.")
     change_groups: int = Field(description="How many groups there are in all.")
-    suspects: list[Suspect] = Field(description="The first 100 at most.")
+    suspects: list[MarkedFunction] = Field(description="The first 100 at most.")
     suspect_count: int
-    sizes: list[TargetSize] = []
-    timings: list[TargetTiming] = []
+    fallbacks: list[MarkedFunction] = Field(
+        [], description="Left by GlobalISel to SelectionDAG; at most 100."
+    )
+    fallback_count: int = 0
     gate: Gate = Gate()
 
 
+@with_fields((check.name, Any, Field(None, description="What that check found.")) for check in CHECKS)
 class Pair(FunctionRef):
     change: Change
     gap: Gap | None
+    flaky: bool = Field(False, description="The failure did not always repeat.")
     base_outcome: Outcome
     head_outcome: Outcome
     base_signature: str | None

@@ -1,38 +1,51 @@
-"""A comparison's stages: wait for both runs, run the new failures again, measure, write the report."""
+"""A comparison's stages: wait for both runs, run the new failures again, check, write the report.
 
-from collections.abc import Mapping
+It does without the jobs that no worker can do. Every failure was already run twice in its shard, and the
+report says what was not measured. Whatever takes a connection needs `Lock.PLANNING`.
+"""
 
-from sqlalchemy import Connection, insert, select, update
+from collections.abc import Sequence
+from typing import Any
 
-from iselwatch_services.comparisons import stages
-from iselwatch_services.comparisons.catalog import get_comparison, load_checks
+from sqlalchemy import Connection, Select, insert, select, true, update
+
+from iselwatch_services.checks.check import Check
+from iselwatch_services.comparisons.catalog import get_comparison, load_checks, open_comparisons, uses_run
+from iselwatch_services.comparisons.checking import check_jobs, summarize_check
+from iselwatch_services.comparisons.confirming import CONFIRM, confirmations
 from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
-from iselwatch_services.comparisons.policy import Checks
+from iselwatch_services.comparisons.policy import Checks, Policy
 from iselwatch_services.comparisons.report import build_report
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.fleet.workers import Available
-from iselwatch_services.measurements.plan import Plan
-from iselwatch_services.measurements.summaries import summarize_sizes, summarize_timings
-from iselwatch_services.queue.jobs import stop_reuse
+from iselwatch_services.fleet.workers import engine_ids_by_worker, stranded_jobs
+from iselwatch_services.queue.jobs import IS_OPEN, JobState, enqueue, has_jobs, release_jobs
+from iselwatch_services.runs import models as run_models
+from iselwatch_services.runs import planner as run_planner
 from iselwatch_services.runs.catalog import get_run
-from iselwatch_services.runs.models import RunState
-from iselwatch_services.runs.planner import cancel_run, retry_run
+from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import Database, Lock, now
-from iselwatch_services.store.schema import comparisons, failures
+from iselwatch_services.store.schema import comparisons, jobs, runs, workers
+
+_STOPPED = (RunState.REJECTED, RunState.CANCELLED)
+_its_runs = select(runs.c.id).where(uses_run(runs.c.id))
+READY_COMPARISONS: Select[int] = select(comparisons.c.id).where(
+    comparisons.c.state.in_(OPEN_STATES),
+    ~_its_runs.where(runs.c.state.in_(run_models.OPEN_STATES)).exists()
+    | _its_runs.where(runs.c.state.in_(_STOPPED)).exists(),
+)
+_LOST_CHECK = (jobs.c.state == JobState.LOST) & (jobs.c.kind != CONFIRM.name)
 
 
-def start_comparison(
-    conn: Connection, base_run_id: int, head_run_id: int, checks: Checks, *, owns_runs: bool
-) -> int:
+def start_comparison(conn: Connection, base: Run, head: Run, checks: Checks, *, owns_runs: bool) -> int:
     """`owns_runs` says that the runs were started for this comparison, and are cancelled with it."""
-    for run in (get_run(conn, base_run_id), get_run(conn, head_run_id)):
-        if run.state in (RunState.CANCELLED, RunState.REJECTED) and not owns_runs:
+    for run in (base, head):
+        if run.state in _STOPPED and not owns_runs:
             raise ConflictError(f"run {run.id} was {run.state}, so it cannot be compared")
     created = insert(comparisons).values(
-        base_run_id=base_run_id,
-        head_run_id=head_run_id,
+        base_run_id=base.id,
+        head_run_id=head.id,
         owns_runs=owns_runs,
         checks=checks.model_dump(exclude_defaults=True),
         state=ComparisonState.RUNNING,
@@ -41,25 +54,32 @@ def start_comparison(
     return int(conn.execute(created.returning(comparisons.c.id)).scalar_one())
 
 
-def advance_comparison(db: Database, comparison_id: int, available: Available) -> None:
+def hand_over(conn: Connection, comparison_id: int, worker: str | None) -> None:
+    """While that command lives, its engines are the only ones that count for the comparison."""
+    _update(conn, comparison_id, worker=worker)
+
+
+def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[Any, Any]]) -> None:
     """Move on if the runs allow it."""
     with db.write(Lock.PLANNING) as conn:
-        comparison = get_comparison(conn, comparison_id)
-        if not comparison.is_open or not _ready_to_report(conn, comparison, available):
+        comparison, asked = get_comparison(conn, comparison_id), load_checks(conn, comparison_id)
+        checks = list(filter(asked.wants, known))
+        if not comparison.is_open or not _ready_to_report(conn, comparison, checks):
             return
     # Outside the lock: a large report takes seconds, and submissions should not wait for it.
     with db.read() as conn:
-        report = _report(conn, comparison)
+        report = _report(conn, comparison, asked, checks)
     with db.write(Lock.PLANNING) as conn:
-        current = get_comparison(conn, comparison_id)
-        if current.state == ComparisonState.MEASURING and (current.base, current.head) == (
+        latest = get_comparison(conn, comparison_id)
+        if (latest.state, latest.base, latest.head) == (
+            ComparisonState.MEASURING,
             comparison.base,
             comparison.head,
         ):
-            _set_state(
+            _update(
                 conn,
                 comparison_id,
-                ComparisonState.FINISHED,
+                state=ComparisonState.FINISHED,
                 verdict=report.verdict,
                 counts=report.counts.model_dump(),
                 report=blobs.pack(report.model_dump_json().encode()),
@@ -67,86 +87,90 @@ def advance_comparison(db: Database, comparison_id: int, available: Available) -
             )
 
 
-def cancel_comparison(conn: Connection, comparison_id: int) -> None:
-    comparison = get_comparison(conn, comparison_id)
-    if comparison.is_open:
+def cancel_comparison(conn: Connection, comparison_id: int) -> Comparison:
+    if (comparison := get_comparison(conn, comparison_id)).is_open:
         _end(conn, comparison, ComparisonState.CANCELLED, None)
+    return get_comparison(conn, comparison_id)
 
 
-def retry_comparison(conn: Connection, comparison_id: int) -> None:
+def retry_comparison(conn: Connection, comparison_id: int) -> Comparison:
+    """Retry both runs and the lost jobs of checks, and decide again."""
     comparison = get_comparison(conn, comparison_id)
     if comparison.state == ComparisonState.REJECTED:
         raise ConflictError(f"comparison {comparison_id} was rejected: {comparison.error}")
     for run in (comparison.base, comparison.head):
-        retry_with_comparisons(conn, run.id)
-    if comparison.state == ComparisonState.CANCELLED:
-        _reopen(conn, comparison_id)
+        retry_run(conn, run.id)
+    if comparison.state == ComparisonState.CANCELLED or has_jobs(conn, comparison.owner, _LOST_CHECK):
+        _reopen(conn, comparison)
+    return get_comparison(conn, comparison_id)
 
 
-def retry_with_comparisons(conn: Connection, run_id: int) -> None:
-    """Retry a run, and withdraw the verdicts that rest on what it had lost."""
+def retry_run(conn: Connection, run_id: int) -> Run:
+    """Queue again the lost shards, or what was left of a cancelled run, and withdraw the verdicts on it."""
     before = get_run(conn, run_id)
-    retry_run(conn, run_id)
-    if get_run(conn, run_id) != before:
-        uses_run = (comparisons.c.base_run_id == run_id) | (comparisons.c.head_run_id == run_id)
+    if (run := run_planner.retry_run(conn, run_id)) != before:
         decided = comparisons.c.state.in_((*OPEN_STATES, ComparisonState.FINISHED))
-        for comparison_id in conn.scalars(select(comparisons.c.id).where(uses_run, decided)).all():
-            _reopen(conn, comparison_id)
+        for comparison_id in conn.scalars(select(comparisons.c.id).where(uses_run(run_id), decided)).all():
+            _reopen(conn, get_comparison(conn, comparison_id))
+    return run
 
 
-def record_confirmation(conn: Connection, shard_id: int, repeated: Mapping[int, bool]) -> None:
-    """Note for some failures of a shard, by ordinal, whether they happened again."""
-    for ordinal, failed in repeated.items():
-        conn.execute(
-            update(failures)
-            .where(failures.c.shard_id == shard_id, failures.c.ordinal == ordinal)
-            .values({"confirmed": True} if failed else {"confirmed": True, "flaky": True})
-        )
-    if not all(repeated.values()):
-        stop_reuse(conn, shard_id)
-
-
-def _ready_to_report(conn: Connection, comparison: Comparison, available: Available) -> bool:
+def _ready_to_report(conn: Connection, comparison: Comparison, checks: Sequence[Check[Any, Any]]) -> bool:
     for run in (comparison.base, comparison.head):
-        if run.state == RunState.REJECTED:
-            _end(conn, comparison, ComparisonState.REJECTED, run.error)
-            return False
-        if run.state == RunState.CANCELLED:
-            _end(conn, comparison, ComparisonState.CANCELLED, f"run {run.id} was cancelled")
+        if run.state in _STOPPED:
+            _end(conn, comparison, ComparisonState(run.state), run.error or f"run {run.id} was cancelled")
             return False
     if comparison.base.is_open or comparison.head.is_open:
         return False
     state = comparison.state
-    while state == ComparisonState.RUNNING or not stages.has_work(conn, comparison, state, available):
+    while not _has_work(conn, comparison):
         if state == ComparisonState.MEASURING:
             return True
-        state = ComparisonState.CONFIRMING if state == ComparisonState.RUNNING else ComparisonState.MEASURING
-        stages.queue_work(conn, comparison, state, available)
-        _set_state(conn, comparison.id, state)
+        if state == ComparisonState.RUNNING:
+            state, specs = ComparisonState.CONFIRMING, confirmations(conn, comparison)
+        else:
+            state = ComparisonState.MEASURING
+            specs = [spec for check in checks for spec in check_jobs(conn, comparison, check)]
+        enqueue(conn, comparison.owner, specs)
+        _update(conn, comparison.id, state=state)
     return False
 
 
-def _report(conn: Connection, comparison: Comparison) -> Report:
-    checks = load_checks(conn, comparison.id)
-    report = build_report(conn, comparison.id, comparison.base, comparison.head)
-    plan = Plan(conn, comparison.id, comparison.base, comparison.head)
-    report.sizes = summarize_sizes(plan) if checks.wants_size else []
-    report.timings = summarize_timings(plan) if checks.wants_timing else []
-    return judge(report, checks.policy)
+def _has_work(conn: Connection, comparison: Comparison) -> bool:
+    """Once those jobs are dropped that none of its workers can do."""
+    its_own = select(comparisons.c.worker).where(comparisons.c.id == comparison.id)
+    available = engine_ids_by_worker(conn, workers.c.name.in_(its_own)) or engine_ids_by_worker(conn)
+    for stranded in stranded_jobs(conn, available, comparison.owner.jobs, IS_OPEN).values():
+        release_jobs(conn, comparison.owner, stranded)
+    return has_jobs(conn, comparison.owner, IS_OPEN)
+
+
+def _report(
+    conn: Connection, comparison: Comparison, asked: Checks, checks: Sequence[Check[Any, Any]]
+) -> Report:
+    policy = asked.policy or Policy()
+    report = build_report(conn, comparison, policy)
+    report.gate.policy = asked.policy_name
+    for check in checks:
+        setattr(report, check.key, summarize_check(conn, comparison, check))
+    judge(report, policy, checks, lost_checks=has_jobs(conn, comparison.owner, _LOST_CHECK))
+    return report
 
 
 def _end(conn: Connection, comparison: Comparison, state: ComparisonState, error: str | None) -> None:
+    release_jobs(conn, comparison.owner)
+    _update(conn, comparison.id, state=state, error=error, finished_at=now())
     if conn.scalar(select(comparisons.c.owns_runs).where(comparisons.c.id == comparison.id)):
         for run in (comparison.base, comparison.head):
-            cancel_run(conn, run.id)
-        stages.release_work(conn, comparison)
-    _set_state(conn, comparison.id, state, error=error, finished_at=now())
+            if not open_comparisons(conn, run.id):
+                run_planner.cancel_run(conn, run.id)
 
 
-def _reopen(conn: Connection, comparison_id: int) -> None:
+def _reopen(conn: Connection, comparison: Comparison) -> None:
+    release_jobs(conn, comparison.owner, true())
     cleared = dict.fromkeys(("error", "verdict", "counts", "report", "finished_at"))
-    _set_state(conn, comparison_id, ComparisonState.RUNNING, **cleared)
+    _update(conn, comparison.id, state=ComparisonState.RUNNING, **cleared)
 
 
-def _set_state(conn: Connection, comparison_id: int, state: ComparisonState, **more: object) -> None:
-    conn.execute(update(comparisons).where(comparisons.c.id == comparison_id).values(state=state, **more))
+def _update(conn: Connection, comparison_id: int, **values: object) -> None:
+    conn.execute(update(comparisons).where(comparisons.c.id == comparison_id).values(values))

@@ -1,14 +1,21 @@
 """The gate's policy: which failures are known, and how much worse the code may get."""
 
-from typing import Annotated
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
+from iselwatch_services.checks.catalog import CHECKS
+from iselwatch_services.checks.check import Check
+from iselwatch_services.checks.fields import with_fields
+from iselwatch_services.paging import Phrase
+
 Percent = Annotated[float, Field(ge=0, le=1e6, strict=True)]
+Glob = Annotated[str, StringConstraints(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 
 
 class KnownFailure(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     signature: Annotated[
         str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[0-9a-fA-F]{16}\s*$")
@@ -17,8 +24,20 @@ class KnownFailure(BaseModel):
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")
     ]
     link: Annotated[str, StringConstraints(max_length=2000, pattern=r"^https?://[^\s\x00]+$")] | None = None
+    function: Glob | None = None
+    module: Glob | None = None
+    target: Glob | None = None
+
+    def covers(self, module: str, function: str | None, target: str) -> bool:
+        narrowed = ((module, self.module), (function or "", self.function), (target, self.target))
+        return all(glob in (None, name) or fnmatchcase(name, glob or "") for name, glob in narrowed)
 
 
+@with_fields(
+    (key, Percent | None, Field(None, description=limit.description))
+    for check in CHECKS
+    for key, limit in check.limits.items()
+)
 class Limits(BaseModel):
     """The growth from base to head, in percent, past which the gate fails."""
 
@@ -26,11 +45,9 @@ class Limits(BaseModel):
 
     instructions_percent: Percent | None = Field(None, description="Of one target's total.")
     function_instructions_percent: Percent | None = Field(None, description="Of any one function.")
-    bytes_percent: Percent | None = Field(None, description="Of one target's changed functions together.")
-    time_percent: Percent | None = Field(
-        None, description="Of one target's total, at the low end of its interval."
+    unreadable_percent: Percent | None = Field(
+        None, description="No growth, but the share of all functions that base may be unable to read."
     )
-    function_time_percent: Percent | None = Field(None, description="Of any one function, likewise.")
 
 
 class Policy(BaseModel):
@@ -44,26 +61,21 @@ class Policy(BaseModel):
     def _each_once(cls, entries: list[KnownFailure]) -> list[KnownFailure]:
         seen = set()
         for entry in entries:
-            if entry.signature in seen:
+            if (key := (entry.signature, entry.module, entry.function, entry.target)) in seen:
                 raise ValueError(f"signature {entry.signature} is listed twice")
-            seen.add(entry.signature)
+            seen.add(key)
         return entries
 
 
+@with_fields((check.name, bool, Field(False, description=check.help)) for check in CHECKS)
 class Checks(BaseModel):
-    """What a comparison does beyond pairing results. A limit on bytes or time turns its measurement on."""
+    """What a comparison does beyond pairing results."""
 
     model_config = ConfigDict(extra="forbid")
 
-    size: bool = Field(False, description="Finish the changed functions to object code.")
-    timing: bool = Field(False, description="Measure selection time again, base and head in turn.")
-    policy: Policy = Policy()
+    policy: Policy | None = Field(None, description="By default, the one that is stored with head's corpus.")
+    policy_name: Phrase | None = Field(None, description="What the report calls it.")
 
-    @property
-    def wants_size(self) -> bool:
-        return self.size or self.policy.limits.bytes_percent is not None
-
-    @property
-    def wants_timing(self) -> bool:
-        limits = self.policy.limits
-        return self.timing or limits.time_percent is not None or limits.function_time_percent is not None
+    def wants(self, check: Check[Any, Any]) -> bool:
+        limits = (self.policy or Policy()).limits
+        return getattr(self, check.name) or any(getattr(limits, key) is not None for key in check.limits)

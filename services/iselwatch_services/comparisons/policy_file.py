@@ -1,22 +1,18 @@
 """Finding and reading the policy file."""
 
 import os
-import posixpath
 import re
 import tomllib
-from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pydantic import ValidationError
+from sqlalchemy import Connection
 
 from iselwatch_services.comparisons.policy import Policy
-from iselwatch_services.corpora.archives import is_archive, is_module_name, read_archive
-from iselwatch_services.corpora.content import clean
+from iselwatch_services.corpora.catalog import Corpus, policy_files
+from iselwatch_services.corpora.sources import policy_text
 from iselwatch_services.errors import InputError
-from iselwatch_services.settings import Settings
 from iselwatch_services.text import describe_problem
-
-FILE_NAME = "iselwatch.toml"
 
 # In the file's own terms, where pydantic would speak of patterns and lists.
 _WANTED: dict[tuple[str, int | str], str] = {
@@ -28,54 +24,28 @@ _WANTED: dict[tuple[str, int | str], str] = {
 }
 
 
-def find_policy(paths: Sequence[str], settings: Settings) -> Policy:
-    """The policy that is kept in one of a corpus's folders or archives, or else the empty one."""
-    found: dict[Path, bytes] = {}
-    for path in (Path(os.path.abspath(path)) for path in paths):
-        if path.is_dir():
-            found |= {file: _read(file) for file in path.iterdir() if file.name.lower() == FILE_NAME}
-        elif is_archive(path):
-            found |= _policies_in(path, settings)
-    if len(found) > 1:
-        raise InputError(f"several folders have a {FILE_NAME}; choose one with --policy")
-    return _parse(*found.popitem()) if found else Policy()
+def policy_of(conn: Connection, corpus: Corpus) -> tuple[Policy, str]:
+    """The policy that is stored with a corpus, and what to call it. Of nested ones, the outermost counts."""
+    files = policy_files(conn, corpus.id)
+    if not files:
+        return Policy(), "none"
+    chosen = min(files, key=lambda path: (path.count("/"), len(path), path))
+    others = [path for path in files if files[path] != files[chosen]]
+    if not all(PurePath(chosen).parent in PurePath(path).parent.parents for path in others):
+        raise InputError(f"the corpus has several policies: {', '.join([chosen, *others])}; give --policy")
+    name = f"{chosen} of corpus {corpus.name}@{corpus.version}"
+    return parse_policy(chosen, files[chosen]), name + f", in place of {', '.join(others)}" * bool(others)
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
-    return _parse(Path(path), _read(Path(path)))
-
-
-def _policies_in(archive: Path, settings: Settings) -> dict[Path, bytes]:
-    """Those in a folder that holds all the modules, since people pack a folder or what is in it."""
-    modules = []
-
-    def is_policy(name: str) -> bool:
-        if is_module_name(name):
-            modules.append(archive / name)
-        return posixpath.basename(name).lower() == FILE_NAME
-
-    with archive.open("rb") as file:
-        found = {
-            archive / name: content for name, content in read_archive(file, str(archive), settings, is_policy)
-        }
-    return {
-        path: content
-        for path, content in found.items()
-        if all(module.is_relative_to(path.parent) for module in modules)
-    }
-
-
-def _read(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return parse_policy(os.fspath(path), policy_text(os.fspath(path), Path(path).read_bytes()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _parse(path: Path, content: bytes) -> Policy:
-    text = ""
+def parse_policy(path: str, text: str) -> Policy:
     try:
-        text = clean(content).decode()
         return Policy.model_validate(tomllib.loads(text))
     except ValidationError as error:
         problems = error.errors()
@@ -86,8 +56,6 @@ def _parse(path: Path, content: bytes) -> Policy:
         elif cause["type"] == "float_type":
             cause["msg"] = "should be a number, without quotes or %"
         raise InputError(f"{path}: {describe_problem(cause)}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         # Escaped, the line shows what an editor hides: a no-break space, or curly quotes.
         place = re.search(r"at line (\d+), column \d+\)$", str(error))

@@ -1,9 +1,7 @@
 """Building a comparison's report. SQL counts the pairs; only those that differ are read, as a stream."""
 
-import heapq
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, func, select
@@ -11,16 +9,17 @@ from sqlalchemy import Connection, func, select
 from iselwatch_services.comparisons.diffs import diff_of
 from iselwatch_services.comparisons.models import (
     ChangeGroup,
+    Comparison,
     InstructionChange,
     KindChange,
+    MarkedFunction,
     PairGroup,
     Report,
     Shift,
-    Suspect,
     TargetComparison,
 )
 from iselwatch_services.comparisons.pairs import (
-    SAME_CODE,
+    UNCHANGED,
     Pairs,
     base,
     base_failure,
@@ -31,120 +30,52 @@ from iselwatch_services.comparisons.pairs import (
     head_failure,
     head_listing,
 )
+from iselwatch_services.comparisons.policy import KnownFailure, Policy
+from iselwatch_services.comparisons.tallies import Group, Leaders, TargetTally, largest_first
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
-from iselwatch_services.results.listings import opcode_difference
-from iselwatch_services.runs.models import Run, limits_of
-from iselwatch_services.runs.results import of_result
-from iselwatch_services.runs.summary import FunctionRef, failure_example, load_signatures
+from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.signatures.catalog import failure_example, load_signatures
 from iselwatch_services.store.schema import failures
 
 LISTED_FUNCTIONS = 100
 GROUPS_PER_TARGET = 50
-EXTREMES = 10
 DIFF_LINES = 200
+_OF_BASE = (Change.FIXED, Gap.UNREADABLE_BY_BASE)  # the failures that only base has
 
 
-@dataclass
-class _Group:
-    """Pairs with something in common: how many, and the smallest."""
-
-    count: int = 0
-    marked: int = 0
-    smallest: Any = None
-    smallest_rank: tuple[Any, ...] = ()
-
-    def add(self, row: Any, size: float, mark: int = 0) -> None:
-        self.count += 1
-        self.marked += mark
-        rank = (size, row.position, row.target, row.ordinal)
-        if self.smallest is None or rank < self.smallest_rank:
-            self.smallest, self.smallest_rank = row, rank
+_Key = tuple[Change | Gap, str, KnownFailure | None]
 
 
-@dataclass
-class _Leaders:
-    """The few rows that rank first, in bounded memory."""
-
-    size: int
-    _rows: list[tuple[tuple[Any, ...], Any]] = field(default_factory=list)
-
-    def add(self, row: Any, weight: float = 0) -> None:
-        self._rows.append(((-weight, row.position, row.target, row.ordinal), row))
-        if len(self._rows) > 20 * self.size:
-            self._rows = self._best()
-
-    def rows(self) -> list[Any]:
-        return [row for _, row in self._best()]
-
-    def _best(self) -> list[tuple[tuple[Any, ...], Any]]:
-        return heapq.nsmallest(self.size, self._rows, key=lambda entry: entry[0])
-
-
-@dataclass
-class _TargetTally:
-    counts: Counter[str] = field(default_factory=Counter)
-    base_instructions: int = 0
-    head_instructions: int = 0
-    helped: Counter[str] = field(default_factory=Counter)
-    hurt: Counter[str] = field(default_factory=Counter)
-    most_helped: _Leaders = field(default_factory=lambda: _Leaders(EXTREMES))
-    most_hurt: _Leaders = field(default_factory=lambda: _Leaders(EXTREMES))
-    steepest: _Leaders = field(default_factory=lambda: _Leaders(1))
-    new_libcalls: Counter[str] = field(default_factory=Counter)
-    groups: defaultdict[tuple[tuple[str, ...], ...], _Group] = field(
-        default_factory=lambda: defaultdict(_Group)
-    )
-
-    def add_changed(self, row: Any) -> None:
-        before, after = row.base_instructions, row.head_instructions
-        self.base_instructions += before
-        self.head_instructions += after
-        if before != after:
-            shift, leaders = (
-                (self.helped, self.most_helped) if after < before else (self.hurt, self.most_hurt)
-            )
-            shift["functions"] += 1
-            shift["instructions"] += after - before
-            leaders.add(row, abs(after - before))
-            if after > before:
-                self.steepest.add(row, after / max(1, before))
-        if row.head_libcalls != row.base_libcalls:
-            self.new_libcalls.update(
-                set(row.head_libcalls.splitlines()) - set(row.base_libcalls.splitlines())
-            )
-        self.groups[opcode_difference(row.base_counts, row.head_counts)].add(
-            row, before + after, after - before
-        )
-
-
-def build_report(conn: Connection, comparison_id: int, base_run: Run, head_run: Run) -> Report:
-    """All but the measurements and the verdict."""
-    return _Builder(conn, Pairs(base_run, head_run)).build(comparison_id)
+def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Report:
+    """All but the checks and the gate."""
+    return _Builder(conn, Pairs(comparison.base, comparison.head), policy).build(comparison.id)
 
 
 class _Builder:
-    def __init__(self, conn: Connection, pairs: Pairs) -> None:
+    def __init__(self, conn: Connection, pairs: Pairs, policy: Policy) -> None:
+        self.known = defaultdict(list)
+        for entry in policy.known_failure:
+            self.known[entry.signature].append(entry)
         self.conn = conn
         self.pairs = pairs
         self.base_run, self.head_run = pairs.base_run, pairs.head_run
         self.names = {t.target: t.name for run in (self.base_run, self.head_run) for t in run.targets}
         self.tallies = {
-            t.target: _TargetTally() for run in (self.head_run, self.base_run) for t in run.targets
+            t.target: TargetTally() for run in (self.head_run, self.base_run) for t in run.targets
         }
         self.gaps: Counter[Gap] = Counter()
-        self.failures: defaultdict[tuple[Change | Gap, str], _Group] = defaultdict(_Group)
-        self.members: defaultdict[tuple[Change | Gap, str], _Leaders] = defaultdict(
-            lambda: _Leaders(LISTED_FUNCTIONS)
-        )
-        self.kind_changes: defaultdict[tuple[str, str], _Group] = defaultdict(_Group)
-        self.suspects = _Leaders(LISTED_FUNCTIONS)
-        self.suspect_count = 0
+        self.failures: defaultdict[_Key, Group] = defaultdict(Group)
+        self.members: defaultdict[_Key, Leaders] = defaultdict(lambda: Leaders(LISTED_FUNCTIONS))
+        self.kind_changes: defaultdict[tuple[str, str], Group] = defaultdict(Group)
+        self.suspects = Leaders(LISTED_FUNCTIONS)
+        self.fallbacks = Leaders(LISTED_FUNCTIONS)
 
     def build(self, comparison_id: int) -> Report:
         self._count_unchanged()
         self._read_differences()
         self._count_one_sided()
         counts = Counts(**sum((tally.counts for tally in self.tallies.values()), Counter[str]()))
+        new_failures = sorted(self._failure_groups(Change.NEW_FAILURE), key=lambda g: g.known is not None)
         return Report(
             comparison=comparison_id,
             verdict=Verdict.UNDETERMINED,
@@ -153,19 +84,18 @@ class _Builder:
             base=self.base_run,
             head=self.head_run,
             warnings=self._warnings(),
-            new_failures=self._failure_groups(Change.NEW_FAILURE),
-            flaky=self._failure_groups(Gap.FLAKY),
-            unreadable=self._failure_groups(Gap.UNREADABLE),
+            new_failures=new_failures,
+            flaky=[group for group in new_failures if group.flaky],
+            unreadable=self._failure_groups(Gap.UNREADABLE_BY_BASE) + self._failure_groups(Gap.UNREADABLE),
             fixes=self._failure_groups(Change.FIXED),
             kind_changes=self._kind_changes(),
             targets=[self._target(spec, tally) for spec, tally in self.tallies.items()],
             changes=self._change_groups(),
             change_groups=sum(len(tally.groups) for tally in self.tallies.values()),
-            suspects=[
-                Suspect(**dict(self._ref(row)), in_base=row.base_suspect, in_head=row.head_suspect)
-                for row in self.suspects.rows()
-            ],
-            suspect_count=self.suspect_count,
+            suspects=[self._marked(row, row.base_suspect, row.head_suspect) for row in self.suspects.rows()],
+            suspect_count=self.suspects.count,
+            fallbacks=[self._marked(r, r.base_fell_back, r.head_fell_back) for r in self.fallbacks.rows()],
+            fallback_count=self.fallbacks.count,
         )
 
     def _count_unchanged(self) -> None:
@@ -183,7 +113,6 @@ class _Builder:
     def _read_differences(self) -> None:
         query = (
             self.pairs.select()
-            .outerjoin(base_failure, of_result(base_failure, base))
             .outerjoin(base_listing, base_listing.c.digest == base.c.listing)
             .outerjoin(head_listing, head_listing.c.digest == head.c.listing)
             .add_columns(
@@ -198,7 +127,7 @@ class _Builder:
                     | head_failure.c.flaky
                 ).label("unstable"),
             )
-            .where(~SAME_CODE | head.c.suspect)
+            .where(~UNCHANGED | base.c.fell_back | head.c.fell_back)
         )
         found = self.conn.execute(query.execution_options(yield_per=2000))
         with ThreadPoolExecutor(1) as reader:  # the database finds the next rows while these are counted
@@ -211,8 +140,9 @@ class _Builder:
     def _add(self, row: Any) -> None:
         change = change_of(row)
         if row.base_suspect or row.head_suspect:
-            self.suspect_count += 1
             self.suspects.add(row)
+        if row.base_fell_back or row.head_fell_back:
+            self.fallbacks.add(row, bool(row.head_fell_back) - bool(row.base_fell_back))  # new ones first
         if change == Change.UNCHANGED:
             return
         tally = self.tallies[row.target]
@@ -231,8 +161,11 @@ class _Builder:
             if row.base_signature != row.head_signature:
                 self.kind_changes[row.base_signature, row.head_signature].add(row, size, bool(row.unstable))
         elif change != Gap.LOST:
-            key = (change, row.head_signature or row.base_signature)
-            self.failures[key].add(row, size, row.base_suspect or row.head_suspect)
+            signature = row.base_signature if change in _OF_BASE else row.head_signature
+            entries = self.known[signature] if change == Change.NEW_FAILURE else []
+            known = next((e for e in entries if e.covers(row.path, row.name, self.names[row.target])), None)
+            key = (change, signature, known)
+            self.failures[key].add(row, size, row.flaky)
             self.members[key].add(row)
 
     def _count_one_sided(self) -> None:
@@ -251,8 +184,11 @@ class _Builder:
         found = [
             f"{' and '.join(names)} on {target}: {warning}" for (target, warning), names in sources.items()
         ]
-        if limits_of(self.base_run.options) != limits_of(self.head_run.options):
+        if self.base_run.options.limits != self.head_run.options.limits:
             found.insert(0, "the runs had different limits of time or memory")
+        if self.base_run.pipeline != self.head_run.pipeline:
+            older = min(self.base_run, self.head_run, key=lambda run: run.pipeline)
+            found.insert(0, f"an earlier iselwatch stored run {older.id}; only what both kept is compared")
         if self.base_run.corpus.digest != self.head_run.corpus.digest:
             found.insert(
                 0, "the runs used different corpora; only modules with equal path and content are compared"
@@ -262,6 +198,9 @@ class _Builder:
     def _ref(self, row: Any) -> FunctionRef:
         return FunctionRef(module=row.path, function=row.name, target=self.names[row.target])
 
+    def _marked(self, row: Any, in_base: bool | None, in_head: bool | None) -> MarkedFunction:
+        return MarkedFunction(**dict(self._ref(row)), in_base=bool(in_base), in_head=bool(in_head))
+
     def _sized(self, row: Any) -> InstructionChange:
         return InstructionChange(
             **dict(self._ref(row)),
@@ -270,26 +209,23 @@ class _Builder:
         )
 
     def _failure_groups(self, change: Change | Gap) -> list[PairGroup]:
-        groups = {signature: group for (kind, signature), group in self.failures.items() if kind == change}
-        known = load_signatures(self.conn, groups)
+        groups = {key: group for key, group in self.failures.items() if key[0] == change}
+        about = load_signatures(self.conn, {signature for _, signature, _ in groups})
+        side, run = ("base", self.base_run) if change in _OF_BASE else ("head", self.head_run)
         found = []
-        for signature, group in _largest_first(groups):
-            row = group.smallest
-            run, shard = (
-                (self.base_run, row.base_shard_id)
-                if change == Change.FIXED
-                else (self.head_run, row.head_shard_id)
-            )
-            failure = self.conn.execute(
-                select(failures).where(failures.c.shard_id == shard, failures.c.ordinal == row.ordinal)
-            ).one()
+        for key, group in largest_first(groups):
+            (_, signature, known), row = key, group.smallest
+            ours = {name: getattr(row, f"{side}_{name}") for name in ("shard_id", "outcome", "suspect")}
+            failure = select(failures).filter_by(shard_id=ours["shard_id"], ordinal=row.ordinal)
             found.append(
                 PairGroup(
-                    **dict(known[signature]),
+                    **dict(about[signature]),
                     count=group.count,
-                    smallest=failure_example(run, known[signature].outcome, row, failure),
-                    functions=[self._ref(member) for member in self.members[change, signature].rows()],
-                    suspect=group.marked,
+                    smallest=failure_example(run, ours["outcome"], row, self.conn.execute(failure).one()),
+                    functions=[self._ref(member) for member in self.members[key].rows()],
+                    suspect=group.count * ours["suspect"],
+                    flaky=group.marked,
+                    known=known,
                 )
             )
         return found
@@ -304,10 +240,10 @@ class _Builder:
                 unstable=group.marked,
                 smallest=self._ref(group.smallest),
             )
-            for (before, after), group in _largest_first(self.kind_changes)
+            for (before, after), group in largest_first(self.kind_changes)
         ]
 
-    def _target(self, spec: str, tally: _TargetTally) -> TargetComparison:
+    def _target(self, spec: str, tally: TargetTally) -> TargetComparison:
         return TargetComparison(
             target=self.names[spec],
             counts=Counts(**tally.counts),
@@ -333,12 +269,8 @@ class _Builder:
                 diff=_cut(diff_of(self.conn, group.smallest)),
             )
             for spec, tally in self.tallies.items()
-            for (removed, added), group in _largest_first(tally.groups)[:GROUPS_PER_TARGET]
+            for (removed, added), group in largest_first(tally.groups)[:GROUPS_PER_TARGET]
         ]
-
-
-def _largest_first(groups: dict[Any, _Group]) -> list[tuple[Any, _Group]]:
-    return sorted(groups.items(), key=lambda item: (-item[1].count, item[1].smallest_rank))
 
 
 def _cut(diff: str) -> str:

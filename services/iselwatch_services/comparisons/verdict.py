@@ -1,6 +1,7 @@
 """How a pair of results is counted, and what the counts add up to."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -20,8 +21,9 @@ class Gap(StrEnum):
     """Why a function was not compared."""
 
     LOST = "lost"
-    FLAKY = "flaky"
+    FLAKY = "flaky"  # only in stored reports of 0.1.0
     UNREADABLE = "unreadable"  # by both engines
+    UNREADABLE_BY_BASE = "unreadable_by_base"
     ONE_SIDED = "one_sided"  # only one of the runs has this function and target
 
 
@@ -48,21 +50,24 @@ class Counts(BaseModel):
         return self.total - self.not_compared
 
 
-def classify(base: str, head: str, *, same_code: bool, flaky: bool) -> Change | Gap:
-    if Outcome.LOST in (base, head):
+class Side(NamedTuple):
+    outcome: str
+    has_failed: bool  # an outcome may be `ok` all the same
+
+
+def classify(base: Side, head: Side, *, same_code: bool) -> Change | Gap:
+    if Outcome.LOST in (base.outcome, head.outcome):
         return Gap.LOST
-    if base == Outcome.OK:
-        if head == Outcome.OK:
-            return Change.UNCHANGED if same_code else Change.CHANGED
-        return Gap.FLAKY if flaky else Change.NEW_FAILURE
-    if head == Outcome.OK:
-        return Change.FIXED
-    return Gap.UNREADABLE if base == head == Outcome.PARSE_ERROR else Change.STILL_FAILING
+    if base.outcome == Outcome.PARSE_ERROR:
+        return Gap.UNREADABLE if head.outcome == Outcome.PARSE_ERROR else Gap.UNREADABLE_BY_BASE
+    if base.has_failed:
+        return Change.STILL_FAILING if head.has_failed else Change.FIXED
+    if head.has_failed:
+        return Change.NEW_FAILURE
+    return Change.UNCHANGED if same_code else Change.CHANGED
 
 
-def decide(counts: Counts, *, anything_lost: bool, excused: int = 0, breached: bool = False) -> Verdict:
+def decide(counts: Counts, *, in_doubt: bool, excused: int = 0, breached: bool = False) -> Verdict:
     if counts.new_failure > excused or breached:
         return Verdict.FAIL
-    if anything_lost or not counts.compared:
-        return Verdict.UNDETERMINED
-    return Verdict.PASS
+    return Verdict.UNDETERMINED if in_doubt or not counts.compared else Verdict.PASS

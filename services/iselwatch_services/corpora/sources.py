@@ -1,24 +1,29 @@
-"""Finding the modules in the files, folders and archives that a user names."""
+"""Finding a corpus in the files, folders and archives that a user names."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
-from iselwatch_services.corpora.archives import (
-    ARCHIVE_SUFFIXES,
-    is_archive,
-    is_module_name,
-    read_archive,
-    read_module,
-)
+from iselwatch_services.corpora.archives import Budget
 from iselwatch_services.corpora.content import clean
+from iselwatch_services.corpora.files import (
+    ARCHIVE_SUFFIXES,
+    belongs,
+    is_archive_name,
+    is_module_name,
+    is_policy_name,
+    read_file,
+)
+from iselwatch_services.corpora.names import checked_name
+from iselwatch_services.corpora.uploads import POLICY_LENGTH, Manifest
 from iselwatch_services.errors import InputError, TooLargeError
-from iselwatch_services.settings import Settings
+from iselwatch_services.settings import MIB, Settings
 from iselwatch_services.text import decode, one_line
 
 
 class Sources:
-    """The modules under some paths. Each is named from the deepest folder that the paths share."""
+    """The modules and policy files under some paths, named from the deepest folder that the paths share."""
 
     def __init__(self, paths: Sequence[str | os.PathLike[str]], settings: Settings) -> None:
         if not paths:
@@ -29,50 +34,71 @@ class Sources:
             if not os.path.exists(path):
                 cause = "a link that leads nowhere" if os.path.islink(path) else "no such file or folder"
                 raise InputError(f"{label}: {cause}")
-            if not (path.is_dir() or is_archive(path) or path.suffix.lower() in (".ll", ".bc")):
+            if not (path.is_dir() or belongs(path.name)):
                 archives = " ".join(ARCHIVE_SUFFIXES)
                 raise InputError(f"{label} is not a .ll or .bc file, a folder, or an archive ({archives})")
-        self._root = Path(
-            os.path.commonpath(
-                [path if path.is_dir() or is_archive(path) else path.parent for path in self._paths]
-            )
+        self._root = os.path.commonpath(
+            [path if path.is_dir() or is_archive_name(path.name) else path.parent for path in self._paths]
         )
 
     @property
     def name(self) -> str:
         """What to call the corpus if the user does not. An @ would start a version."""
         only, *others = self._paths
-        return storable_path((self._root if others else only).name).replace("@", "-")[:200] or "corpus"
+        return storable_path((Path(self._root) if others else only).name).replace("@", "-")[:200] or "corpus"
 
     def __iter__(self) -> Iterator[tuple[str, bytes]]:
-        """Yield each module's name and cleaned content. Only one module is in memory at a time."""
+        """Yield each file's name and cleaned content. Only one is in memory at a time."""
         count = 0
-        for path, label in self._paths.items():
-            before = count
-            try:
-                for file, content in self._read(path, label):
-                    count += 1
-                    if count > self._settings.max_files:
-                        raise TooLargeError(
-                            f"more than {self._settings.max_files:,} modules (ISELWATCH_MAX_FILES)"
-                        )
-                    yield storable_path(file.relative_to(self._root).as_posix()), clean(content)
-            except OSError as error:
-                raise InputError(f"{error.filename or label}: {error.strerror}") from None
-            if count == before:
-                raise InputError(f"{label} holds no .ll or .bc file")
+        beside = {path.parent for path in self._paths if is_module_name(path.name) and not path.is_dir()}
+        try:
+            for path, label in self._paths.items():
+                before = count
+                for name, content in self._read(_walk(path) if path.is_dir() else [path]):
+                    count += not is_policy_name(name)
+                    if count > (most := self._settings.max_files):
+                        raise TooLargeError(f"more than {most:,} modules (ISELWATCH_MAX_FILES)")
+                    yield name, content
+                if count == before and not is_policy_name(path.name):
+                    raise InputError(f"{label} holds no .ll or .bc file")
+            for folder in sorted(beside):  # so that corpus/*.ll is judged like corpus/
+                yield from self._read(file for file in sorted(folder.iterdir()) if is_policy_name(file.name))
+        except OSError as error:
+            raise InputError(f"{error.filename or self._root}: {error.strerror}") from None
 
-    def _read(self, path: Path, label: str) -> Iterator[tuple[Path, bytes]]:
-        if is_archive(path):
-            with path.open("rb") as archive:
-                for name, content in read_archive(archive, label, self._settings):
-                    yield path / name, content
-            return
-        for file in _walk(path) if path.is_dir() else [path]:
+    def _read(self, files: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
+        for file in files:
             if not file.is_file():
                 raise InputError(f"{file} is neither a file nor a link to one")
             with file.open("rb") as opened:
-                yield file, read_module(opened, str(file), self._settings)
+                budget = Budget(self._settings, str(file))
+                for inner, content in read_file(opened, file.name, str(file), budget):
+                    yield storable_path(os.path.relpath(file.parent / inner, self._root)), content
+
+
+def read_upload(file: IO[bytes], settings: Settings) -> Iterator[tuple[str, bytes]]:
+    """Like `Sources`, for an archive that has no name."""
+    for path, content in read_file(file, "upload.tar", "the upload", Budget(settings, "the upload")):
+        yield storable_path(path.partition("/")[2]), content
+
+
+def manifest_of(name: str, files: Iterable[tuple[str, bytes]], digest: Callable[[bytes], str]) -> Manifest:
+    name, modules, policies = checked_name(name), {}, {}
+    for path, content in files:
+        if is_policy_name(path):
+            policies[path] = policy_text(path, content)
+        else:
+            modules[path] = digest(content)
+    return Manifest(name=name, modules=modules, policy_files=policies)
+
+
+def policy_text(path: str, content: bytes) -> str:
+    if len(content) > POLICY_LENGTH:
+        raise TooLargeError(f"{path}: a policy may have at most {POLICY_LENGTH // MIB} MiB")
+    try:
+        return clean(content).decode()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
 
 
 def storable_path(path: str) -> str:
@@ -96,5 +122,5 @@ def _walk(root: Path) -> Iterator[Path]:
             tops.extend(path for name in subfolders if (path := Path(folder, name)).is_symlink())
             for name in sorted(names):
                 file = Path(folder, name)
-                if is_module_name(file.relative_to(root).as_posix()):
+                if belongs(file.relative_to(root).as_posix()):
                     yield file

@@ -4,8 +4,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from iselwatch_services.settings import MIB
 from iselwatch_services.text import Line
 
+POLICY_LENGTH = 16 * MIB
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 ModulePath = Annotated[
     str, StringConstraints(min_length=1, max_length=16_384, pattern=r"^[^\x00-\x1f\x7f]+$")
@@ -25,3 +27,6 @@ class Manifest(BaseModel):
 
     name: Line
     modules: dict[ModulePath, Digest] = Field(description="A path is only a label; it is never opened.")
+    policy_files: dict[ModulePath, Annotated[str, StringConstraints(max_length=POLICY_LENGTH)]] = Field(
+        {}, description="The text of each iselwatch.toml of the corpus, by path."
+    )

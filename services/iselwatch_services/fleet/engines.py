@@ -66,7 +66,7 @@ def list_engines(conn: Connection) -> list[EngineInfo]:
         select(worker_engines.c.name, *about, func.max(worker_engines.c.command), func.count())
         .join_from(worker_engines, engines)
         .join(workers)
-        .where(workers.c.alive_until > clock(conn))
+        .where(workers.c.alive_until > clock(conn), ~workers.c.private)
         .group_by(worker_engines.c.name, *about)
     )
     found: dict[tuple[str, str], EngineInfo] = {}

@@ -1,22 +1,24 @@
 """The workers that are alive, and the engines that they offer."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Set
+from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, select, update
 
+from iselwatch_services.errors import IselwatchError
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.queue.jobs import JobState, in_state
+from iselwatch_services.store.bulk import insert_or_ignore
 from iselwatch_services.store.database import Database, clock, now
 from iselwatch_services.store.schema import comparisons, engines, jobs, runs, worker_engines, workers
 
 T = TypeVar("T")
 
-Available = Collection[Set[int]]
-"""For each worker that can take the jobs, the ids of its engines."""
+IS_PUBLIC = ~workers.c.private
 
 
 class OfferedEngine(BaseModel):
@@ -32,43 +34,46 @@ class WorkerInfo(BaseModel):
     engines: list[OfferedEngine]
 
 
-def announce(db: Database, name: str, slots: int, offered: Sequence[EngineIdentity], seconds: float) -> None:
-    """Say that this worker lives for so many more seconds, and has these engines."""
-    with db.write() as conn:
-        alive_until = clock(conn) + seconds
-        if not conn.execute(
-            update(workers).where(workers.c.name == name).values(alive_until=alive_until)
-        ).rowcount:
-            conn.execute(
-                insert(workers).values(name=name, slots=slots, started_at=now(), alive_until=alive_until)
-            )
-        conn.execute(delete(worker_engines).where(worker_engines.c.worker == name))
-        for engine in sorted(offered, key=lambda engine: engine.digest):
-            conn.execute(
-                insert(worker_engines).values(
-                    worker=name,
-                    name=engine.name,
-                    engine_id=register_engine(conn, engine),
-                    command=engine.command,
-                )
-            )
+def announce(
+    conn: Connection,
+    name: str,
+    slots: int,
+    offered: Iterable[EngineIdentity],
+    seconds: float,
+    *,
+    private: bool = False,
+) -> None:
+    """Say that this worker lives for so many more seconds. A private one takes no work of others."""
+    alive_until = clock(conn) + seconds
+    if not conn.execute(
+        update(workers).where(workers.c.name == name).values(alive_until=alive_until)
+    ).rowcount:
+        row = {"name": name, "slots": slots, "started_at": now(), "private": private}
+        conn.execute(insert(workers).values(**row, alive_until=alive_until))
+    conn.execute(delete(worker_engines).where(worker_engines.c.worker == name))
+    for engine in sorted(offered, key=lambda engine: engine.digest):
+        row = {"worker": name, "name": engine.name, "command": engine.command}
+        conn.execute(
+            insert_or_ignore(conn, worker_engines).values(**row, engine_id=register_engine(conn, engine))
+        )
 
 
 def withdraw(db: Database, name: str) -> None:
-    with db.write() as conn:
+    with suppress(IselwatchError), db.write() as conn:  # else its announcement runs out
         conn.execute(delete(workers).where(workers.c.name == name))
 
 
-def forget_dead_workers(conn: Connection) -> None:
-    conn.execute(delete(workers).where(workers.c.alive_until < clock(conn) - 3600))
+def forget_dead_workers(db: Database) -> None:
+    with db.write() as conn:
+        conn.execute(delete(workers).where(workers.c.alive_until < clock(conn) - 3600))
 
 
-def engine_ids_by_worker(conn: Connection) -> list[set[int]]:
-    return _by_worker(conn, engines.c.id)
+def engine_ids_by_worker(conn: Connection, which: ColumnElement[bool] = IS_PUBLIC) -> list[set[int]]:
+    return _by_worker(conn, engines.c.id, which)
 
 
 def digests_by_worker(conn: Connection) -> list[set[str]]:
-    return _by_worker(conn, engines.c.digest)
+    return _by_worker(conn, engines.c.digest, IS_PUBLIC)
 
 
 def can_run(by_worker: Iterable[Set[T]], *needed: T | None) -> bool:
@@ -76,12 +81,24 @@ def can_run(by_worker: Iterable[Set[T]], *needed: T | None) -> bool:
     return any(set(needed) - {None} <= offered for offered in by_worker)
 
 
-def _by_worker(conn: Connection, column: ColumnElement[T]) -> list[set[T]]:
-    query = select(worker_engines.c.worker, column).select_from(worker_engines.join(engines).join(workers))
+def stranded_jobs(
+    conn: Connection, by_worker: Iterable[Set[int]], *conditions: ColumnElement[bool]
+) -> dict[tuple[int | None, int | None], ColumnElement[bool]]:
+    """For each engine and partner that no one worker has, a condition on the jobs that need them."""
+    needs = conn.execute(select(jobs.c.engine_id, jobs.c.partner_id).where(*conditions).distinct())
+    return {
+        (engine, partner): and_(jobs.c.engine_id == engine, jobs.c.partner_id == partner, *conditions)
+        for engine, partner in needs
+        if not can_run(by_worker, engine, partner)
+    }
+
+
+def _by_worker(conn: Connection, column: ColumnElement[T], which: ColumnElement[bool]) -> list[set[T]]:
+    query = select(workers.c.name, column).select_from(workers.outerjoin(worker_engines).outerjoin(engines))
     offered = defaultdict(set)
-    for worker, engine in conn.execute(query.where(workers.c.alive_until > clock(conn))):
+    for worker, engine in conn.execute(query.where(workers.c.alive_until > clock(conn), which)):
         offered[worker].add(engine)
-    return list(offered.values())
+    return [each - {None} for each in offered.values()]
 
 
 def list_workers(conn: Connection) -> list[WorkerInfo]:
@@ -96,7 +113,7 @@ def list_workers(conn: Connection) -> list[WorkerInfo]:
             name=row.name, slots=row.slots, busy=busy.get(row.name, 0), started_at=row.started_at, engines=[]
         )
         for row in conn.execute(
-            select(workers).where(workers.c.alive_until > clock(conn)).order_by(workers.c.name)
+            select(workers).where(workers.c.alive_until > clock(conn), IS_PUBLIC).order_by(workers.c.name)
         )
     }
     offers = select(worker_engines.c.worker, worker_engines.c.name, engines.c.digest).join(engines)
@@ -110,7 +127,8 @@ def engine_demand(conn: Connection, digests: Collection[str], after_run: int) ->
     """Whether a run later than this one has used these engines, and whether anything still needs them."""
     theirs = select(runs.c.id).join(engines).where(engines.c.digest.in_(digests))
     open_comparison = select(comparisons.c.id).where(
-        comparisons.c.finished_at.is_(None), comparisons.c.head_run_id.in_(theirs)
+        comparisons.c.finished_at.is_(None),
+        comparisons.c.head_run_id.in_(theirs) | comparisons.c.base_run_id.in_(theirs),
     )
     needed = theirs.where(runs.c.finished_at.is_(None)).exists() | open_comparison.exists()
     used, is_needed = conn.execute(select(theirs.where(runs.c.id > after_run).exists(), needed)).one()

@@ -1,15 +1,13 @@
-"""Putting work on the queue, and taking back work that nobody wants."""
+"""Putting work on the queue for an owner, and taking back work that nobody wants."""
 
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Table,
     bindparam,
     delete,
     exists,
@@ -17,29 +15,17 @@ from sqlalchemy import (
     insert,
     literal_column,
     select,
+    true,
     update,
 )
 
+from iselwatch_services.queue.types import JobSpec
 from iselwatch_services.store.bulk import batches, insert_or_ignore
 from iselwatch_services.store.database import now
-from iselwatch_services.store.schema import jobs, run_jobs
-
-# Part of every key. Raise it when the same engine and input would now give another stored result.
-PIPELINE_VERSION = 1
+from iselwatch_services.store.schema import job_owners, jobs
 
 BACKGROUND_TURN = 1 << 60
 """Jobs from this turn on are done only when nothing else waits."""
-
-
-class JobKind(StrEnum):
-    PROBE = "probe"
-    LIST = "list"
-    SELECT = "select"
-    CONFIRM = "confirm"
-    REDUCE = "reduce"
-    EXPLAIN = "explain"
-    SIZE = "size"
-    TIME = "time"
 
 
 class JobState(StrEnum):
@@ -58,30 +44,34 @@ def in_state(state: JobState) -> ColumnElement[bool]:
 IS_OPEN = in_state(JobState.QUEUED) | in_state(JobState.RUNNING)
 
 
-@dataclass(frozen=True)
-class JobSpec:
-    kind: JobKind
-    engine_id: int | None
-    payload: Mapping[str, Any]
-    partner_id: int | None = None  # a second engine that the same worker must have
+class Owner(NamedTuple):
+    """A run, a comparison or a triage request: whatever waits for jobs. Several may own one job."""
+
+    kind: str
+    id: int
 
     @property
-    def key(self) -> str:
-        described = json.dumps(
-            [PIPELINE_VERSION, self.kind, self.engine_id, self.partner_id, self.payload], sort_keys=True
-        )
-        return hashlib.sha256(described.encode()).hexdigest()[:32]
+    def links(self) -> ColumnElement[bool]:
+        return (job_owners.c.kind == self.kind) & (job_owners.c.owner_id == self.id)
+
+    @property
+    def jobs(self) -> ColumnElement[bool]:
+        return jobs.c.id.in_(select(job_owners.c.job_id).where(self.links))
+
+
+def owner_of(table: Table, owner_id: int) -> Owner:
+    return Owner(table.name.removesuffix("s"), owner_id)
 
 
 def enqueue(
     conn: Connection,
-    run_id: int | None,
+    owner: Owner,
     specs: Sequence[JobSpec],
     *,
     reuse: bool = True,
     background: bool = False,
 ) -> list[int]:
-    """Return a job for each spec, and make the run wait for them. The caller holds `Lock.PLANNING`.
+    """Return a job for each spec, and make the owner wait for them. The caller holds `Lock.PLANNING`.
 
     A job with the same key is shared, whether it is finished or still on its way.
     """
@@ -96,7 +86,7 @@ def enqueue(
             select(jobs.c.key, jobs.c.id, jobs.c.state, jobs.c.turn).where(jobs.c.key.in_(batch))
         )
     }
-    # Fair queueing: this run's turns start at the head of the queue, so it interleaves with those before it.
+    # Fair queueing: an owner's turns start at the head of the queue, so it interleaves with earlier ones.
     head = select(func.min(jobs.c.turn)).where(in_state(JobState.QUEUED), jobs.c.turn < BACKGROUND_TURN)
     turn = BACKGROUND_TURN if background else conn.scalar(head) or 0
     fresh: list[dict[str, Any]] = []
@@ -126,36 +116,39 @@ def enqueue(
         conn.execute(
             update(jobs).where(jobs.c.id == bindparam("job")).values(turn=bindparam("sooner")), hastened
         )
-    if run_id is not None and ids:
+    if ids:
         done = {key for key, row in known.items() if row.state == JobState.DONE}
-        links = [{"run_id": run_id, "job_id": job_id, "reused": key in done} for key, job_id in ids.items()]
-        conn.execute(insert_or_ignore(conn, run_jobs), links)
+        links = [{"job_id": job_id, "reused": key in done} for key, job_id in ids.items()]
+        conn.execute(insert_or_ignore(conn, job_owners).values(kind=owner.kind, owner_id=owner.id), links)
     return [ids[key] for key in keys]
 
 
-def of_run(run_id: int) -> ColumnElement[bool]:
-    return jobs.c.id.in_(select(run_jobs.c.job_id).where(run_jobs.c.run_id == run_id))
+def has_jobs(conn: Connection, owner: Owner, *conditions: ColumnElement[bool]) -> bool:
+    return bool(conn.scalar(select(exists().where(owner.jobs, *conditions))))
 
 
-def has_jobs(conn: Connection, run_id: int, *conditions: ColumnElement[bool]) -> bool:
-    return bool(conn.scalar(select(exists().where(of_run(run_id), *conditions))))
+def is_waiting(kind: str, owner_id: ColumnElement[int]) -> ColumnElement[bool]:
+    """For a query of owners: whether some job of one has not ended."""
+    ours = (job_owners.c.kind == kind) & (job_owners.c.owner_id == owner_id)
+    return exists().where(ours, job_owners.c.job_id == jobs.c.id, IS_OPEN)
 
 
-def release_jobs(conn: Connection, run_id: int, *conditions: ColumnElement[bool]) -> None:
-    """Unlink the run's unfinished jobs, and cancel those that no other run waits for."""
-    unfinished = conn.scalars(select(jobs.c.id).where(of_run(run_id), IS_OPEN, *conditions)).all()
-    for batch in batches(unfinished):
-        conn.execute(delete(run_jobs).where(run_jobs.c.run_id == run_id, run_jobs.c.job_id.in_(batch)))
-        cancel_unwanted(conn, batch)
+def release_jobs(conn: Connection, owner: Owner, which: ColumnElement[bool] = IS_OPEN) -> None:
+    """Unlink some of an owner's jobs, and cancel the unfinished ones that nobody else waits for."""
+    for batch in batches(conn.scalars(select(jobs.c.id).where(owner.jobs, which)).all()):
+        conn.execute(delete(job_owners).where(owner.links, job_owners.c.job_id.in_(batch)))
+        conn.execute(
+            update(jobs)
+            .where(jobs.c.id.in_(batch), IS_OPEN, ~exists().where(job_owners.c.job_id == jobs.c.id))
+            .values(state=JobState.CANCELLED, key=None, finished_at=now())
+        )
 
 
-def cancel_unwanted(conn: Connection, job_ids: Sequence[int]) -> None:
-    """Jobs that a run waits for go on."""
-    conn.execute(
-        update(jobs)
-        .where(jobs.c.id.in_(job_ids), IS_OPEN, ~exists().where(run_jobs.c.job_id == jobs.c.id))
-        .values(state=JobState.CANCELLED, key=None, finished_at=now())
-    )
+def delete_owners(conn: Connection, table: Table, ids: Sequence[int]) -> None:
+    """Delete runs, comparisons or triage requests. Their finished jobs stay until the next pruning."""
+    for owner_id in ids:
+        release_jobs(conn, owner_of(table, owner_id), true())
+        conn.execute(delete(table).where(table.c.id == owner_id))
 
 
 def give_up(conn: Connection, which: ColumnElement[bool], reason: str) -> None:
@@ -167,5 +160,5 @@ def give_up(conn: Connection, which: ColumnElement[bool], reason: str) -> None:
 
 
 def stop_reuse(conn: Connection, job_id: int) -> None:
-    """Later runs do this job's work afresh; the runs that have it keep it."""
+    """Later owners have this job's work done afresh; those that have it keep it."""
     conn.execute(update(jobs).where(jobs.c.id == job_id).values(key=None))

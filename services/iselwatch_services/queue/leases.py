@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import (
@@ -15,13 +15,14 @@ from sqlalchemy import (
     case,
     exists,
     null,
+    or_,
     select,
     update,
 )
 
-from iselwatch_services.queue.jobs import BACKGROUND_TURN, JobKind, JobState, in_state
+from iselwatch_services.queue.jobs import BACKGROUND_TURN, JobState, Owner, in_state
 from iselwatch_services.store.database import Database, clock, now
-from iselwatch_services.store.schema import engines, jobs, run_jobs
+from iselwatch_services.store.schema import engines, job_owners, jobs
 
 # Built once: for a small shard, building its statements would take longer than running them.
 _WHILE_HELD = update(jobs).where(
@@ -34,9 +35,9 @@ _WAITING = select(jobs.c.id).where(
 )
 _partner = engines.alias()
 _ABOUT_JOB = (
-    select(engines.c.digest, _partner.c.digest.label("partner"), run_jobs.c.run_id)
+    select(engines.c.digest, _partner.c.digest.label("partner"), *job_owners.c["kind", "owner_id"])
     .select_from(
-        jobs.outerjoin(engines).outerjoin(run_jobs).outerjoin(_partner, _partner.c.id == jobs.c.partner_id)
+        jobs.outerjoin(engines).outerjoin(job_owners).outerjoin(_partner, _partner.c.id == jobs.c.partner_id)
     )
     .where(jobs.c.id == bindparam("job"))
 )
@@ -46,10 +47,10 @@ _ABOUT_JOB = (
 class Claim:
     id: int
     attempt: int
-    kind: JobKind
+    kind: str
     engine_digest: str | None
     payload: dict[str, Any]
-    run_ids: list[int]
+    owners: list[Owner]
     partner_digest: str | None = None
 
 
@@ -58,19 +59,17 @@ def claim(
     worker: str,
     digests: Collection[str],
     seconds: float,
-    run_ids: Collection[int] | None = None,
+    owners: Collection[Owner] = (),
 ) -> Claim | None:
-    """Take the queued job whose turn is next, among those for these engines (and runs, if given)."""
-    given = {"claimant": worker, "digests": list(digests), "seconds": seconds, "runs": list(run_ids or ())}
+    """Take the queued job whose turn is next, among those for these engines (and owners, if given)."""
+    given = {"claimant": worker, "digests": list(digests), "seconds": seconds}
     with db.write() as conn:
-        job = conn.execute(_claim_statement(clock(conn), run_ids is not None), given).first()
+        job = conn.execute(_claim_statement(clock(conn), tuple(owners)), given).first()
         if job is None:
             return None
         about = conn.execute(_ABOUT_JOB, {"job": job.id}).all()
-    waiters = [row.run_id for row in about if row.run_id]
-    return Claim(
-        job.id, job.attempt, JobKind(job.kind), about[0].digest, job.payload, waiters, about[0].partner
-    )
+    waiters = [Owner(row.kind, row.owner_id) for row in about if row.kind]
+    return Claim(job.id, job.attempt, job.kind, about[0].digest, job.payload, waiters, about[0].partner)
 
 
 def has_waited(conn: Connection, digests: Collection[str], longer_than: timedelta) -> bool:
@@ -113,12 +112,12 @@ def _fence(held: Claim) -> dict[str, int]:
     return {"job": held.id, "held": held.attempt}
 
 
-@cache
-def _claim_statement(time: ColumnElement[float], only_some_runs: bool) -> Executable:
+@lru_cache(maxsize=8)
+def _claim_statement(time: ColumnElement[float], owners: tuple[Owner, ...]) -> Executable:
     waiting = _WAITING
-    if only_some_runs:
-        theirs = run_jobs.c.run_id.in_(bindparam("runs", expanding=True))
-        waiting = waiting.where(exists().where(run_jobs.c.job_id == jobs.c.id, theirs))
+    if owners:
+        theirs = or_(*(owner.links for owner in owners))
+        waiting = waiting.where(exists().where(job_owners.c.job_id == jobs.c.id, theirs))
     first = waiting.order_by(jobs.c.turn, jobs.c.id).limit(1).with_for_update(skip_locked=True)
     return (
         update(jobs)

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from iselwatch_services.reports import queries
-from iselwatch_services.reports.queries import ReportQuery
 from iselwatch_services.reports.tables import Table
+from iselwatch_services.runs.series import OfSeries
 from iselwatch_services.store.database import Database
 
 
 class Kind(NamedTuple):
     module: str  # holds a function of the report's name; imported on first use, since pandas comes with it
-    query: type[ReportQuery]
+    query: type[BaseModel]
     summary: str
 
 
@@ -27,13 +28,13 @@ REPORTS = {
     "series": Kind("trends", queries.ReportQuery, "The series of versions that there are"),
     "trend": Kind("trends", queries.TrendQuery, "Each target over a series of versions"),
     "function": Kind("trends", queries.FunctionQuery, "One function across targets and versions"),
-    "signatures": Kind("trends", queries.OfSeries, "When each signature appeared, went away and came back"),
+    "signatures": Kind("trends", OfSeries, "When each signature appeared, went away and came back"),
     "signature": Kind("trends", queries.SignatureQuery, "One signature in each version"),
 }
 
 
-def build_table(db: Database, name: str, query: ReportQuery) -> Table:
+def build_table(db: Database, name: str, query: BaseModel) -> Table:
     module = import_module(f"iselwatch_services.reports.{REPORTS[name].module}")
-    build: Callable[[Connection, ReportQuery], Table] = getattr(module, name)
+    build: Callable[[Connection, BaseModel], Table] = getattr(module, name)
     with db.read() as conn:
         return build(conn, query)

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from iselwatch_services.text import one_line, printable
 
 
+def escaped(text: str) -> str:
+    return re.sub(r"[\\`*<>&|@#~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", text)
+
+
 def code_span(text: str) -> str:
     text = one_line(text)
     ticks = _longer_than_any_in(text, 1)

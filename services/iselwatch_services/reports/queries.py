@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.runs.series import OfSeries
 
 
 class ReportQuery(BaseModel):
@@ -22,15 +23,6 @@ class OpcodeQuery(OfRun):
     opcode: Phrase = Field(description="As MIR spells it.")
     limit: int = Field(1000, ge=1, le=100_000)
     offset: int = Field(0, ge=0, le=2**31 - 1)
-
-
-class OfSeries(ReportQuery):
-    """Of the series that fit, the one with the most versions is taken."""
-
-    corpus: Phrase | None = None
-    branch: Phrase | None = Field(None, description="Empty for the runs that have no branch.")
-    selector: Phrase | None = Field(None, description="`llc` or `builtin`, and the engine's flags.")
-    target: Phrase | None = None
 
 
 class TrendQuery(OfSeries):

@@ -14,7 +14,7 @@ from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs import lookups
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run, RunState
-from iselwatch_services.runs.results import target_spec
+from iselwatch_services.runs.results import ResultFilter, find_results
 
 PERCENTILES = {"p50_us": 50, "p90_us": 90, "p99_us": 99, "max_us": 100}
 _SIZES = ["instructions", "ir_instructions", "select_us"]
@@ -64,8 +64,8 @@ def selecting(conn: Connection, query: OpcodeQuery) -> Table:
     known = {opcode for sums in totals.values() for opcode in sums.opcodes}
     found, notes = [], []
     if query.opcode in known:
-        wanted = lookups.Filter(target=query.target and next(iter(totals)), opcode=query.opcode)
-        found = lookups.find_results(conn, run, wanted, query.offset, query.limit + 1)
+        wanted = ResultFilter(target=query.target, opcode=query.opcode)
+        found = find_results(conn, run, wanted, query.offset, query.limit + 1)
     else:
         spellings = {opcode.lower(): opcode for opcode in known}
         close = ", ".join(spellings[name] for name in get_close_matches(query.opcode.lower(), spellings))
@@ -90,7 +90,7 @@ def _finished(conn: Connection, query: OfRun) -> tuple[Run, dict[str, Totals]]:
     run = get_run(conn, query.run)
     if run.state != RunState.FINISHED:
         raise ConflictError(f"run {run.id} is {run.state}; only a finished run has statistics")
-    only = None if query.target is None else target_spec(run, query.target)
+    only = None if query.target is None else run.target_spec(query.target)
     return run, {t.target: t.totals or Totals() for t in run.targets if only in (None, t.target)}
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from iselwatch_services.text import printable
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -48,4 +50,6 @@ class Table(BaseModel):
 
 
 def _spreadsheet_cell(value: Cell) -> Cell:
-    return f"'{value}" if isinstance(value, str) and _NOT_KEPT_AS_TEXT.match(value) else value
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if _NOT_KEPT_AS_TEXT.match(value) else value)

@@ -6,7 +6,6 @@ from iselwatch_services.errors import NotFoundError
 from iselwatch_services.reports.frames import COUNTED, frame_of, totals_row, with_rates
 from iselwatch_services.reports.queries import (
     FunctionQuery,
-    OfSeries,
     ReportQuery,
     SignatureQuery,
     TrendQuery,
@@ -14,7 +13,7 @@ from iselwatch_services.reports.queries import (
 from iselwatch_services.reports.tables import Table
 from iselwatch_services.runs.lookups import function_results
 from iselwatch_services.runs.results import with_path
-from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
+from iselwatch_services.runs.series import OfSeries, Series, SeriesIndex, load_totals
 from iselwatch_services.signatures.history import Event, load_histories
 from iselwatch_services.text import plural
 
@@ -85,6 +84,7 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
                 row.instructions,
                 row.select_us,
                 row.code,
+                row.detail,
                 row.signature,
                 with_path(row.message, row.module),
             ]
@@ -103,13 +103,16 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
         "instructions",
         "select_us",
         "code",
+        "detail",
         "signature",
         "message",
     ]
     frame = frame_of(rows, ["column", "place", "version", *about]).sort_values(["module", "column", "place"])
-    frame = frame.astype({"code": "Int64"})
-    frame["code"] = frame["code"].ne(frame.groupby(["module", "target"])["code"].shift())
+    frame = frame.astype({"code": "Int64", "detail": "Int64"})
+    differs = frame[["code", "detail"]].ne(frame.groupby(["module", "target"])[["code", "detail"]].shift())
+    frame["code"] = differs["code"] | differs["detail"].fillna(False)
     frame = frame[[*about[:2], "version", *about[2:]]].rename(columns={"code": "code_changed"})
+    frame = frame.drop(columns="detail")
     return Table.of(_title(f"@{query.function}", found), frame, found.notes(versions))
 
 

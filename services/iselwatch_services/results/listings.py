@@ -1,20 +1,27 @@
 """The stored form of an instruction listing."""
 
+import re
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from iselwatch_services.results.records import Listing
+from iselwatch_services.results.records import DETAIL, Listing
 from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import listings
+
+_DETAILS = re.compile(rf"\n?{DETAIL}.*")
 
 
 class ListingBody(NamedTuple):
     opcodes: list[str]
     canonical: str
     mir: str
+
+
+def without_details(canonical: str) -> str:
+    return _DETAILS.sub("", f"\n{canonical}")[1:] if DETAIL in canonical else canonical
 
 
 def pack_listing(listing: Listing) -> tuple[str, str, bytes]:

@@ -19,6 +19,7 @@ class Totals(BaseModel):
     outcomes: dict[str, int] = {}
     signatures: dict[str, int] = {}
     suspects: int = 0
+    fallbacks: int = 0  # functions that GlobalISel left to SelectionDAG
     instructions: int = 0
     ir_instructions: int = 0  # of the selected functions
     select_us: int = 0
@@ -61,3 +62,7 @@ def time_bucket(select_us: int) -> int:
 
 def outcome_of(result: Selected | Failure) -> Outcome:
     return Outcome.OK if isinstance(result, Selected) else result.signature.outcome
+
+
+def failure_of(result: Selected | Failure) -> Failure | None:
+    return result.suspect if isinstance(result, Selected) else result

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, select
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, or_, select
 
-from iselwatch_services.corpora.catalog import Corpus
+from iselwatch_services.corpora.catalog import CORPUS_COLUMNS, Corpus
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.totals import Totals
@@ -20,6 +21,7 @@ class RunQuery(Paging):
     branch: Phrase | None = None
     commit: Phrase | None = None
     pull_request: Phrase | None = None
+    search: Phrase = Field("", description="Words to find in the engine, the corpus or the labels.")
 
 
 def get_run(conn: Connection, run_id: int) -> Run:
@@ -39,6 +41,9 @@ def page_runs(conn: Connection, query: RunQuery) -> Page[Run]:
         (runs.c.pull_request, query.pull_request),
     ]
     conditions = [column == value for column, value in equal if value is not None]
+    searched = (*runs.c["engine_name", "branch", "commit", "release", "pull_request"], corpora.c.name)
+    for word in query.search.split()[:10]:
+        conditions.append(or_(*(column.icontains(word, autoescape=True) for column in searched)))
     if query.cursor:
         conditions.append(runs.c.id < decode_cursor(query.cursor, 1)[0])
     return page_of(
@@ -48,7 +53,11 @@ def page_runs(conn: Connection, query: RunQuery) -> Page[Run]:
 
 def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit: int) -> list[Run]:
     """The newest runs that meet conditions on `runs`, `engines` and `corpora`."""
-    query = select(runs, engines, corpora).select_from(runs.join(engines).join(corpora)).where(*conditions)
+    query = (
+        select(runs, engines, *CORPUS_COLUMNS)
+        .select_from(runs.join(engines).join(corpora))
+        .where(*conditions)
+    )
     rows = conn.execute(query.order_by(runs.c.id.desc()).limit(limit)).mappings().all()
     targets = defaultdict(list)
     theirs = select(run_targets).where(run_targets.c.run_id.in_([row[runs.c.id] for row in rows]))
@@ -61,16 +70,20 @@ def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit
                 functions=totals.functions if totals else None,
                 outcomes=totals.outcomes if totals else None,
                 totals=totals,
+                modules=target.modules,
             )
         )
     return [
         Run(
-            **{name: row[runs.c[name]] for name in ("id", "state", "error", "created_at", "finished_at")},
-            corpus=Corpus(**{column.name: row[column] for column in corpora.c}),
+            **{
+                name: row[runs.c[name]]
+                for name in ("id", "state", "error", "created_at", "finished_at", "pipeline")
+            },
+            corpus=Corpus(**{column.name: row[column] for column in CORPUS_COLUMNS}),
             engine=RunEngine(
                 name=row[runs.c.engine_name],
                 command=row[runs.c.engine_command],
-                **{name: row[engines.c[name]] for name in ("digest", "kind", "version")},
+                **{name: row[engines.c[name]] for name in ("digest", "kind", "version", "flags")},
             ),
             targets=targets[row[runs.c.id]],
             options=RunOptions(**{name: row[runs.c[name]] for name in RunOptions.model_fields}),
@@ -78,3 +91,19 @@ def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit
         )
         for row in rows
     ]
+
+
+def name_finished_runs(conn: Connection, limit: int, also: Sequence[int]) -> dict[int, str]:
+    """A line on each of the newest, and on some others, by id."""
+    newest = select(runs.c.id).where(runs.c.state == RunState.FINISHED).order_by(runs.c.id.desc())
+    query = (
+        select(*runs.c["id", "engine_name", "release", "branch", "commit"], *corpora.c["name", "version"])
+        .join_from(runs, corpora)
+        .where(runs.c.id.in_(newest.limit(limit)) | runs.c.id.in_(also))
+        .order_by(runs.c.id.desc())
+    )
+    named = {}
+    for row in conn.execute(query):
+        labels = " ".join(filter(None, (row.engine_name, row.release, row.branch, (row.commit or "")[:12])))
+        named[row.id] = f"{labels} on {row.name}@{row.version} (run {row.id})"
+    return named

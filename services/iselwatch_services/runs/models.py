@@ -2,13 +2,15 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import Corpus
-from iselwatch_services.fleet.engines import EngineKind
+from iselwatch_services.errors import NotFoundError
+from iselwatch_services.fleet.engines import EngineIdentity, EngineKind
+from iselwatch_services.queue.jobs import Owner
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.text import Line
 
@@ -39,10 +41,10 @@ class RunOptions(BaseModel):
     use_cache: bool = True
     allow_unknown_features: bool = False
 
-
-def limits_of(options: RunOptions) -> dict[str, float]:
-    """The options that can change a result."""
-    return options.model_dump(include={"timeout", "memory_mib"})
+    @property
+    def limits(self) -> dict[str, Any]:
+        """Those that can change a result."""
+        return {"timeout": self.timeout, "memory_mib": self.memory_mib}
 
 
 class Labels(BaseModel):
@@ -61,6 +63,15 @@ class RunEngine(BaseModel):
     kind: EngineKind
     version: str
     command: str
+    flags: str = ""
+
+    @property
+    def release(self) -> str:
+        return f"{'version' if self.kind == 'builtin' else 'LLVM'} {self.version}"
+
+    @property
+    def identity(self) -> EngineIdentity:
+        return EngineIdentity(**dict(self))
 
 
 class RunTarget(BaseModel):
@@ -69,6 +80,7 @@ class RunTarget(BaseModel):
     functions: int | None = Field(description="Null until the run is finished, like `outcomes`.")
     outcomes: dict[str, int] | None
     totals: Totals | None = Field(None, exclude=True)
+    modules: list[int] | None = Field(None, exclude=True)
 
 
 class Run(BaseModel):
@@ -82,10 +94,22 @@ class Run(BaseModel):
     labels: Labels
     created_at: datetime
     finished_at: datetime | None
+    pipeline: int = Field(1, description="Rises when a release of iselwatch stores results differently.")
+
+    @property
+    def owner(self) -> Owner:
+        return Owner("run", self.id)
 
     @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
+
+    def target_spec(self, name: str) -> str:
+        for target in self.targets:
+            if name in (target.name, target.target):
+                return target.target
+        known = ", ".join(target.name for target in self.targets)
+        raise NotFoundError(f"run {self.id} has no target {name!r}; it has {known}")
 
     def target_name(self, spec: str) -> str:
         return next(target.name for target in self.targets if target.target == spec)
@@ -99,3 +123,7 @@ class Progress(BaseModel):
     total: int
     reused: int = Field(description="How much of `done` was stored before.")
     waiting_for: list[str] = Field([], description="Engines that the work needs and no worker offers.")
+
+    @property
+    def is_open(self) -> bool:
+        return self.stage not in (RunState.FINISHED, RunState.REJECTED, RunState.CANCELLED)

@@ -1,13 +1,16 @@
-"""Reading a run's results, a page at a time."""
+"""Searching a run's results."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, FromClause, Join, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, Join, Text, cast, func, select, tuple_
 
-from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
+from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.listings import unpack_body
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import INPUT_NAME
@@ -25,14 +28,21 @@ from iselwatch_services.store.schema import (
     results,
     run_jobs,
     shards,
+    signatures,
 )
 from iselwatch_services.text import decode
 
+BRIEF: tuple[Any, ...] = (
+    corpus_modules.c.path.label("module"),
+    functions.c.name.label("function"),
+    shards.c.target,
+    *results.c["outcome", "signature", "instructions", "select_us"],
+    functions.c.ir_instructions,
+)
+"""The columns of a result in a list."""
 
-class Result(BaseModel):
-    module: str
-    function: str | None
-    target: str
+
+class Result(FunctionRef):
     outcome: Outcome
     message: str | None
     signature: str | None
@@ -41,8 +51,9 @@ class Result(BaseModel):
     instructions: int | None = Field(description="Without copies, PHIs and other pseudos.")
     ir_instructions: int | None
     libcalls: list[str]
-    suspect: bool = Field(description="An llvm.* intrinsic became a plain call.")
-    flaky: bool = Field(description="The failure did not repeat.")
+    suspect: bool = Field(description="An llvm.* intrinsic became a plain call, which counts as a failure.")
+    fallback: bool = Field(False, description="GlobalISel left the function to SelectionDAG.")
+    flaky: bool = Field(description="The failure did not always repeat.")
     stderr: str | None
     reproduce: str | None
     mir: str | None = Field(None, description="Only with `full`.")
@@ -50,18 +61,28 @@ class Result(BaseModel):
     profile: dict[str, Any] | None = Field(None, description="Only with `full`, from the built-in engine.")
 
 
-class ResultQuery(Paging):
+class ResultFilter(BaseModel):
     target: Phrase | None = None
     module: Phrase | None = None
     function: Phrase | None = None
     outcome: Outcome | None = None
     signature: Phrase | None = None
-    failed: bool = Field(False, description="Only outcomes other than `ok`.")
+    failed: bool = Field(False, description="Only failures.")
+    fallback: bool = Field(False, description="Only functions that GlobalISel left to SelectionDAG.")
+    opcode: Phrase | None = Field(None, description="Only functions that select it.")
+    search: Phrase = Field("", description="A part of the function's name, in either letter case.")
+
+
+class ResultQuery(ResultFilter, Paging):
     full: bool = Field(False, description="Add the MIR listing, the IR and the profile.")
 
 
 def of_result(table: FromClause, result: FromClause) -> ColumnElement[bool]:
     return (table.c.shard_id == result.c.shard_id) & (table.c.ordinal == result.c.ordinal)
+
+
+def of_function(table: FromClause, shard: FromClause, result: FromClause) -> ColumnElement[bool]:
+    return (table.c.module_id == shard.c.module_id) & (table.c.ordinal == result.c.ordinal)
 
 
 def results_of(run: Run) -> Join:
@@ -74,107 +95,127 @@ def results_of(run: Run) -> Join:
             & (corpus_modules.c.corpus_id == run.corpus.id),
         )
         .join(results, results.c.shard_id == shards.c.id)
-        .outerjoin(
-            functions,
-            (functions.c.module_id == shards.c.module_id) & (functions.c.ordinal == results.c.ordinal),
-        )
+        .outerjoin(functions, of_function(functions, shards, results))
     )
 
 
-def target_spec(run: Run, name: str) -> str:
-    for target in run.targets:
-        if name in (target.name, target.target):
-            return target.target
-    raise NotFoundError(
-        f"run {run.id} has no target {name!r}; it has {', '.join(t.name for t in run.targets)}"
-    )
+def search(
+    conn: Connection,
+    run: Run,
+    query: AnySelect,
+    order: Sequence[ColumnElement[Any]],
+    limit: int,
+    *,
+    cursor: str | None = None,
+    is_rare: bool = False,
+    keep: Callable[[AnyRow], bool] = bool,
+) -> list[AnyRow]:
+    """The first rows of a query whose order starts with the module's position.
+
+    It looks at a window of modules that grows until there are enough, so that no page sorts a whole run.
+    """
+    start, width = 0, run.corpus.module_count if is_rare else 8
+    if cursor:
+        start, index, ordinal = decode_cursor(cursor, 3)
+        query = query.where(tuple_(*order) > (start, run.targets[index % len(run.targets)].target, ordinal))
+    query = (query.limit(limit) if keep is bool else query.execution_options(yield_per=500)).order_by(*order)
+    rows: list[AnyRow] = []
+    while len(rows) < limit and start < run.corpus.module_count:
+        with closing(conn.execute(query.where(order[0].between(start, start + width - 1)))) as found:
+            rows += islice(filter(keep, found), limit - len(rows))
+        start, width = start + width, width * 6
+    return rows
+
+
+def cursor_of(run: Run, row: AnyRow) -> tuple[int, int, int]:
+    return row.position, [target.target for target in run.targets].index(row.target), row.ordinal
 
 
 def page_results(conn: Connection, run: Run, query: ResultQuery) -> Page[Result]:
     """Results in order of module, then of target, then as the module defines the functions."""
-    conditions = _conditions(run, query)
-    order = (corpus_modules.c.position, shards.c.target, results.c.ordinal)
-    start = 0
-    if query.cursor:
-        start, index, ordinal = decode_cursor(query.cursor, 3)
-        conditions.append(tuple_(*order) > (start, run.targets[index % len(run.targets)].target, ordinal))
-    wanted = _select(run, query.full).where(*conditions).order_by(*order)
-    # A window of modules that grows until the page is full, so that no page sorts the whole run.
-    rows: list[AnyRow] = []
-    width = 16
-    while len(rows) <= query.limit and start < run.corpus.module_count:
-        window = corpus_modules.c.position.between(start, start + width - 1)
-        rows += conn.execute(wanted.where(window).limit(query.limit + 1 - len(rows))).all()
-        start += width
-        width *= 4
-    indexes = {target.target: index for index, target in enumerate(run.targets)}
-    return page_of(
-        rows,
-        query.limit,
-        lambda row: _result(run, row, query.full),
-        lambda row: (row.position, indexes[row.target], row.ordinal),
-    )
-
-
-def _conditions(run: Run, query: ResultQuery) -> list[ColumnElement[bool]]:
-    equal = [
-        (shards.c.target, query.target and target_spec(run, query.target)),
-        (corpus_modules.c.path, query.module),
-        (functions.c.name, query.function),
-        (results.c.outcome, query.outcome),
-        (results.c.signature, query.signature),
-    ]
-    conditions = [column == value for column, value in equal if value is not None]
-    if query.failed:
-        conditions.append(results.c.outcome != Outcome.OK)
-    return conditions
-
-
-def _select(run: Run, full: bool) -> AnySelect:
-    joined = (
-        results_of(run)
-        .outerjoin(listings, listings.c.digest == results.c.listing)
+    wanted = (
+        _filtered(run, query)
         .outerjoin(failures, of_result(failures, results))
-    )
-    columns: list[Any] = [
-        *corpus_modules.c["position", "path"],
-        shards.c.target,
-        *functions.c["name", "ir_instructions"],
-        *results.c["ordinal", "outcome", "signature", "select_us", "instructions", "suspect"],
-        *listings.c["libcalls", "body"],
-        *failures.c["message", "stderr", "case_digest", "flaky"],
-    ]
-    if full:
-        joined = joined.outerjoin(profiles, of_result(profiles, results)).outerjoin(
-            function_sources,
-            (function_sources.c.module_id == shards.c.module_id)
-            & (function_sources.c.ordinal == results.c.ordinal),
+        .add_columns(corpus_modules.c.position, *results.c["ordinal", "suspect", "fell_back"])
+        .add_columns(
+            *listings.c["libcalls", "body"], *failures.c["message", "stderr", "case_digest", "flaky"]
         )
-        columns += [function_sources.c.ir, profiles.c.profile]
-    return select(*columns).select_from(joined)
+    )
+    if query.full:
+        wanted = (
+            wanted.outerjoin(profiles, of_result(profiles, results))
+            .outerjoin(function_sources, of_function(function_sources, shards, results))
+            .add_columns(function_sources.c.ir, profiles.c.profile)
+        )
+    order = (corpus_modules.c.position, shards.c.target, results.c.ordinal)
+    rows = search(conn, run, wanted, order, query.limit + 1, cursor=query.cursor, is_rare=bool(query.module))
+    return page_of(
+        rows, query.limit, lambda row: _result(run, row, query.full), lambda row: cursor_of(run, row)
+    )
+
+
+def full_result(conn: Connection, run: Run, module: str, function: str | None, target: str) -> Result:
+    query = ResultQuery(module=module, function=function, target=target, full=True, limit=1)
+    return page_results(conn, run, query).items[0]
+
+
+def find_results(conn: Connection, run: Run, wanted: ResultFilter, offset: int, limit: int) -> list[AnyRow]:
+    """Brief rows, with a function's targets together. With `wanted.opcode`, they have `opcode_counts`."""
+    query = _filtered(run, wanted).add_columns(*[listings.c.opcode_counts] * bool(wanted.opcode))
+    order = (corpus_modules.c.position, results.c.ordinal, shards.c.target)
+    return search(conn, run, query, order, offset + limit)[offset:]
 
 
 def with_path(text: str | None, path: str) -> str | None:
     return text and text.replace(INPUT_NAME, path)
 
 
+def _filtered(run: Run, wanted: ResultFilter) -> AnySelect:
+    joined = results_of(run).outerjoin(listings, listings.c.digest == results.c.listing)
+    return select(*BRIEF).select_from(joined).where(*_conditions(run, wanted))
+
+
+def _conditions(run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]:
+    def holds(text: ColumnElement[str], part: str) -> ColumnElement[bool]:
+        return func.replace(text, part, "") != text  # LIKE would ignore letter case on SQLite
+
+    equal = [
+        (shards.c.target, wanted.target and run.target_spec(wanted.target)),
+        (corpus_modules.c.path, wanted.module),
+        (functions.c.name, wanted.function),
+        (results.c.outcome, wanted.outcome),
+        (results.c.signature, wanted.signature),
+        (results.c.fell_back, wanted.fallback or None),
+    ]
+    yield from (column == value for column, value in equal if value is not None)
+    if wanted.failed:
+        yield results.c.signature.is_not(None)  # only failures are in that index
+    if wanted.outcome not in (None, Outcome.OK):
+        of_kind = select(signatures.c.signature).where(signatures.c.outcome == wanted.outcome)
+        having = select(results.c.shard_id).where(results.c.signature.in_(of_kind)).correlate(None)
+        # Only to rule out whole shards early. IS TRUE keeps PostgreSQL from making a slow join of it.
+        yield shards.c.id.in_(having).is_(True)
+    if wanted.search:
+        yield functions.c.name.icontains(wanted.search, autoescape=True)
+    if wanted.opcode:
+        # A shard's totals name its opcodes, which spares the listings of all other shards.
+        yield holds(cast(shards.c.totals, Text), f"{json.dumps(wanted.opcode)}:")
+        yield holds(" " + listings.c.opcode_counts, f" {wanted.opcode}=")
+
+
 def _result(run: Run, row: AnyRow, full: bool) -> Result:
     body = unpack_body(row.body) if row.body else None
+    shared = ("module", "function", "outcome", "signature", "select_us", "instructions", "ir_instructions")
     return Result(
-        module=row.path,
-        function=row.name,
+        **{name: getattr(row, name) for name in shared},
         target=run.target_name(row.target),
-        outcome=row.outcome,
-        message=with_path(row.message, row.path),
-        signature=row.signature,
+        message=with_path(row.message, row.module),
         opcodes=body.opcodes if body else [],
-        select_us=row.select_us,
-        instructions=row.instructions,
-        ir_instructions=row.ir_instructions,
         libcalls=row.libcalls.split("\n") if row.libcalls else [],
         suspect=row.suspect,
+        fallback=bool(row.fell_back),
         flaky=bool(row.flaky),
-        stderr=with_path(row.stderr, row.path),
+        stderr=with_path(row.stderr, row.module),
         reproduce=reproduce_command(run, row.target, row.outcome, row.case_digest),
         mir=body.mir if full and body else None,
         ir=decode(blobs.unpack(row.ir)) if full and row.ir else None,

@@ -8,11 +8,12 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, select
 
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.fleet.engines import SHORT_DIGEST
-from iselwatch_services.reports.queries import OfSeries
+from iselwatch_services.paging import Phrase
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.store.bulk import batches
@@ -26,6 +27,17 @@ _PRERELEASE = re.compile(r"[-.~_]?(?:(git|dev|init)|a|b|pre|rc)", re.IGNORECASE)
 _remembered: dict[tuple[int, datetime, str], Totals] = {}
 _REMEMBERED_POINTS = 5000
 _NOT_LOADED = Totals()
+
+
+class OfSeries(BaseModel):
+    """Of the series that fit, the one with the most versions is taken."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    corpus: Phrase | None = None
+    branch: Phrase | None = Field(None, description="Empty for the runs that have no branch.")
+    selector: Phrase | None = Field(None, description="`llc` or `builtin`, and the engine's flags.")
+    target: Phrase | None = None
 
 
 class SeriesKey(NamedTuple):
@@ -44,6 +56,7 @@ class Point:
     run: int
     finished_at: datetime
     corpus_version: int
+    corpus_digest: str  # a version may differ by its policy alone
     corpus_changed: bool = False  # since the target's point before
     totals: Totals = field(default_factory=lambda: _NOT_LOADED)  # filled by `load_totals`
 
@@ -152,7 +165,7 @@ class SeriesIndex:
     def load(self, key: SeriesKey, target: str | None = None) -> Series:
         versions = [Version(**{**vars(version), "points": {}}) for version in self._versions_of(key)]
         version_of = {run: version for version in versions for run in version.runs}
-        facts = {row.id: (row.finished_at, row.corpus_version) for row in self._runs[key]}
+        facts = {row.id: (row.finished_at, row.corpus_version, row.corpus_digest) for row in self._runs[key]}
         rows = _run_targets(self._conn, list(facts), run_targets.c.name)
         wanted = {row.target for row in rows if target in (None, row.name, row.target)}
         names = {}
@@ -164,7 +177,7 @@ class SeriesIndex:
         order, tied = _put_in_order(versions)
         for spec in names:
             for earlier, point in pairwise(v.points[spec] for v in versions if spec in v.points):
-                point.corpus_changed = point.corpus_version != earlier.corpus_version
+                point.corpus_changed = point.corpus_digest != earlier.corpus_digest
         return Series(key, versions, names, order, tied)
 
     def _versions_of(self, key: SeriesKey) -> list[Version]:
@@ -205,6 +218,7 @@ def _runs(*conditions: ColumnElement[bool]) -> Any:
             *engines.c["digest", "kind", "flags", "version"],
             corpora.c.name.label("corpus"),
             corpora.c.version.label("corpus_version"),
+            corpora.c.digest.label("corpus_digest"),
         )
         .select_from(runs.join(engines).join(corpora))
         .where(*conditions)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.series import Series, Version, load_totals
-from iselwatch_services.runs.summary import SignatureInfo, load_signatures
+from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
 
 
 class Event(StrEnum):

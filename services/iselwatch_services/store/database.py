@@ -5,13 +5,13 @@ import os
 import re
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from sqlalchemy import (
     URL,
@@ -30,6 +30,13 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    retry_if_not_exception_type,
+    stop_before_delay,
+    wait_exponential,
+)
 
 from iselwatch_services.errors import DatabaseSetupError, DiskFullError, InputError, UnavailableError
 
@@ -135,19 +142,17 @@ class Database:
             raise
 
 
-def patiently(action: Callable[[], T], seconds: float) -> T:
+def retry(action: Callable[[], T], seconds: float) -> T:
     """Repeat a whole transaction through an outage of at most this many seconds."""
-    deadline = time.monotonic() + seconds
-    pause = 0.1
-    while True:
-        try:
-            return action()
-        except UnavailableError as error:
-            if isinstance(error, DiskFullError) or time.monotonic() + pause > deadline:
-                raise
-            log.warning("%s; trying again", error)
-            time.sleep(pause)
-            pause = min(2 * pause, 2)
+    return Retrying(
+        retry=retry_if_exception_type(UnavailableError) & retry_if_not_exception_type(DiskFullError),
+        stop=stop_before_delay(seconds),
+        wait=wait_exponential(0.1, max=2),
+        before_sleep=lambda state: log.warning(
+            "%s; trying again", state.outcome and state.outcome.exception()
+        ),
+        reraise=True,
+    )(action)
 
 
 def end_stalled_transactions(db: Database, seconds: float) -> None:
@@ -198,9 +203,20 @@ def _postgresql(url: URL) -> Engine:
     )
 
 
+def is_read_only(url: URL) -> bool:
+    file = Path(url.database or "")
+    is_stored = url.get_backend_name() == "sqlite" and os.path.exists(file)
+    return is_stored and not (os.access(file, os.W_OK) and os.access(file.parent, os.W_OK))
+
+
 def _sqlite(url: URL) -> Engine:
     try:
-        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        file = Path(url.database or "")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if is_read_only(url):
+            # A reader makes the files of the write-ahead log too, unless it is told that nobody writes.
+            mode = {"mode": "ro"} if Path(f"{file}-wal").exists() else {"immutable": "1"}
+            url = url.set(database=f"file:{quote(str(file))}", query={"uri": "true", **mode})
         engine = create_engine(url, max_overflow=45, connect_args={"timeout": 120, "isolation_level": None})
     except (OSError, NoSuchModuleError) as error:
         raise InputError(f"ISELWATCH_DB: {error}") from None

@@ -19,6 +19,8 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
+    select,
     text,
 )
 
@@ -88,6 +90,7 @@ corpora = Table(
     Column("digest", Text, nullable=False),
     Column("module_count", Integer, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+    Column("policy_files", Json),  # the text of each, by path
     UniqueConstraint("name", "version"),
     sqlite_autoincrement=True,
 )
@@ -135,9 +138,11 @@ runs = Table(
     Column("error", Text),
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
+    Column("pipeline", Integer, nullable=False, server_default="1"),  # see PIPELINE_VERSION
     sqlite_autoincrement=True,
 )
 
+# A run's units, by target.
 run_targets = Table(
     "run_targets",
     metadata,
@@ -146,6 +151,7 @@ run_targets = Table(
     Column("name", Text, nullable=False),  # as the user wrote it
     Column("target", Text, nullable=False),
     Column("totals", Json),  # set when the run finishes
+    Column("modules", Json),  # their ids; null for all of the corpus
 )
 
 jobs = Table(
@@ -182,12 +188,19 @@ jobs = Table(
     sqlite_autoincrement=True,
 )
 
-run_jobs = Table(
-    "run_jobs",
+job_owners = Table(
+    "job_owners",
     metadata,
-    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("owner_id", BigInteger, primary_key=True),
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, index=True),
     Column("reused", Boolean, nullable=False),
+)
+
+run_jobs = (
+    select(job_owners.c.owner_id.label("run_id"), *job_owners.c["job_id", "reused"])
+    .where(job_owners.c.kind == "run")
+    .subquery("run_jobs")
 )
 
 shards = Table(
@@ -214,6 +227,8 @@ results = Table(
     Column("instructions", Integer),
     Column("suspect", Boolean, nullable=False),
     Column("select_us", BigInteger),
+    Column("detail", BigInteger),  # like `code`, with constants and stack objects; null in pipeline 1
+    Column("fell_back", Boolean),
     Index(
         "ix_results_signature",
         "signature",
@@ -287,7 +302,17 @@ comparisons = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
     Column("report", LargeBinary),
+    Column("worker", Text),  # the command that does its jobs, if it is not left to a server
     sqlite_autoincrement=True,
+)
+
+check_results = Table(
+    "check_results",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("ordinal", Integer, primary_key=True),
+    Column("shard_id", BigInteger, nullable=False, index=True),  # of head
+    Column("finding", Json, nullable=False),
 )
 
 workers = Table(
@@ -297,6 +322,9 @@ workers = Table(
     Column("slots", Integer, nullable=False),
     Column("started_at", UtcTime, nullable=False),
     Column("alive_until", Double, nullable=False),
+    Column(
+        "private", Boolean, nullable=False, server_default=false()
+    ),  # a command, which does only its own jobs
 )
 
 worker_engines = Table(

@@ -1,4 +1,4 @@
-"""Inquiries about one function: what is asked, and what comes back."""
+"""Triage requests, each about one function: what is asked, and what comes back."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -10,6 +10,7 @@ from iselwatch_services import defaults
 from iselwatch_services.corpora.uploads import Digest
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Paging, Phrase
+from iselwatch_services.queue.jobs import Owner
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.models import RunOptions
 
@@ -56,6 +57,10 @@ class TriageRequest(BaseModel):
     options: RunOptions
     created_at: datetime
     finished_at: datetime | None
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(type(self).__name__.lower(), self.id)
 
     @property
     def is_open(self) -> bool:
@@ -177,7 +182,7 @@ class Bisection(TriageRequest):
     symptom: Symptom | None
     finding: Finding | None
     last_good: str | None = Field(description="Null when the oldest engine is bad.")
-    first_bad: str | None = Field(description="Null when the newest engine is good.")
+    first_bad: str | None = Field(description="Null when no engine after a good one is bad.")
     first_fixed: str | None
     undecided: list[str] = Field(description="Skipped builds just before the one named, which may be it.")
     summary: str

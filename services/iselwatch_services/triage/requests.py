@@ -1,25 +1,35 @@
 """What reductions, bisections and explanations share: their rows, their states and their jobs."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Table, case, func, insert, select, update
 
 from iselwatch_services.corpora.catalog import missing_modules
-from iselwatch_services.errors import InputError, NotFoundError
+from iselwatch_services.errors import ConflictError, InputError, NotFoundError
+from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.paging import Page, decode_cursor, page_of
-from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, cancel_unwanted, enqueue
-from iselwatch_services.runs.models import RunOptions, limits_of
+from iselwatch_services.queue.jobs import IS_OPEN, delete_owners, enqueue, owner_of, release_jobs
+from iselwatch_services.queue.types import KEY_PREFIX, EngineJob, JobType
+from iselwatch_services.runs.models import RunOptions
+from iselwatch_services.runs.units import checked_target
 from iselwatch_services.store.database import AnyRow, AnySelect, now
-from iselwatch_services.store.schema import jobs
+from iselwatch_services.store.schema import jobs, signatures
+from iselwatch_services.store.triage_schema import bisections, explanations, reductions
 from iselwatch_services.targets import parse_target
-from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery
+from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery, TriageRequest
 
 T = TypeVar("T")
+
+
+class TriageJob(EngineJob):
+    request: int
+    after: int | None  # the request's job before this one
 
 
 def state_of(table: Table) -> ColumnElement[str]:
@@ -69,7 +79,12 @@ def page_rows(
 
 
 def key_of(request: Subject, engines: Sequence[EngineIdentity], *, automatic: bool = False) -> str:
-    described = [request.model_dump_json(), str(automatic), *(engine.digest for engine in engines)]
+    described = [
+        KEY_PREFIX,
+        request.model_dump_json(),
+        str(automatic),
+        *(engine.digest for engine in engines),
+    ]
     return hashlib.sha256("\0".join(described).encode()).hexdigest()[:32]
 
 
@@ -81,7 +96,7 @@ def find_same(conn: Connection, table: Table, key: str) -> AnyRow | None:
 def create(
     conn: Connection, table: Table, key: str, request: Subject, engines: Sequence[EngineIdentity], **more: Any
 ) -> int:
-    target = parse_target(request.target)
+    target = checked_target(request.target, request.options.allow_unknown_features)
     if missing_modules(conn, [request.module_digest]):
         raise NotFoundError(f"module {request.module_digest} has not been uploaded")
     row = insert(table).values(
@@ -98,14 +113,24 @@ def create(
     return int(conn.execute(row.returning(table.c.id)).scalar_one())
 
 
-def queue_job(conn: Connection, table: Table, request_id: int, kind: JobKind, *, background: bool) -> None:
-    """Queue the inquiry's next job, for a worker that has all of its engines."""
+def queue_job(
+    conn: Connection, table: Table, request_id: int, job: JobType[TriageJob, Any], *, background: bool = False
+) -> None:
+    """Queue the request's next job, for a worker that has all of its engines."""
     row = get_row(conn, table, request_id)
     *base, head = (register_engine(conn, EngineIdentity(**engine)) for engine in row.engines)
-    limits = limits_of(RunOptions(**row.request["options"]))
-    payload = {"inquiry": request_id, "after": row.job_id, "target": row.target, **limits}
-    [job_id] = enqueue(conn, None, [JobSpec(kind, head, payload, *base)], background=background)
+    limits = RunOptions(**row.request["options"]).limits
+    spec = job.spec(TriageJob(request=request_id, after=row.job_id, target=row.target, **limits), head, *base)
+    [job_id] = enqueue(conn, owner_of(table, request_id), [spec], background=background)
     conn.execute(update(table).where(table.c.id == request_id).values(job_id=job_id))
+
+
+def require_worker(
+    context: Context, conn: Connection, request: TriageRequest, engines: Sequence[EngineIdentity]
+) -> None:
+    if request.is_open and not context.can_run(conn, *engines):
+        names = " together with ".join(repr(engine.name) for engine in reversed(engines))
+        raise ConflictError(f"no worker offers engine {names}")
 
 
 def no_such_function(path: str, name: str, defined: Iterable[str]) -> InputError:
@@ -122,8 +147,19 @@ def close(
     conn.execute(update(table).where(table.c.id == request_id).values(closed))
 
 
-def cancel(conn: Connection, table: Table, request_id: int, more_jobs: Collection[int] = ()) -> None:
-    row = get_row(conn, table, request_id)
-    if row.state in OPEN_STATES:
-        cancel_unwanted(conn, [*more_jobs, row.job_id])
+def cancel(conn: Connection, table: Table, request_id: int) -> None:
+    if get_row(conn, table, request_id).state in OPEN_STATES:
+        release_jobs(conn, owner_of(table, request_id))
         close(conn, table, request_id, State.CANCELLED)
+
+
+def prune_requests(conn: Connection, before: datetime) -> None:
+    """A reduction stays for as long as its signature does."""
+    for table in (reductions, bisections, explanations):
+        old = select_requests(table).with_only_columns(table.c.id)
+        old = old.where(table.c.created_at < before, state_of(table).not_in(OPEN_STATES))
+        if table is reductions:
+            old = old.where(
+                table.c.signature.is_(None) | table.c.signature.not_in(select(signatures.c.signature))
+            )
+        delete_owners(conn, table, conn.scalars(old).all())

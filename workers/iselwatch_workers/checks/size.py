@@ -1,12 +1,35 @@
 """Finishing functions to object code, to count their bytes."""
 
-from collections.abc import Mapping
-
 from iselwatch_services.results.records import Failure
 from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.jobs.finish import finish_functions
 from iselwatch_workers.jobs.isolation import Scope
+from collections.abc import Mapping
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from iselwatch_services.checks.check import CheckJob
+from iselwatch_services.checks.size import Sizes
+from iselwatch_workers.ir.slices import Skip
+from iselwatch_workers.jobs.context import JobContext
 from iselwatch_workers.jobs.source import Source
+
+
+def measure(context: JobContext, job: CheckJob) -> Sizes:
+    names, found = context.names(job.module, job.ordinals), Sizes()
+    sides = [
+        measure_sizes(context.source(job.module, d), names, is_whole_module=job.whole)
+        for d in context.drivers(job)
+    ]
+    for ordinal in names:
+        before, after = (side[str(ordinal)] for side in sides)
+        if isinstance(before, str) or isinstance(after, str):
+            found.unmeasured[ordinal] = before if isinstance(before, str) else str(after)
+        else:
+            found.findings[ordinal] = before, after
+    return found
 
 
 def measure_sizes(source: Source, names: Mapping[int, str], *, is_whole_module: bool) -> dict[str, int | str]:

@@ -3,18 +3,20 @@
 import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import median
-from typing import Any
 
+from iselwatch_services.checks.check import CheckJob
+from iselwatch_services.checks.timing.check import Samples, Timings
 from iselwatch_services.checks.timing.statistics import ROUNDS, TOTAL_ROUNDS
 from iselwatch_workers.ir.slices import Skip
+from iselwatch_workers.jobs.context import JobContext
 from iselwatch_workers.jobs.source import Source
 
-SUSPECT_BEST, SUSPECT_MEDIAN = 1.25, 1.5
-"""A function stays suspect while head is this much slower, by the best times or in the median round."""
+SLOWER_BEST, SLOWER_MEDIAN = 1.25, 1.5
+"""A function stays a candidate while head is this much slower, by the best times or in the median round."""
 
 NARROWING_ROUNDS = 6
 WARMING_FUNCTIONS = 8
-"""A shard's first functions stay in every cut, or a suspect would pay for the engine's cold start."""
+"""A shard's first functions stay in every cut, or a candidate would pay for the engine's cold start."""
 
 
 class _EngineFailedError(Exception):
@@ -56,43 +58,47 @@ class _Side:
         raise _EngineFailedError
 
 
-def measure_times(
-    sources: Sequence[Source], names: Mapping[int, str], *, is_whole_module: bool
-) -> dict[str, Any]:
-    """Each side's total in the first rounds, and fresh samples of the functions that stayed suspect."""
-    base, head = sides = [_Side(source, names, is_whole_module) for source in sources]
+def measure(context: JobContext, job: CheckJob) -> Timings:
+    """Each side's total in the first rounds, and fresh samples of the functions that kept looking slower."""
+    names = context.names(job.module, job.ordinals)
+    base, head = sides = [
+        _Side(context.source(job.module, d), names, job.whole) for d in context.drivers(job)
+    ]
 
     def play_round() -> None:
         for side in random.sample(sides, 2):
             side.sample()
 
     def still_slow(ordinals: Collection[int]) -> list[int]:
-        return [n for n in ordinals if _is_suspect(base.samples[n], head.samples[n])]
+        return [n for n in ordinals if _looks_slower(base.samples[n], head.samples[n])]
 
     try:
         for _ in range(TOTAL_ROUNDS):
             play_round()
         totals = [list(map(sum, zip(*side.samples.values(), strict=True))) for side in sides]
-        suspects = still_slow(names)
-        # The last ROUNDS are all on one module, and had no part in choosing it. Dropping a suspect during
+        candidates = still_slow(names)
+        # The last ROUNDS are all on one module, and had no part in choosing it. Dropping a candidate during
         # them can only prevent an alarm, so the test at the end keeps its level.
         for finished in range(NARROWING_ROUNDS + ROUNDS):
-            if not suspects:
+            if not candidates:
                 break
             if finished <= NARROWING_ROUNDS:
                 for side in sides:
-                    side.keep(suspects)
+                    side.keep(candidates)
             play_round()
-            suspects = still_slow(suspects)
+            candidates = still_slow(candidates)
     except _EngineFailedError:
-        return {"error": "an engine failed when it was timed"}
-    return {
-        "totals": totals,
-        "suspects": {ordinal: [side.samples[ordinal][-ROUNDS:] for side in sides] for ordinal in suspects},
-    }
+        return Timings(unmeasured=dict.fromkeys(names, "an engine failed when it was timed"))
+    return Timings(
+        totals=Samples(base_us=totals[0], head_us=totals[1]),
+        findings={
+            n: Samples(base_us=base.samples[n][-ROUNDS:], head_us=head.samples[n][-ROUNDS:])
+            for n in candidates
+        },
+    )
 
 
-def _is_suspect(base: Sequence[int], head: Sequence[int]) -> bool:
-    if min(head) > SUSPECT_BEST * min(base):
+def _looks_slower(base: Sequence[int], head: Sequence[int]) -> bool:
+    if min(head) > SLOWER_BEST * min(base):
         return True
-    return median(after / max(before, 1) for before, after in zip(base, head, strict=True)) > SUSPECT_MEDIAN
+    return median(after / max(before, 1) for before, after in zip(base, head, strict=True)) > SLOWER_MEDIAN

@@ -3,13 +3,12 @@
 import re
 
 from iselwatch_services.errors import InputError
-from iselwatch_services.runs.probes import Probe
+from iselwatch_services.runs.jobs import Probe
 from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING
 from iselwatch_workers.engines.driver import Driver
 from iselwatch_workers.engines.inspection import PROBE
 
 _FLOAT = b"define double @probe(double %a) {\n  %square = fmul double %a, %a\n  ret double %square\n}\n"
-TIMEOUT = 60
 
 
 def probe(driver: Driver) -> Probe:

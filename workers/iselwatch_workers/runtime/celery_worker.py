@@ -12,12 +12,13 @@ from celery import signals
 
 from iselwatch_services.errors import UnavailableError
 from iselwatch_services.fleet.workers import engine_demand, newest_run_id
+from iselwatch_services.scheduler import Task, TaskThread
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
 from iselwatch_workers.engines.registry import EngineRegistry
 from iselwatch_workers.runtime.broker import WORK_TASK, create_celery, queue_of
-from iselwatch_workers.runtime.executor import Executor
-from iselwatch_workers.runtime.heartbeat import Heartbeat, Repeater
+from iselwatch_workers.runtime.executor import Executor, import_handlers
+from iselwatch_workers.runtime.heartbeat import Heartbeat
 from iselwatch_workers.runtime.pool import worker_name
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ def run_worker(
     alive_file: Path | None,
 ) -> int:
     """Work until SIGTERM. Given `first_run_within`, leave when its runs end, or if none comes."""
+    import_handlers()
     name = worker_name()
     app = create_celery(broker)
     heartbeat = Heartbeat(db, settings, name, slots, registry, alive_file)
@@ -42,7 +44,7 @@ def run_worker(
     departure = (
         None
         if first_run_within is None
-        else Repeater("watching runs", 0.5, _Departure(db, registry, first_run_within))
+        else TaskThread(Task("watching runs", 0.5, _Departure(db, registry, first_run_within)))
     )
 
     @cache

@@ -5,22 +5,32 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from pkgutil import resolve_name
 
 from iselwatch_services.errors import DiskFullError, UnavailableError
+from iselwatch_services.job_types import JOB_TYPES
 from iselwatch_services.queue import leases
-from iselwatch_services.queue.jobs import JobKind, stop_reuse
+from iselwatch_services.queue.jobs import Owner, stop_reuse
 from iselwatch_services.queue.leases import Claim
+from iselwatch_services.queue.types import Output
 from iselwatch_services.settings import Settings
-from iselwatch_services.store.database import Database, patiently
+from iselwatch_services.store.database import Database, retry
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.runtime.handlers import Answer, JobContext
-from iselwatch_workers.sandbox.process import AbandonedError
+from iselwatch_workers.jobs.context import JobContext, load_source
+from iselwatch_workers.sandbox.process import AbandonedError, Sandboxes
 
 log = logging.getLogger(__name__)
 
 
 class EngineChangedError(Exception):
     pass
+
+
+def import_handlers() -> None:
+    """Before forking, so that each process need not."""
+    for job_type in JOB_TYPES.values():
+        resolve_name(job_type.handler)
 
 
 class Executor:
@@ -31,17 +41,20 @@ class Executor:
         self._db = db
         self._settings = settings
         self._worker = worker
-        self._context = JobContext(db)
+        self._sandboxes = Sandboxes()
+        # The shards of a large module come in a row, those of base and head in turn.
+        self._source = lru_cache(maxsize=2)(partial(load_source, db))
 
     def close(self) -> None:
-        self._context.sandboxes.close()
+        self._sandboxes.close()
 
-    def work_once(self, engines: Mapping[str, Engine], run_ids: Collection[int] | None = None) -> bool:
+    def work_once(self, engines: Mapping[str, Engine], owners: Collection[Owner] = ()) -> bool:
         """Do the next job for these engines, by digest. False if there is none."""
-        job = leases.claim(self._db, self._worker, list(engines), self._settings.lease_seconds, run_ids)
+        job = leases.claim(self._db, self._worker, list(engines), self._settings.lease_seconds, owners)
         if job is None:
             return False
-        context = {"shard": job.id, "kind": job.kind, "attempt": job.attempt, "runs": job.run_ids}
+        runs = [owner.id for owner in job.owners if owner.kind == "run"]
+        context = {"shard": job.id, "kind": job.kind, "attempt": job.attempt, "runs": runs}
         started = time.monotonic()
         try:
             with self._keeping_lease(job):
@@ -53,7 +66,7 @@ class Executor:
         except DiskFullError:  # not the job's fault: it comes back when its lease runs out
             raise
         except Exception as error:  # ours: whatever an engine does wrong is a result
-            self._context.sandboxes.close()
+            self._sandboxes.close()
             reason = f"{type(error).__name__}: {error}".partition("\n")[0].replace("\0", "")[:500]
             log.exception("job failed: %s", reason, extra=context)
             with suppress(UnavailableError):  # the lease will run out instead
@@ -64,27 +77,32 @@ class Executor:
         return True
 
     def _do(self, job: Claim, engines: Mapping[str, Engine]) -> bool:
-        patience = self._settings.lease_seconds
-        self._context.sandboxes.ran_unknown_code = False
-        answer = patiently(lambda: self._context.do(job, engines), patience)
-        engine = engines.get(job.engine_digest or "")
-        if engine and not engine.is_intact():
-            raise EngineChangedError(
-                f"the files of engine {engine.identity.name!r} changed while it was in use"
-            )
-        return patiently(lambda: self._commit(job, answer), patience)
+        job_type, patience = JOB_TYPES[job.kind], self._settings.lease_seconds
+        payload = job_type.payload.model_validate(job.payload)
+        context = JobContext(job, self._db, engines, self._sandboxes, self._source)
+        self._sandboxes.ran_unknown_code = False
+        output: Output = retry(lambda: resolve_name(job_type.handler)(context, payload), patience) or Output()
+        for engine in context.engines:
+            if not engine.is_intact():
+                raise EngineChangedError(
+                    f"the files of engine {engine.identity.name!r} changed while it was in use"
+                )
 
-    def _commit(self, job: Claim, answer: Answer) -> bool:
-        with self._db.write() as conn:
-            if held := leases.finish(conn, job, answer.output):
-                answer.store(conn)
-                if self._context.sandboxes.ran_unknown_code:
-                    stop_reuse(conn, job.id)
-        return held
+        def commit() -> bool:
+            with self._db.write() as conn:
+                if held := leases.finish(conn, job, output.model_dump(mode="json")):
+                    output.store(conn, job.id, payload)
+                    for step in context.on_commit:
+                        step(conn)
+                    if self._sandboxes.ran_unknown_code:
+                        stop_reuse(conn, job.id)
+            return held
+
+        return retry(commit, patience)
 
     @contextmanager
     def _keeping_lease(self, job: Claim) -> Iterator[None]:
-        abandon, done = self._context.sandboxes.abandon, threading.Event()
+        abandon, done = self._sandboxes.abandon, threading.Event()
         lease = self._settings.lease_seconds
         # Far beyond what the engine's limits allow. Renewing for ever would keep a stuck process's job.
         deadline = (
@@ -95,7 +113,7 @@ class Executor:
             while not done.wait(min(lease / 4, 2)):
                 with suppress(UnavailableError):
                     # A shard is worth finishing before the worker leaves; a reduction may take minutes.
-                    in_the_way = job.kind == JobKind.REDUCE and self._is_draining()
+                    in_the_way = JOB_TYPES[job.kind].resumable and self._is_draining()
                     if in_the_way or time.monotonic() > deadline or not leases.renew(self._db, job, lease):
                         abandon.set()
                         return

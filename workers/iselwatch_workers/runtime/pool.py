@@ -13,14 +13,14 @@ from multiprocessing.process import BaseProcess
 from sqlalchemy import select
 
 from iselwatch_services.errors import DiskFullError, UnavailableError
-from iselwatch_services.queue.jobs import JobState, in_state
+from iselwatch_services.queue.jobs import JobState, Owner, in_state
 from iselwatch_services.queue.leases import reclaim
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import jobs
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.engine import Engine
-from iselwatch_workers.runtime.executor import Executor
+from iselwatch_workers.runtime.executor import Executor, import_handlers
 from iselwatch_workers.sandbox.launcher import die_with_parent
 
 _IDLE_SECONDS = (0.01, 0.25)
@@ -43,20 +43,22 @@ class LocalPool:
         settings: Settings,
         engines: Callable[[], Mapping[str, Engine]],
         size: int,
-        run_ids: Collection[int] | None = None,
+        name: str,
+        owners: Collection[Owner] = (),
     ) -> None:
-        self.name = worker_name()
+        self.name = name
         self._db = db
         self._settings = settings
         self._engines = engines
         self._size = size
-        self._run_ids = run_ids
+        self._owners = owners
         self._context = multiprocessing.get_context("fork")
         self._processes: list[BaseProcess] = []
         self._disk_full = self._context.RawArray("c", 4096)  # the error that a process met, if any
 
     def __enter__(self) -> "LocalPool":
         self._reclaim_from_dead_pools()
+        import_handlers()
         self.mend()
         return self
 
@@ -94,7 +96,7 @@ class LocalPool:
         pause = shortest
         while True:
             try:
-                if executor.work_once(self._engines(), self._run_ids):
+                if executor.work_once(self._engines(), self._owners):
                     pause = shortest
                     continue
             except DiskFullError as error:

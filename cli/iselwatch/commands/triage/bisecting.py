@@ -73,15 +73,16 @@ def bisect(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Find the build where a function fails, grows or changes."""
-    from iselwatch.triage import add_subject, triage_of, wait_for
+    from iselwatch.arguments import add_subject
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.triage import bisection_lines
+    from iselwatch.waiting import wait_for
     from iselwatch_services.text import one_line
     from iselwatch_services.triage.models import BisectRequest
 
     status_on_error = _GIT_ABORT
     try:
-        backend = open_backend()
+        backend = open_backend(2)
         options = options_of(timeout, memory, no_cache, allow_unknown_features)
         subject = add_subject(backend, file, function, target)
         asked = {"symptom": symptom, "signature": signature, "max_instructions": max_instructions}
@@ -90,12 +91,11 @@ def bisect(
         status_on_error = _GIT_STATUS["skipped"]  # this commit did not build
         backend.prepare_engines(engines[-1:])
         status_on_error = _GIT_ABORT
-        triage = triage_of(backend)
-        bisection = triage.submit_bisection(request)
+        bisection = backend.submit_bisection(request)
         try:
-            bisection = wait_for(backend, bisection, triage.get_bisection, triage.cancel_bisection)
+            bisection = wait_for(backend, bisection)
         except InputError:
-            status_on_error = _git_status(triage.get_bisection(bisection.id))
+            status_on_error = _git_status(backend.get_bisection(bisection.id))
             raise
     except (IselwatchError, OSError, ValueError) as error:
         if not git:

@@ -13,7 +13,8 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
-from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
+from iselwatch.commands.triage.subject import Engine, File, Function, Target
+from iselwatch.outputs import check_outputs
 from iselwatch_services import defaults
 
 app = typer.Typer()
@@ -45,20 +46,20 @@ def explain(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Show a function's DAG after each phase. Each node says where it came from."""
-    from iselwatch.triage import add_subject, triage_of, wait_for
+    from iselwatch.arguments import add_subject
     from iselwatch.views.explanations import node_lines, trace_lines
     from iselwatch.views.layout import show, show_json
+    from iselwatch.waiting import wait_for
     from iselwatch_services.triage.models import ExplainRequest
 
-    check_outputs(file, html)
-    backend = open_backend()
+    check_outputs([file], html)
+    backend = open_backend(1)
     backend.prepare_engines([engine])
     options = options_of(timeout, memory, no_cache, allow_unknown_features)
     subject = add_subject(backend, file, function, target)
-    triage = triage_of(backend)
-    started = triage.submit_explanation(ExplainRequest(**subject, options=options, engine=engine))
-    explanation = wait_for(backend, started, triage.get_explanation, triage.cancel_explanation)
-    trace = triage.get_trace(explanation.id)
+    started = backend.submit_explanation(ExplainRequest(**subject, options=options, engine=engine))
+    explanation = wait_for(backend, started)
+    trace = backend.get_trace(explanation.id)
     if html:
         from iselwatch_dashboards.explain.page import render
 

@@ -32,17 +32,16 @@ def patterns(
 
     For a run, their coverage; for a comparison, those behind its changes.
     """
-    from iselwatch.triage import triage_of
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.triage import change_lines, coverage_lines
 
-    triage = triage_of(open_backend())
+    backend = open_backend()
     if run is not None and comparison is None:
-        covered = triage.pattern_coverage(run)
+        covered = backend.pattern_coverage(run)
         answer: list[Any] = covered
         lines = [line for target in covered for line in coverage_lines(target, limit, unused=unused)]
     elif comparison is not None and run is None:
-        answer = triage.pattern_changes(comparison)
+        answer = backend.pattern_changes(comparison)
         lines = [line for target in answer for line in change_lines(target, limit)]
     else:
         raise InputError("give either RUN or --comparison ID")

@@ -22,7 +22,8 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
-from iselwatch.commands.triage.subject import Engine, File, Function, Target, check_outputs
+from iselwatch.commands.triage.subject import Engine, File, Function, Target
+from iselwatch.outputs import check_outputs
 from iselwatch_services import defaults
 from iselwatch_services.errors import InputError
 
@@ -73,26 +74,27 @@ def reduce(
 
     The fault is a failure, or growth since --base.
     """
-    from iselwatch.triage import add_subject, triage_of, wait_for
+    from iselwatch.arguments import add_subject
     from iselwatch.views.layout import block, show, show_json
     from iselwatch.views.triage import ReductionLog, reduction_lines
+    from iselwatch.waiting import wait_for
     from iselwatch_services.triage.models import ReduceRequest
 
     if min_growth is not None and base is None:
         raise InputError("--min-growth needs --base")
     output = None if output == Path("-") else output
-    check_outputs(file, output, report, lit)
-    backend = open_backend()
+    check_outputs([file], output, report, lit)
+    backend = open_backend(1)
     backend.prepare_engines([engine] if base is None else [base, engine])
     options = options_of(timeout, memory, no_cache, allow_unknown_features)
     subject = add_subject(backend, file, function, target)
     request = ReduceRequest(
         **subject, options=options, engine=engine, base=base, budget=budget, min_growth=min_growth
     )
-    triage, log = triage_of(backend), ReductionLog()
+    log = ReductionLog()
     try:
-        started = triage.submit_reduction(request)
-        reduction = wait_for(backend, started, triage.get_reduction, triage.cancel_reduction, log)
+        started = backend.submit_reduction(request)
+        reduction = wait_for(backend, started, log)
     except KeyboardInterrupt:
         if log.latest and log.latest.case and output:
             _write_case(log.latest, output, report, lit)
@@ -114,11 +116,10 @@ def bug_report(
     output_format: Annotated[BugFormat, typer.Option("--format")] = BugFormat.MARKDOWN,
 ) -> None:
     """Print a reduced case as a report to file, or a lit test."""
-    from iselwatch.triage import triage_of
     from iselwatch.views.layout import show_json
     from iselwatch_services.text import printable
 
-    found = triage_of(open_backend()).get_bug_report(reduction)
+    found = open_backend().get_bug_report(reduction)
     if output_format == BugFormat.JSON:
         show_json(found)
     else:
@@ -135,13 +136,12 @@ def reductions(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """List reductions, the newest first. A server makes some by itself."""
-    from iselwatch.triage import triage_of
     from iselwatch.views.layout import where
     from iselwatch_services.triage.models import ReductionQuery
 
     query = ReductionQuery(signature=signature, module=module, function=function, target=target, limit=limit)
     list_as(
-        triage_of(open_backend()).list_reductions(query).items,
+        open_backend().list_reductions(query).items,
         output_format,
         ["reduction", "state", "engine", "function", "signature", "instructions", "cause"],
         lambda r: [
@@ -162,11 +162,11 @@ def causes(
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Group a signature's reduced cases by their operations."""
-    from iselwatch.triage import checked_signature, triage_of
+    from iselwatch.arguments import checked_signature
     from iselwatch.views.layout import where
 
     list_as(
-        triage_of(open_backend()).list_causes(checked_signature(signature)),
+        open_backend().list_causes(checked_signature(signature)),
         output_format,
         ["cause", "functions", "reduction", "smallest"],
         lambda c: [

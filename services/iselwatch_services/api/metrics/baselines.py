@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.catalog import load_checks
 from iselwatch_services.comparisons.models import ComparisonState, Gate
+from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.verdict import Counts
 from iselwatch_services.runs.series import Series, Version
 from iselwatch_services.store import blobs
@@ -48,7 +49,8 @@ def latest_judgement(conn: Connection, series: Series, newest_first: Sequence[Ve
         ).all()
         if rows:
             row = [row for row in rows if row.engine_id == rows[0].engine_id][-1]
-            known = {entry.signature for entry in load_checks(conn, row.id).policy.known_failure}
+            policy = load_checks(conn, row.id).policy or Policy()
+            known = {entry.signature for entry in policy.known_failure}
             baseline = names.get(row.base_run_id, row.engine_name)
             return Judged(
                 version, baseline, Counts(**row.counts), _excused(conn, row.id) if known else 0, known

@@ -13,12 +13,13 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 
-from iselwatch_services.api.guard import DESCRIBE_TOKEN, Context, TheContext, granted_scope, unauthorized
+from iselwatch_services.api.guard import DESCRIBE_TOKEN, TheService, granted_scope, unauthorized
 from iselwatch_services.api.metrics.latency import HttpMetrics, TimeRequests
 from iselwatch_services.api.metrics.operations import operation_metrics
 from iselwatch_services.api.metrics.versions import version_metrics
 from iselwatch_services.api.problems import RESPONSES
 from iselwatch_services.errors import UnavailableError
+from iselwatch_services.operations import Service
 
 log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 8
@@ -43,10 +44,10 @@ def add_metrics(app: FastAPI) -> None:
     # Of their own, so that scrapes of a frozen database cannot use up the threads of the API.
     threads = ThreadPoolExecutor(4, "metrics")
 
-    def scrape(context: Context, secret: str | None) -> Scrape:
-        if granted_scope(context, secret) is None:
+    def scrape(service: Service, secret: str | None) -> Scrape:
+        if granted_scope(service, secret) is None:
             raise unauthorized("this needs a valid token: send `Authorization: Bearer TOKEN`")
-        with context.service.db.read() as conn:
+        with service.db.read() as conn:
             return Scrape(True, [*version_metrics(conn), *operation_metrics(conn), *http.collect()])
 
     @app.get(
@@ -56,10 +57,10 @@ def add_metrics(app: FastAPI) -> None:
         responses={200: {"content": {"text/plain": {}}}, 401: RESPONSES[401]},
     )
     async def metrics(
-        context: TheContext, credentials: Annotated[HTTPAuthorizationCredentials | None, DESCRIBE_TOKEN]
+        service: TheService, credentials: Annotated[HTTPAuthorizationCredentials | None, DESCRIBE_TOKEN]
     ) -> Response:
         """For Prometheus. While the database is away no token can be checked, so that is all it tells."""
-        pending = threads.submit(scrape, context, credentials.credentials if credentials else None)
+        pending = threads.submit(scrape, service, credentials.credentials if credentials else None)
         try:
             found = await asyncio.wait_for(asyncio.wrap_future(pending), PATIENCE_SECONDS)
         except (UnavailableError, TimeoutError) as error:

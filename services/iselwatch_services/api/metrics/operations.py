@@ -1,57 +1,19 @@
 """Metrics on the queue and the workers."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
-from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from iselwatch_services.fleet.queues import Queue, list_queues
 from iselwatch_services.fleet.workers import list_workers
-from iselwatch_services.queue.jobs import JobKind, JobState
+from iselwatch_services.runs.activity import recent_shards
 from iselwatch_services.store.database import now
-from iselwatch_services.store.schema import jobs, run_jobs, runs
 
 MAX_QUEUES = 20
-RECENT = timedelta(hours=24)
 ANY_ENGINE = "(any)"
 OTHER_ENGINES = "(other)"
-
-
-class RecentShards(BaseModel):
-    """Over the runs that are open or ended lately. A running total would fall with every pruning."""
-
-    cache_hits: int
-    cache_misses: int
-    retries: int
-    lost: int
-
-
-def recent_shards(conn: Connection) -> RecentShards:
-    recent = select(runs.c.id).where(runs.c.finished_at.is_(None) | (runs.c.finished_at > now() - RECENT))
-    uses = (
-        select(
-            run_jobs.c.job_id,
-            func.count().label("runs"),
-            func.count().filter(run_jobs.c.reused).label("hits"),
-        )
-        .where(run_jobs.c.run_id.in_(recent))
-        .group_by(run_jobs.c.job_id)
-        .subquery()
-    )
-    hits, misses, retries, lost = conn.execute(
-        select(
-            func.sum(uses.c.hits),
-            func.sum(uses.c.runs - uses.c.hits),
-            func.sum(jobs.c.attempt - 1).filter(jobs.c.attempt > 1, uses.c.runs > uses.c.hits),
-            func.count().filter(jobs.c.state == JobState.LOST),
-        )
-        .select_from(uses.join(jobs, jobs.c.id == uses.c.job_id))
-        .where(jobs.c.kind == JobKind.SELECT)
-    ).one()
-    return RecentShards(cache_hits=hits or 0, cache_misses=misses or 0, retries=retries or 0, lost=lost)
 
 
 def operation_metrics(conn: Connection) -> Iterator[Metric]:

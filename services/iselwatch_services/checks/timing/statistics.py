@@ -4,17 +4,28 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist, fmean, median, stdev
 
-from iselwatch_services.measurements.models import Ratio
+from pydantic import BaseModel
 
 FALSE_ALARM_RATE = 0.01
 """For a whole comparison, however many functions it has."""
 
 SMALLEST_SLOWDOWN = 1.3
 ROUNDS = 60
-"""Samples of each side for a function that stays suspect."""
+"""Samples of each side for a function that keeps looking slower."""
 
 TOTAL_ROUNDS = 4
 """Samples of each side for every function."""
+
+
+class Ratio(BaseModel):
+    """Head's time over base's, with its confidence interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
 def shift(base: Sequence[int], head: Sequence[int], tests: int) -> Ratio:

@@ -1,15 +1,15 @@
 """Starting, advancing and reading bisections. Whatever writes needs `Lock.PLANNING`."""
 
-from collections.abc import Sequence
-
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, Select, select, update
 
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.paging import Page
-from iselwatch_services.queue.jobs import IS_OPEN, JobKind, JobSpec, enqueue
+from iselwatch_services.queue.jobs import enqueue, is_waiting, owner_of
+from iselwatch_services.runs.jobs import OUTLINE, OutlineJob
 from iselwatch_services.store.database import AnyRow
-from iselwatch_services.store.schema import functions, jobs, modules
+from iselwatch_services.store.schema import functions, modules
 from iselwatch_services.store.triage_schema import bisections
 from iselwatch_services.triage import requests
 from iselwatch_services.triage.bisect.search import Search, Trial, search
@@ -25,28 +25,22 @@ from iselwatch_services.triage.models import (
     Symptom,
 )
 
+READY_BISECTIONS: Select[int] = select(bisections.c.id).where(
+    bisections.c.state == State.RUNNING, ~is_waiting("bisection", bisections.c.id)
+)
 
-def start_bisection(
-    conn: Connection, request: BisectRequest, engines: Sequence[EngineIdentity], runnable: Sequence[bool]
-) -> int:
+
+def submit_bisection(context: Context, request: BisectRequest) -> Bisection:
     _check(request)
-    key = requests.key_of(request, engines)
-    if (same := requests.find_same(conn, bisections, key)) and same.state == State.RUNNING:
-        return int(same.id)
-    trials = [Trial(runnable=each).model_dump(mode="json") for each in runnable]
-    created = requests.create(conn, bisections, key, request, engines, trials=trials, state=State.RUNNING)
-    advance_bisection(conn, created)
-    return created
-
-
-def ready_bisections(conn: Connection) -> list[int]:
-    """Those that wait for no job."""
-    rows = conn.execute(select(bisections).where(bisections.c.state == State.RUNNING)).all()
-    return [
-        row.id
-        for row in rows
-        if not conn.scalar(select(jobs.c.id).where(jobs.c.id.in_(_jobs_of(row)), IS_OPEN).limit(1))
-    ]
+    with context.planning() as conn:
+        engines = [context.engine(conn, name) for name in request.engines]
+        key = requests.key_of(request, engines)
+        if (same := requests.find_same(conn, bisections, key)) and same.state == State.RUNNING:
+            return _bisection(same)
+        trials = [Trial(runnable=context.can_run(conn, each)).model_dump(mode="json") for each in engines]
+        created = requests.create(conn, bisections, key, request, engines, trials=trials, state=State.RUNNING)
+        advance_bisection(conn, created)
+        return get_bisection(conn, created)
 
 
 def advance_bisection(conn: Connection, bisection_id: int) -> None:
@@ -65,9 +59,9 @@ def advance_bisection(conn: Connection, bisection_id: int) -> None:
     conn.execute(update(bisections).where(bisections.c.id == row.id).values(trials=stored))
 
 
-def cancel_bisection(conn: Connection, bisection_id: int) -> None:
-    row = requests.get_row(conn, bisections, bisection_id)
-    requests.cancel(conn, bisections, bisection_id, _jobs_of(row))
+def cancel_bisection(conn: Connection, bisection_id: int) -> Bisection:
+    requests.cancel(conn, bisections, bisection_id)
+    return get_bisection(conn, bisection_id)
 
 
 def get_bisection(conn: Connection, bisection_id: int) -> Bisection:
@@ -88,20 +82,15 @@ def _check(request: BisectRequest) -> None:
         raise InputError(f"to see a {request.symptom}, give a good engine first, to compare with")
 
 
-def _jobs_of(row: AnyRow) -> list[int]:
-    of_trials = [trial[name] for trial in row.trials for name in ("probe_job", "shard_job")]
-    return [job_id for job_id in (row.job_id, *of_trials) if job_id is not None]
-
-
 def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
     """Go as far as stored results allow. True at the end."""
-    request = BisectRequest(**row.request)
+    request, owner = BisectRequest(**row.request), owner_of(bisections, row.id)
     module = conn.execute(select(*modules.c["id", "parts"]).where(modules.c.digest == row.module)).first()
     if module is None:
         raise InputError(f"{row.path} was pruned")
     if module.parts is None:
         if live_job(conn, row.job_id) is None:
-            [job_id] = enqueue(conn, None, [JobSpec(JobKind.LIST, None, {"module": module.id})])
+            [job_id] = enqueue(conn, owner, [OUTLINE.spec(OutlineJob(module=module.id))])
             conn.execute(update(bisections).where(bisections.c.id == row.id).values(job_id=job_id))
         return False
     of_module = functions.c.module_id == module.id
@@ -110,7 +99,7 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
         raise requests.no_such_function(
             row.path, row.function, conn.scalars(select(functions.c.name).where(of_module))
         )
-    bench = Trials(conn, request, module, ordinal)
+    bench = Trials(conn, owner, request, module, ordinal)
     engine_ids = [register_engine(conn, EngineIdentity(**engine)) for engine in row.engines]
     for trial, engine_id in zip(trials, engine_ids, strict=True):
         if not trial.is_known:
@@ -129,10 +118,11 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
 def _bisection(row: AnyRow) -> Bisection:
     trials = [Trial(**trial) for trial in row.trials]
     names = [engine["name"] for engine in row.engines]
-    found = search(trials, BisectRequest(**row.request))
-    before, after = (None if index is None else names[index] for index in (found.before, found.after))
+    found = search(trials, BisectRequest(**row.request), is_over=row.state == State.FINISHED)
     is_fixed = found.finding == Finding.FIXED
-    undecided = names[found.before + 1 : found.after] if found.before is not None and found.after else []
+    last_good, first_bad = found.broke or ((None, None) if is_fixed else (found.before, found.after))
+    turns = (found.broke or (None, None), (found.before, found.after))
+    undecided = [name for start, end in turns if start is not None and end for name in names[start + 1 : end]]
     summary = _summary(found, names, trials) if found.finding else row.error or f"It is {row.state}."
     if undecided:
         summary += f" It may also be {' or '.join(undecided)}, which had to be skipped."
@@ -140,9 +130,9 @@ def _bisection(row: AnyRow) -> Bisection:
         **requests.common_fields(row),
         symptom=found.symptom,
         finding=found.finding,
-        last_good=None if is_fixed else before,
-        first_bad=None if is_fixed else after,
-        first_fixed=after if is_fixed else None,
+        last_good=None if last_good is None else names[last_good],
+        first_bad=None if first_bad is None else names[first_bad],
+        first_fixed=names[found.after or 0] if is_fixed else None,
         undecided=undecided,
         summary=summary,
         steps=[
@@ -181,6 +171,9 @@ def _summary(found: Search, names: list[str], trials: list[Trial]) -> str:
             )
         return f"Always {'failed' if is_failure else 'too large'}: it already {what} on {new}."
     counts = f"{trials[before].instructions} instructions on {old} became {trials[after].instructions}"
+    if found.broke:
+        last_good, first_bad = (names[index] for index in found.broke)
+        return f"Broke in {first_bad}, after {last_good}; mended in {new}."
     if found.finding == Finding.FIXED:
         return f"Fixed in {new}: {f'it still fails on {old}' if is_failure else counts}."
     if found.symptom == Symptom.CHANGE:

@@ -28,7 +28,7 @@ class Trial(BaseModel):
 
     @property
     def has_failed(self) -> bool:
-        return self.outcome not in (None, Outcome.OK)
+        return self.signature is not None
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,19 @@ class Search:
     symptom: Symptom | None = None
     wanted: list[int] = field(default_factory=list)
     finding: Finding | None = None
-    before: int | None = None  # the last build that is like the oldest
+    before: int | None = None  # the last build that is unlike the newest
     after: int | None = None  # the first that is like the newest; the oldest itself if all are bad
+    broke: tuple[int, int] | None = None  # the same two for the start of a fault that came and went
 
 
-def search(trials: Sequence[Trial], request: BisectRequest) -> Search:
+def search(trials: Sequence[Trial], request: BisectRequest, *, is_over: bool = False) -> Search:
     symptom = _symptom_asked(request)
     skipped = _skipped(trials, symptom, request.signature)
     if symptom is None and (ends := _ends(skipped)) and all(trials[end].is_known for end in ends):
-        is_failure = len(ends) == 1 or any(trials[end].has_failed for end in ends)
+        first, last = trials[ends[0]], trials[ends[-1]]
+        has_grown = (last.instructions or 0) > (first.instructions or 0)
+        telling = (first, last) if has_grown else trials
+        is_failure = first is last or any(trial.has_failed and not trial.obstacle for trial in telling)
         symptom = Symptom.FAILURE if is_failure else Symptom.GROWTH
         skipped = _skipped(trials, symptom, request.signature)
     judgements = [Judgement.SKIPPED if skip else Judgement.UNTESTED for skip in skipped]
@@ -61,18 +65,27 @@ def search(trials: Sequence[Trial], request: BisectRequest) -> Search:
         if trial.is_known and not skipped[index]:
             is_bad = _is_bad(trial, symptom, trials[oldest], trials[newest], request.max_instructions)
             judgements[index] = Judgement.BAD if is_bad else Judgement.GOOD
-    if judgements[oldest] == judgements[newest]:
-        if judgements[newest] == Judgement.GOOD:
-            return Search(judgements, symptom, finding=Finding.GOOD, before=newest)
+    if judgements[oldest] == judgements[newest] == Judgement.BAD:
         return Search(judgements, symptom, finding=Finding.ALWAYS_BAD, after=oldest)
+    if Judgement.BAD not in judgements:
+        return Search(judgements, symptom, finding=Finding.GOOD, before=newest)
 
     # If the symptom came and went, the latest turn is the one that the newest build still shows.
-    before = max(index for index, judgement in enumerate(judgements) if judgement == judgements[oldest])
-    after = judgements.index(judgements[newest], before)
-    if untested := [index for index in range(before, after) if judgements[index] == Judgement.UNTESTED]:
-        return Search(judgements, symptom, [untested[len(untested) // 2]])
+    before, after = _turn(judgements, newest)
+    broke = _turn(judgements, before) if judgements[oldest] == judgements[newest] else None
+    for start, end in ((before, after), broke or (0, 0)):
+        untested = [index for index in range(start, end) if judgements[index] == Judgement.UNTESTED]
+        if untested and not is_over:
+            return Search(judgements, symptom, [untested[len(untested) // 2]])
     finding = Finding.REGRESSED if judgements[newest] == Judgement.BAD else Finding.FIXED
-    return Search(judgements, symptom, [], finding, before, after)
+    return Search(judgements, symptom, [], finding, before, after, broke)
+
+
+def _turn(judgements: list[Judgement], until: int) -> tuple[int, int]:
+    """The last earlier build that is judged otherwise than this one, and the first after it that is not."""
+    other = Judgement.GOOD if judgements[until] == Judgement.BAD else Judgement.BAD
+    before = max(index for index in range(until) if judgements[index] == other)
+    return before, judgements.index(judgements[until], before)
 
 
 def _symptom_asked(request: BisectRequest) -> Symptom | None:

@@ -5,11 +5,11 @@ from math import inf
 
 from sqlalchemy import Connection, select
 
-from iselwatch_services.queue.jobs import JobState, enqueue, in_state, stop_reuse
+from iselwatch_services.queue.jobs import JobState, Owner, enqueue, in_state, stop_reuse
+from iselwatch_services.queue.types import KEY_PREFIX, EngineJob
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.runs.probes import Probe
+from iselwatch_services.runs.jobs import PROBE, Probe, enqueue_shards, shard_job
 from iselwatch_services.runs.results import with_path
-from iselwatch_services.runs.work import Place, enqueue_shards, probe_spec
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import failures, jobs, results, shards
 from iselwatch_services.targets import parse_target
@@ -34,6 +34,7 @@ def live_job(conn: Connection, job_id: int | None) -> AnyRow | None:
 @dataclass(frozen=True)
 class Trials:
     conn: Connection
+    owner: Owner
     request: BisectRequest
     module: AnyRow
     ordinal: int
@@ -44,13 +45,13 @@ class Trials:
         own = jobs.c.id == trial.shard_job
         same_result = (failures.c.shard_id == shards.c.id) & (failures.c.ordinal == self.ordinal)
         query = (
-            select(results, jobs.c.payload, *failures.c["message", "flaky"])
+            select(results, jobs.c.payload, failures.c.message)
             .select_from(shards.join(jobs))
             .join(results, (results.c.shard_id == shards.c.id) & (results.c.ordinal == self.ordinal))
             .outerjoin(failures, same_result)
             .where(shards.c.module_id == self.module.id, shards.c.target == self._target)
             .where(jobs.c.engine_id == engine_id, in_state(JobState.DONE))
-            .where(own | jobs.c.key.is_not(None) if options.use_cache else own)
+            .where(own | jobs.c.key.startswith(KEY_PREFIX) if options.use_cache else own)
         )
         for row in self.conn.execute(query.order_by(shards.c.id.desc())).all():
             if self._holds_here(row, trial):
@@ -65,8 +66,8 @@ class Trials:
             return
         probe = live_job(self.conn, trial.probe_job)
         if probe is None:
-            spec = probe_spec(engine_id, self._target, options.memory_mib)
-            [trial.probe_job] = enqueue(self.conn, None, [spec], reuse=options.use_cache)
+            spec = PROBE.spec(EngineJob(target=self._target, memory_mib=options.memory_mib), engine_id)
+            [trial.probe_job] = enqueue(self.conn, self.owner, [spec], reuse=options.use_cache)
             probe = live_job(self.conn, trial.probe_job)
         if probe is None or probe.state != JobState.DONE:
             return
@@ -74,9 +75,11 @@ class Trials:
             stop_reuse(self.conn, probe.id)
             trial.obstacle = f"it cannot serve the target: {reason}"
         elif live_job(self.conn, trial.shard_job) is None:
-            first, count = next(part for part in self.module.parts if self.ordinal < sum(part))
-            place = Place(self.module, self._target, first, count)
-            [trial.shard_job] = enqueue_shards(self.conn, None, engine_id, options, [place])
+            part = next(part for part in self.module.parts if self.ordinal < sum(part))
+            job = shard_job(self.module, part, self._target, options)
+            [trial.shard_job] = enqueue_shards(
+                self.conn, self.owner, engine_id, [job], reuse=options.use_cache
+            )
 
     @property
     def _target(self) -> str:
@@ -92,9 +95,7 @@ class Trials:
 
     def _record(self, trial: Trial, row: AnyRow) -> None:
         trial.outcome, trial.signature = Outcome(row.outcome), row.signature
-        trial.instructions, trial.code = row.instructions, row.code
+        trial.instructions, trial.code = row.instructions, row.detail
         trial.message = with_path(row.message, self.request.module)
         if trial.outcome == Outcome.PARSE_ERROR:
             trial.obstacle = f"it cannot read the module: {trial.message}"
-        elif row.flaky:
-            trial.obstacle = f"its failure does not repeat: {trial.message}"

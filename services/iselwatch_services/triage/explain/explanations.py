@@ -3,9 +3,9 @@
 from sqlalchemy import Connection, select
 
 from iselwatch_services.errors import ConflictError
-from iselwatch_services.fleet.engines import EngineIdentity
+from iselwatch_services.fleet.context import Context
 from iselwatch_services.paging import Page
-from iselwatch_services.queue.jobs import JobKind
+from iselwatch_services.queue.types import JobType, Output
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.triage_schema import explanations
@@ -13,15 +13,29 @@ from iselwatch_services.triage import requests
 from iselwatch_services.triage.explain.traces import Trace
 from iselwatch_services.triage.models import OPEN_STATES, ExplainRequest, Explanation, State, SubjectQuery
 
+EXPLAIN = JobType("explain", requests.TriageJob, Output, "iselwatch_workers.jobs.triage:explain")
 
-def start_explanation(conn: Connection, request: ExplainRequest, engine: EngineIdentity) -> int:
-    key = requests.key_of(request, [engine])
-    same = requests.find_same(conn, explanations, key)
-    if same and (same.state in OPEN_STATES or (request.options.use_cache and same.state == State.FINISHED)):
-        return int(same.id)
-    created = requests.create(conn, explanations, key, request, [engine])
-    requests.queue_job(conn, explanations, created, JobKind.EXPLAIN, background=False)
-    return created
+
+def submit_explanation(context: Context, request: ExplainRequest) -> Explanation:
+    with context.planning() as conn:
+        engines = [context.engine(conn, request.engine)]
+        key = requests.key_of(request, engines)
+        same = requests.find_same(conn, explanations, key)
+        if same and (
+            same.state in OPEN_STATES or (request.options.use_cache and same.state == State.FINISHED)
+        ):
+            explanation_id = same.id
+        else:
+            explanation_id = requests.create(conn, explanations, key, request, engines)
+            requests.queue_job(conn, explanations, explanation_id, EXPLAIN)
+        explanation = get_explanation(conn, explanation_id)
+        requests.require_worker(context, conn, explanation, engines)
+        return explanation
+
+
+def cancel_explanation(conn: Connection, explanation_id: int) -> Explanation:
+    requests.cancel(conn, explanations, explanation_id)
+    return get_explanation(conn, explanation_id)
 
 
 def get_explanation(conn: Connection, explanation_id: int) -> Explanation:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import Pairs, base, head
+from iselwatch_services.comparisons.pairs import SAME_CODE, Pairs, base, head
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.runs.results import of_result, results_of
@@ -61,6 +61,7 @@ def store_pattern_list(conn: Connection, digest: str, target: str, patterns: Pat
 
 
 def coverage(conn: Connection, run: Run) -> list[Coverage]:
+    """How often a run of the built-in engine used each pattern."""
     return [coverage_on(conn, run, target.target) for target in run.targets]
 
 
@@ -84,6 +85,7 @@ def coverage_on(conn: Connection, run: Run, target: str) -> Coverage:
 
 
 def pattern_changes(conn: Connection, comparison: Comparison) -> list[PatternChanges]:
+    """The patterns that account for the changes between two versions of the built-in engine."""
     return [changes_on(conn, comparison, target) for target in shared_targets(comparison)]
 
 
@@ -101,7 +103,7 @@ def changes_on(conn: Connection, comparison: Comparison, target: str) -> Pattern
     query = (
         select(before.c.profile, after.c.profile, head.c.instructions - base.c.instructions)
         .select_from(pairs.joined.join(before, of_result(before, base)).join(after, of_result(after, head)))
-        .where(pairs.shards.c.target == target, base.c.code != head.c.code)
+        .where(pairs.shards.c.target == target, ~SAME_CODE)
     )
     changes: dict[str, PatternChange] = {}
     changed = unexplained = 0

@@ -1,14 +1,14 @@
-"""What a server does by itself: it moves bisections on, and reduces examples of new failures."""
+"""Reducing examples of new failures, which a server does by itself."""
 
 import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, exists, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from iselwatch_services.comparisons import models as comparison_models
-from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.fleet.workers import can_run, digests_by_worker
+from iselwatch_services.queue.jobs import delete_owners
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Run, RunState
@@ -28,7 +28,6 @@ from iselwatch_services.store.schema import (
 )
 from iselwatch_services.store.triage_schema import reductions
 from iselwatch_services.triage import requests
-from iselwatch_services.triage.bisect.bisections import advance_bisection, ready_bisections
 from iselwatch_services.triage.models import OPEN_STATES, ReduceRequest, State
 from iselwatch_services.triage.reduce.reductions import start_reduction
 
@@ -41,14 +40,6 @@ MOST_TRIES = {False: 3, True: 25}
 _RECENT = timedelta(days=1)
 _MOST_RUNS = 20
 _NOT_REDUCED = (Outcome.PARSE_ERROR, Outcome.LOST)
-
-
-def advance_bisections(db: Database) -> None:
-    with db.read() as conn:
-        ready = ready_bisections(conn)
-    for bisection_id in ready:
-        with db.write(Lock.PLANNING) as conn:
-            advance_bisection(conn, bisection_id)
 
 
 class AutoReducer:
@@ -69,9 +60,10 @@ class AutoReducer:
             with self._db.write(Lock.PLANNING) as conn:
                 for reduction_id in stranded:
                     requests.cancel(conn, reductions, reduction_id)
-                conn.execute(
-                    delete(reductions).where(reductions.c.id.in_(stranded), reductions.c.best.is_(None))
+                empty = select(reductions.c.id).where(
+                    reductions.c.id.in_(stranded), reductions.c.best.is_(None)
                 )
+                delete_owners(conn, reductions, conn.scalars(empty).all())
         for run in fresh:
             found = {key for target in run.targets if target.totals for key in target.totals.signatures}
             for signature in sorted(found):
@@ -123,7 +115,7 @@ def _reduce_examples(conn: Connection, run: Run, key: str, offers: list[set[str]
             base=sides[0].engine.name if len(sides) == 2 else None,
             options=run.options,
         )
-        started = start_reduction(conn, request, [_engine_of(conn, side) for side in sides], key)
+        started = start_reduction(conn, request, [side.engine.identity for side in sides], key)
         log.info("reduction queued", extra={"run": run.id, "reduction": started, "signature": key})
 
 
@@ -136,7 +128,12 @@ def _examples(conn: Connection, run: Run, signature: str, limit: int) -> Sequenc
         .add_columns(*shards.c["target", "module_id"])
         .select_from(results_of(run).join(failures, of_result(failures, results)))
         .join(modules, modules.c.id == shards.c.module_id)
-        .where(results.c.signature == signature, ~failures.c.flaky, functions.c.name.is_not(None))
+        .where(
+            results.c.signature == signature,
+            ~failures.c.flaky,
+            ~results.c.suspect,
+            functions.c.name.is_not(None),
+        )
     )
     return conn.execute(query.order_by(rank, size.nulls_last(), corpus_modules.c.position).limit(limit)).all()
 
@@ -148,15 +145,10 @@ def _passing_base(conn: Connection, run: Run, example: AnyRow) -> Run | None:
     if base_id is None:
         return None
     base = get_run(conn, base_id)
-    outcome = select(results.c.outcome).select_from(results_of(base))
+    outcome = select(results.c.signature.is_(None)).select_from(results_of(base))
     outcome = outcome.where(
         shards.c.module_id == example.module_id,
         shards.c.target == example.target,
         results.c.ordinal == example.ordinal,
     )
-    return base if conn.scalar(outcome) == Outcome.OK else None
-
-
-def _engine_of(conn: Connection, run: Run) -> EngineIdentity:
-    flags = conn.execute(select(engines.c.flags).where(engines.c.digest == run.engine.digest)).scalar_one()
-    return EngineIdentity(**dict(run.engine), flags=flags)
+    return base if conn.scalar(outcome) else None

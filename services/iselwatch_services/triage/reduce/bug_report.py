@@ -1,14 +1,13 @@
 """A reduced case as a report for LLVM's tracker, and as a lit test."""
 
 import re
-import shlex
 
 from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.engines import EngineIdentity
-from iselwatch_services.reports.markdown import code_span, fenced, table_row
+from iselwatch_services.reports.markdown import code_span, escaped, fenced, table_row
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.settings import MIB
+from iselwatch_services.runs.reproducers import llc_command, llc_flags
 from iselwatch_services.targets import parse_target
 from iselwatch_services.text import one_line, plural
 from iselwatch_services.triage.models import BugReport, ReducedCase, Reduction
@@ -52,7 +51,7 @@ def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
         if each
     ]
     parts = [
-        f"# {_escaped(title)}",
+        f"# {escaped(title)}",
         _opening(reduction, case),
         f"## Reproducer\n\n`{FILE_NAME}`:",
         fenced(case.ir, "llvm"),
@@ -84,7 +83,7 @@ def _opening(reduction: Reduction, case: ReducedCase) -> str:
 
 
 def _version(engine: EngineIdentity) -> str:
-    return _escaped(f"{'iselwatch-llc' if engine.kind == 'builtin' else 'LLVM'} {engine.version}")
+    return escaped(f"{'iselwatch-llc' if engine.kind == 'builtin' else 'LLVM'} {engine.version}")
 
 
 def _result(case: ReducedCase, *, is_base: bool) -> str:
@@ -93,16 +92,9 @@ def _result(case: ReducedCase, *, is_base: bool) -> str:
     return Outcome.OK if is_base else case.outcome
 
 
-def _flags(reduction: Reduction) -> str:
-    return shlex.join([*parse_target(reduction.target).flags, "-stop-after=finalize-isel"])
-
-
 def _command(reduction: Reduction, case: ReducedCase) -> str:
-    limit = {
-        Outcome.TIMEOUT: f"timeout {reduction.options.timeout:g} ",
-        Outcome.OUT_OF_MEMORY: f"prlimit --as={reduction.options.memory_mib * MIB or 'unlimited'} ",
-    }.get(case.outcome, "")
-    return f"{limit}{reduction.engine.command} {_flags(reduction)} {FILE_NAME} -o -"
+    command = llc_command(reduction.engine, parse_target(reduction.target), reduction.options, case.outcome)
+    return f"{command} {FILE_NAME} -o -"
 
 
 def _output(case: ReducedCase) -> str:
@@ -123,11 +115,8 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
         word = f"{{{{ {opcode}( |$)}}}}"
         checks += [f"CHECK-COUNT-{allowed}: {word}"] if allowed else []
         checks.append(f"CHECK-NOT: {word}")
-    run = f"{program} {reduction.engine.flags} {_flags(reduction)}".replace("%", "%%")
+    flags = llc_flags(reduction.engine, parse_target(reduction.target))
+    run = f"{program} {reduction.engine.flags} {flags}".replace("%", "%%")
     # lit reads no directive after END., so no name or string in the IR can add a command.
     header = [f"RUN: {run} < %s | FileCheck %s", "END.", "", title, "", *checks]
     return "".join(f"; {line}".rstrip() + "\n" for line in header) + f"\n{case.ir}"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*<>&|@#~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", text)

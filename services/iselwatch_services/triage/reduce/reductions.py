@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select, update
 
+from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.paging import Page
-from iselwatch_services.queue.jobs import JobKind, JobState, in_state
+from iselwatch_services.queue.jobs import JobState, in_state
 from iselwatch_services.queue.leases import Claim
+from iselwatch_services.queue.types import JobType, Output
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import jobs
@@ -22,6 +24,23 @@ from iselwatch_services.triage.models import (
     ReductionQuery,
     State,
 )
+
+REDUCE = JobType("reduce", requests.TriageJob, Output, "iselwatch_workers.jobs.triage:reduce", resumable=True)
+
+
+def submit_reduction(context: Context, request: ReduceRequest) -> Reduction:
+    """The same request again gives the same reduction, unless that was cut short."""
+    with context.planning() as conn:
+        engines = [context.engine(conn, name) for name in (request.base, request.engine) if name is not None]
+        reduction = get_reduction(conn, start_reduction(conn, request, engines))
+        requests.require_worker(context, conn, reduction, engines)
+        return reduction
+
+
+def cancel_reduction(conn: Connection, reduction_id: int) -> Reduction:
+    """The best case so far stays."""
+    requests.cancel(conn, reductions, reduction_id)
+    return get_reduction(conn, reduction_id)
 
 
 def start_reduction(
@@ -37,7 +56,7 @@ def start_reduction(
     created = requests.create(
         conn, reductions, key, request, engines, automatic=automatic, signature=signature
     )
-    requests.queue_job(conn, reductions, created, JobKind.REDUCE, background=automatic)
+    requests.queue_job(conn, reductions, created, REDUCE, background=automatic)
     return created
 
 
@@ -55,7 +74,10 @@ def page_reductions(conn: Connection, query: ReductionQuery) -> Page[Reduction]:
 
 
 def signature_causes(conn: Connection, signature: str) -> list[Cause]:
-    """The most frequent first. A function that was reduced several times counts once, by its best case."""
+    """The signature's reduced cases, grouped by the operations that are left in them.
+
+    The most frequent come first. A function that was reduced several times counts once, by its best case.
+    """
     rows = conn.execute(
         select(*reductions.c["id", "cause", "module", "function", "target"])
         .where(reductions.c.signature == signature, reductions.c.state == State.FINISHED)
@@ -88,7 +110,7 @@ def finish_reduction(conn: Connection, reduction_id: int, case: ReducedCase) -> 
 def postpone_reduction(conn: Connection, reduction_id: int, case: ReducedCase) -> None:
     """It goes on from this case when the workers have nothing else to do."""
     conn.execute(update(reductions).where(reductions.c.id == reduction_id).values(_columns(case)))
-    requests.queue_job(conn, reductions, reduction_id, JobKind.REDUCE, background=True)
+    requests.queue_job(conn, reductions, reduction_id, REDUCE, background=True)
 
 
 def _columns(case: ReducedCase) -> dict[str, object]:

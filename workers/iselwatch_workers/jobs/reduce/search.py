@@ -27,7 +27,7 @@ _HANG_SECONDS = 0.3
 _REPORT_SECONDS = 1
 _UNDEFINED = re.compile(r"\b(?:undef|poison|null)\b")
 
-Report = Callable[[ReducedCase], bool]
+OnProgress = Callable[[ReducedCase], bool]
 """Takes the best case so far, and says whether the search may go on."""
 
 
@@ -51,13 +51,13 @@ class _Candidate:
 
 class Search:
     def __init__(
-        self, subject: Subject, drivers: list[Driver], request: ReduceRequest, report: Report
+        self, subject: Subject, drivers: list[Driver], request: ReduceRequest, on_progress: OnProgress
     ) -> None:
         """`drivers` is the base, if any, and the head."""
         self._symbol = subject.symbol
         self._drivers = drivers
         self._request = request
-        self._report = report
+        self._on_progress = on_progress
         start = find_goal(subject, drivers[-1], drivers[0] if drivers[1:] else None, request)
         self._goal = start.goal
         self._best = self._lead = _Candidate(start.module, start.evidence)  # the lead may be unproven
@@ -175,7 +175,7 @@ class Search:
             raise _Stop
         if now - self._reported > _REPORT_SECONDS:
             self._reported = now
-            if not self._report(self._case(minimal=False)):
+            if not self._on_progress(self._case(minimal=False)):
                 self.was_asked_to_stop = True
                 raise _Stop
 

@@ -1,0 +1,325 @@
+"""A comparison's report as blocks, the most urgent first."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from iselwatch_dashboards.render.document import Document, plain
+from iselwatch_dashboards.render.failures import (
+    SUSPECT,
+    failure_blocks,
+    failure_cases,
+    failure_section,
+    summary_of,
+)
+from iselwatch_dashboards.templating import url
+from iselwatch_services.blocks import (
+    Block,
+    Case,
+    Code,
+    Entry,
+    Figure,
+    Number,
+    Paragraph,
+    Quote,
+    Section,
+    Table,
+    Text,
+)
+from iselwatch_services.checks.catalog import CHECKS
+from iselwatch_services.checks.check import TargetFindings
+from iselwatch_services.comparisons.models import (
+    Breach,
+    ChangeGroup,
+    MarkedFunction,
+    PairGroup,
+    Report,
+    Shift,
+)
+from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
+from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.text import plural
+
+_GAPS = {
+    Gap.LOST: "lost by our own infrastructure",
+    Gap.FLAKY: "flaky",
+    Gap.UNREADABLE: "unreadable by both engines",
+    Gap.UNREADABLE_BY_BASE: "unreadable by base",
+    Gap.ONE_SIDED: "in only one of the runs",
+}
+_TONES: dict[str, Literal["good", "bad"]] = {Change.NEW_FAILURE: "bad", Change.FIXED: "good"}
+
+
+def report_document(report: Report, listed: int) -> Document:
+    """No list has more than `listed` entries."""
+    base, head = report.base.engine, report.head.engine
+    was, now = ((Code(engine.name), " (", Quote(engine.release), ")") for engine in (base, head))
+    subject = ("from ", *was, " to ", *now)
+    blocks = list(_Blocks(report, listed))
+    return Document(report.verdict, _finding(report), subject, blocks, (base.name, head.name))
+
+
+def _finding(report: Report) -> str:
+    gate = report.gate
+    if report.verdict == Verdict.UNDETERMINED:
+        return "; ".join(gate.doubts) or "not all could be compared"
+    found = plural(report.counts.new_failure, "new failure")
+    found += f" ({gate.excused:,} known)" * bool(gate.excused)
+    limits = {breach.limit for breach in gate.breaches}
+    return found + f", {plural(len(limits), 'limit')} exceeded" * bool(limits)
+
+
+class _Blocks:
+    def __init__(self, report: Report, listed: int) -> None:
+        self.report, self.listed = report, listed
+        self.see = f"iselwatch changes {report.comparison}"
+        self.checked = [(check, found) for check in CHECKS if (found := getattr(report, check.key))]
+
+    def __iter__(self) -> Iterator[Block]:
+        report = self.report
+        yield from self._coverage()
+        yield from self._counts()
+        yield from self._gate()
+        unexcused = [group for group in report.new_failures if not group.known]
+        known = [group for group in report.new_failures if group.known]
+        flaky = report.flaky if Gap.FLAKY in report.not_compared else []
+        yield from self._failures("New failures", unexcused, Change.NEW_FAILURE, "new", "failure")
+        yield from self._failures(
+            "New, but known to the policy", known, Change.NEW_FAILURE, "known", "skipped"
+        )
+        yield from self._failures("Flaky, so not compared", flaky, Change.NOT_COMPARED, "flaky", "skipped")
+        yield from self._failures(
+            "Unreadable, so not compared", report.unreadable, Change.NOT_COMPARED, "unreadable", "skipped"
+        )
+        yield from self._failures("Fixed", report.fixes, Change.FIXED, "fixed", None)
+        yield from self._kind_changes()
+        yield from self._instructions()
+        for check, found in self.checked:
+            section = check.section(found)
+            yield Section(section.title, [*section.blocks, *self._unmeasured(found)], section.is_urgent)
+        yield from self._changes()
+        yield from self._marked("Left by GlobalISel to SelectionDAG", report.fallbacks, report.fallback_count)
+        yield from self._marked(f"Calling {SUSPECT}", report.suspects, report.suspect_count)
+        if warnings := [Paragraph(Quote(warning)) for warning in report.warnings]:
+            yield Section(f"Warnings: {len(warnings):,}", self._some(warnings))
+        if report.counts.total > report.counts.unchanged:
+            yield Section(
+                "Every function that differs", [Paragraph(Code(f"{self.see} [--change KIND] [--diff]"))]
+            )
+
+    def _coverage(self) -> Iterator[Block]:
+        report, counts, corpus = self.report, self.report.counts, self.report.head.corpus
+        gaps = ", ".join(f"{count:,} {_GAPS[gap]}" for gap, count in report.not_compared.items())
+        unmeasured = [
+            f"; {check.name} not measured for {count:,}"
+            for check, found in self.checked
+            if (count := sum(sum(each.unmeasured.values()) for each in found))
+        ]
+        compared = f"Compared {counts.compared:,} of {counts.total:,} (functions x targets)"
+        yield Paragraph(
+            (f"{compared}; {counts.not_compared:,} not compared", f": {gaps}" * bool(gaps), *unmeasured)
+        )
+        runs = f"comparison {report.comparison} of runs {report.base.id} and {report.head.id}"
+        yield Paragraph(
+            (
+                "Corpus ",
+                Code(corpus.name),
+                f" v{corpus.version}, {plural(corpus.module_count, 'module')}; {runs}",
+            )
+        )
+        if report.gate.policy:
+            yield Paragraph(("Policy: ", Quote(report.gate.policy)))
+
+    def _counts(self) -> Iterator[Block]:
+        def row(target: str | None, counts: Counts) -> list[Text]:
+            address = f"/comparisons/{self.report.comparison}/changes"
+            numbers = [
+                Number(f"{count:,}", _TONES.get(kind), url(address, change=kind, target=target))
+                if count
+                else Number("0", "muted")
+                for kind, count in counts
+            ]
+            return ["all" if target is None else Code(target), Figure(list(counts)), *numbers]
+
+        targets = self.report.targets
+        rows = [row(target.target, target.counts) for target in targets[: 10 * self.listed + 10]]
+        header = ["target", "shares", *(name.replace("_", " ") for name in Counts.model_fields)]
+        yield Table(header, rows + [row(None, self.report.counts)] * (len(targets) > 1))
+        for t in targets:
+            details = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in t.counts)
+            mark: Literal["skipped"] | None = None if t.counts.compared else "skipped"
+            yield Case(t.target, t.target, "compared", mark, "nothing was compared", details)
+
+    def _gate(self) -> Iterator[Block]:
+        gate = self.report.gate
+        yield from self._some([Paragraph(_breach(breach), "breach") for breach in gate.breaches])
+        for breach in gate.breaches:
+            name = " ".join(filter(None, (breach.limit, breach.module, breach.function)))
+            yield Case(breach.target, f"{breach.target}.limits", name, "failure", plain(_breach(breach)))
+        notices: list[Text] = [
+            *(
+                (Code(key), " was not checked, because not every function could be measured")
+                for key in gate.unchecked
+            ),
+            *(
+                (f"known failure {k.signature} does not occur in head: ", Quote(k.reason))
+                for k in gate.no_longer_occurring
+            ),
+        ]
+        yield from self._some([Paragraph(notice, "notice") for notice in notices])
+
+    def _failures(
+        self,
+        title: str,
+        groups: Sequence[PairGroup],
+        change: Change,
+        word: str,
+        mark: Literal["failure", "skipped"] | None,
+    ) -> list[Section]:
+        run, is_new = self.report.base if change == Change.FIXED else self.report.head, mark == "failure"
+        entries = failure_blocks(
+            groups, run.id, self.listed, f"{self.see} --change {change}", reproduce=is_new
+        )
+        cases = [case for group in groups for case in failure_cases(group, word, mark)]
+        return failure_section(title, groups, [*entries, *cases], is_urgent=is_new)
+
+    def _kind_changes(self) -> Iterator[Block]:
+        report = self.report
+        entries = [
+            Entry(
+                (
+                    *(
+                        change.count,
+                        f" x {change.base.outcome} to {change.head.outcome} on ",
+                        Quote(change.head.architecture),
+                    ),
+                    f" ({change.unstable:,} not the same on every try)" * bool(change.unstable),
+                ),
+                [
+                    ("was", summary_of(change.base, report.base.id)),
+                    ("now", summary_of(change.head, report.head.id)),
+                    ("smallest", change.smallest),
+                ],
+            )
+            for change in report.kind_changes
+        ]
+        if entries:
+            yield Section(
+                f"Failing in another way: {sum(c.count for c in report.kind_changes):,}", self._some(entries)
+            )
+
+    def _instructions(self) -> Iterator[Block]:
+        targets = [target for target in self.report.targets if target.counts.changed][: 2 * self.listed]
+        rows = [
+            (
+                *(Code(t.target), t.base_instructions, t.head_instructions),
+                Number.growth(t.head_instructions / t.base_instructions - 1, "+.2%")
+                if t.base_instructions
+                else "-",
+                *map(_shift, (t.helped, t.hurt)),
+            )
+            for t in targets
+        ]
+        blocks: list[Block] = [
+            Table(["target", "base", "head", "change", "functions helped", "functions hurt"], rows)
+        ]
+        for target in targets:
+            for title, leaders in (("most hurt: ", target.most_hurt), ("most helped: ", target.most_helped)):
+                for leader in leaders[: max(1, min(5, self.listed // 10 - 1))]:
+                    blocks.append(
+                        Paragraph(
+                            (title, leader, ": ", leader.base_instructions, " to ", leader.head_instructions)
+                        )
+                    )
+            if calls := [f"{name} ({count:,})" for name, count in target.new_libcalls.items()]:
+                blocks.append(
+                    Paragraph(("new library calls on ", Code(target.target), ": ", Code(_few(calls))))
+                )
+        if targets:
+            yield Section(
+                "Instructions, over the functions that both sides selected (no pseudos)",
+                blocks,
+            )
+
+    def _changes(self) -> Iterator[Block]:
+        report = self.report
+        entries = [
+            Entry(
+                (
+                    group.count,
+                    " x on ",
+                    Code(group.target),
+                    ": ",
+                    *_opcode_change(group),
+                    f" ({group.instructions:+,} instructions)",
+                ),
+                [("smallest", group.smallest)],
+                diff=group.diff,
+            )
+            for target in report.targets[: 2 * self.listed]
+            for group in [each for each in report.changes if each.target == target.target][
+                : min(8, self.listed // 4)
+            ]
+        ]
+        if report.changes:
+            groups = plural(report.change_groups, "group")
+            yield Section(
+                f"Changed selection: {report.counts.changed:,} in {groups}, the largest first", entries
+            )
+
+    def _unmeasured(self, found: Sequence[TargetFindings]) -> list[Block]:
+        return self._some(
+            [
+                Paragraph(
+                    ("not measured on ", Code(each.target), f": {plural(count, 'function')}: ", Quote(reason))
+                )
+                for each in found
+                for reason, count in each.unmeasured.items()
+            ]
+        )
+
+    def _marked(self, title: str, functions: Sequence[MarkedFunction], count: int) -> Iterator[Block]:
+        lines = [
+            Paragraph(
+                (
+                    each,
+                    " in both"
+                    if each.in_base == each.in_head
+                    else " in base"
+                    if each.in_base
+                    else " in head",
+                )
+            )
+            for each in functions
+        ]
+        if count:
+            yield Section(f"{title}: {count:,}", self._some(lines))
+
+    def _some(self, blocks: Sequence[Block]) -> list[Block]:
+        rest = len(blocks) - self.listed
+        return [*blocks[: self.listed], *[Paragraph(f"And {rest:,} more in the JSON.")] * (rest > 0)]
+
+
+def _breach(found: Breach) -> Text:
+    allowed = (f" {found.percent:.2f}%; ", Code(found.limit), f" allows {found.allowed:g}%")
+    if found.limit == "unreadable_percent":
+        return ("Past the limit: base cannot read", *allowed)
+    place = (
+        FunctionRef(module=found.module, function=found.function, target=found.target)
+        if found.module
+        else None
+    )
+    return ("Past the limit: ", place or Code(found.target), " grew by", *allowed)
+
+
+def _shift(moved: Shift) -> Number:
+    return Number(f"{moved.functions:,} ({moved.instructions:+,})" if moved.functions else "0")
+
+
+def _opcode_change(group: ChangeGroup) -> tuple[str | Code, ...]:
+    fewer = ("fewer ", Code(_few(group.removed))) if group.removed else ()
+    more = ("; more " if fewer else "more ", Code(_few(group.added))) if group.added else ()
+    return fewer + more or ("the same opcodes, with other operands or constants, or in another order",)
+
+
+def _few(items: Sequence[str], shown: int = 6) -> str:
+    return " ".join(items[:shown]) + (f" and {plural(len(items) - shown, 'other')}" if items[shown:] else "")

@@ -1,0 +1,9 @@
+"""Every check. Flags, requests, the policy, reports and workers all take theirs from here."""
+
+from typing import Any
+
+from iselwatch_services.checks.check import Check
+from iselwatch_services.checks.size import SIZE
+from iselwatch_services.checks.timing.check import TIMING
+
+CHECKS: list[Check[Any, Any]] = [SIZE, TIMING]

@@ -1,0 +1,46 @@
+"""The handlers of a run's jobs."""
+
+from iselwatch_services.corpora.catalog import load_module
+from iselwatch_services.corpora.outlines import store_outline
+from iselwatch_services.queue.types import EngineJob
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import UNLISTED, Failure, ShardOutput, Signature
+from iselwatch_services.results.writer import ShardRows
+from iselwatch_services.runs.jobs import OutlineJob, Probe, SelectJob
+from iselwatch_services.triage.explain.patterns import store_pattern_list
+from iselwatch_workers.jobs.context import JobContext, load_source
+from iselwatch_workers.jobs.outline import outline_module
+from iselwatch_workers.jobs.probe import probe
+from iselwatch_workers.jobs.selection import select_shard
+
+
+def probe_target(context: JobContext, job: EngineJob) -> Probe:
+    [driver] = context.drivers(job)
+    # Kept now, so that a run's coverage can be told when its engine is long gone.
+    if (patterns := driver.engine.adapter.patterns(driver)) is not None:
+        digest = driver.engine.identity.digest
+        context.on_commit.append(lambda conn: store_pattern_list(conn, digest, job.target, patterns))
+    return probe(driver)
+
+
+def outline(context: JobContext, job: OutlineJob) -> None:
+    with context.db.read() as conn:
+        content = load_module(conn, job.module)
+    functions, parts = outline_module(content, context.sandboxes)
+    context.on_commit.append(lambda conn: store_outline(conn, job.module, functions, parts))
+
+
+def select(context: JobContext, job: SelectJob) -> None:
+    [driver] = context.drivers(job)
+    functions = context.outline(job.module, range(job.first, job.first + job.count))
+    if job.objection:
+        message = f"the engine cannot serve the target: {job.objection}"
+        signature = Signature(Outcome.PARSE_ERROR, driver.target.architecture, "", message)
+        output = ShardOutput(dict.fromkeys(functions or [UNLISTED], Failure(signature, message)))
+    else:
+        source = (
+            load_source(context.db, job.module, driver) if job.whole else context.source(job.module, driver)
+        )
+        names = {ordinal: function.name for ordinal, function in functions.items()}
+        output = select_shard(driver, source, names, is_whole_module=job.whole)
+    context.on_commit.append(ShardRows(context.claim.id, output, functions).store)
