@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
         ("run m.ll --engine bundled --target aarch64:cortex-z1", "unknown CPU 'cortex-z1'"),
         ("compare m.ll --base llc-14 --head llc-22 --target x86_64-linux-gnu:znver4", "unknown CPU 'znver4'"),
         ("run m.ll --engine llc-22 --target aarch64::+neon,+noen", "unknown feature +noen"),
-        ("run m.ll --engine llc-22 --target riscv64:::lp64d", "Hard-float 'd' ABI can't be used"),
+        ("run m.ll --engine llc-22 --target riscv64-linux-gnu:::lp64d", "Hard-float 'd' ABI can't be used"),
         ("run m.ll --engine llc-22 --target x86_64 --timeout 0", "timeout"),
         ("compare m.ll --base llc-22 --target x86_64", "--head"),
         ("results 7", "no run 7"),
@@ -40,7 +40,13 @@ def test_a_mistake(iselwatch, command, named):
 
 def test_an_unknown_feature_may_be_let_pass(iselwatch):
     done = iselwatch(
-        "run", "m.ll", "--engine", "llc-22", "--target", "riscv64::+noen", "--allow-unknown-features"
+        "run",
+        "m.ll",
+        "--engine",
+        "llc-22",
+        "--target",
+        "riscv64-linux-gnu::+noen",
+        "--allow-unknown-features",
     )
     assert "feature +noen is unknown" in done.stdout
     assert "soft float" in done.stdout

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from iselwatch_testing.engines import faulty_llc, plain_functions
 from iselwatch_testing.programs import need
 
 CASES = Path(__file__).parents[2] / "examples" / "cases" / "upgrades"
@@ -37,14 +38,11 @@ def test_a_growth(iselwatch):
     assert (found["last_good"], found["first_bad"], found["symptom"]) == ("19", "22", "growth")
 
 
-def test_builds_that_cannot_read_the_module_are_skipped(iselwatch):
-    subject = [
-        CASES / "aarch64-sve-histogram-min.ll",
-        "--function",
-        "cap_buckets",
-        "--target",
-        "aarch64::+sve",
-    ]
+def test_builds_that_cannot_read_the_module_are_skipped(iselwatch, tmp_path):
+    (tmp_path / "m.ll").write_text(
+        "define ppc_fp128 @f(ptr %p, ppc_fp128 %a) {\n  %r = frem ppc_fp128 %a, %a\n  ret ppc_fp128 %r\n}\n"
+    )
+    subject = [tmp_path / "m.ll", "--function", "f", "--target", "aarch64"]
     found = iselwatch.json("bisect", *subject, *engines(19, 14, 22))
     assert (found["last_good"], found["first_bad"], found["undecided"]) == ("19", "22", ["14"])
     assert "cannot read" in found["steps"][1]["reason"]
@@ -67,3 +65,13 @@ def test_two_different_failures_are_not_called_one(iselwatch):
     found = iselwatch.json("bisect", *subject, *engines(16, 19))
     assert (found["last_good"], found["first_bad"]) == (None, "16")
     assert "in another way" in found["summary"] and found["steps"][1]["signature"] in found["summary"]
+
+
+def test_a_fault_that_came_and_went_is_named_at_both_ends(iselwatch, tmp_path):
+    (tmp_path / "m.ll").write_text(plain_functions("f"))
+    scripts = {"a": ":", "b": "kill -SEGV $$ # b", "c": "kill -SEGV $$ # c", "d": ": d", "e": ": e"}
+    builds = {name: f"--engine={name}={faulty_llc(tmp_path / name, code)}" for name, code in scripts.items()}
+    iselwatch("run", tmp_path / "m.ll", builds["c"], "--target=x86_64")
+    found = iselwatch.json("bisect", tmp_path / "m.ll", "--function=f", "--target=x86_64", *builds.values())
+    assert [found[key] for key in ("finding", "last_good", "first_bad", "first_fixed")] == ["fixed", *"abd"]
+    assert found["summary"] == "Broke in b, after a; mended in d."

@@ -147,14 +147,16 @@ def test_a_killed_run_is_taken_up_where_it_stopped(iselwatch, tmp_path):
     assert len(calls(llc)) == 5
 
 
-def test_a_new_failure_is_run_again_before_it_is_reported(iselwatch, tmp_path, module):
+def test_a_new_failure_that_does_not_repeat_fails_the_gate_as_flaky(iselwatch, tmp_path, module):
     llc = faulty_llc(tmp_path / "llc", 'if [ ! -e "$0.healed" ] && selects g; then kill -SEGV $$; fi')
     iselwatch("run", module, "--engine", llc, "--target", "x86_64")
     (tmp_path / "llc.healed").touch()
     compare = ("compare", module, "--base", "llc-22", "--head", llc, "--target", "x86_64")
-    report = iselwatch.json(*compare)
-    assert (report["verdict"], report["not_compared"]) == ("pass", {"flaky": 1})
-    assert [group["smallest"]["function"] for group in report["flaky"]] == ["g"]
+    report = iselwatch.json(*compare, status=1)
+    assert [(group["smallest"]["function"], group["flaky"]) for group in report["new_failures"]] == [("g", 1)]
+    assert [(pair["change"], pair["flaky"]) for pair in iselwatch.json("changes", 1)] == [
+        ("new_failure", True)
+    ]
     assert iselwatch.json(*compare)["counts"]["unchanged"] == 2  # a flaky shard is not reused
 
 

@@ -35,3 +35,17 @@ def test_a_released_store_gives_the_same_answers_and_takes_a_new_run(release, db
     need("llc-19")
     report = Iselwatch(db=db_url).json("compare", "--base-run=1", "--head=llc-19")
     assert (report["verdict"], report["head"]["id"]) == ("pass", 4)
+    assert report["counts"]["unchanged"] > report["counts"]["changed"] == 0
+
+
+def test_a_stored_call_of_an_unknown_intrinsic_becomes_a_failure(db_url):
+    restore(STORES / "0.1.0" / f"{db_url.partition(':')[0]}.xz", db_url)
+    with closing(Database(db_url)) as db:
+        with db.write() as conn:
+            of_head = "shard_id IN (SELECT job_id FROM run_jobs WHERE run_id = 2)"
+            marked = conn.exec_driver_sql(
+                f"UPDATE results SET suspect = true WHERE outcome = 'ok' AND {of_head}"
+            )
+        upgrade(db)
+    report = Iselwatch(db=db_url).json("compare", "--base-run=2", "--head-run=2")
+    assert (report["suspect_count"], report["counts"]["unchanged"]) == (marked.rowcount, 0)

@@ -29,7 +29,8 @@ def check_triple(triple: str) -> None:
         close = get_close_matches(part.lower(), _WORDS, 1, 0.7)
         # A vendor may be anything, as in x86_64-redhat-linux; but a mistyped system stands in the same place.
         has_system = any(_is_among(later, _SYSTEMS.split()) for later in parts[1:])
-        if index == 0 and parts[1:] and part.lower() not in _WORDS and (has_system or not close):
+        is_typo = get_close_matches(part.lower(), _VENDORS.split(), 1, 0.85) if has_system else close
+        if index == 0 and parts[1:] and part.lower() not in _WORDS and not is_typo:
             continue
         raise InputError(
             f"target {triple!r}: LLVM would ignore {part!r}"

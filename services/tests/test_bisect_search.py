@@ -74,3 +74,9 @@ def test_stored_results_narrow_the_range():
 
 def test_a_failure_that_came_back_is_blamed_on_its_return():
     assert bisect("ok A ok ok A", stored={1, 2})[0] == ("regressed", 3, 4)
+
+
+@pytest.mark.parametrize("builds", ["ok ok A A A ok ok", "9 9 20 20 20 9 9"])
+def test_a_fault_that_was_seen_in_the_middle_is_followed_to_its_end(builds):
+    found, tried = bisect(builds, stored={3})
+    assert found == ("fixed", 4, 5) and {1, 2} <= set(tried)

@@ -1,5 +1,6 @@
 import gzip
 import io
+import lzma
 import os
 import tarfile
 import zipfile
@@ -104,7 +105,7 @@ def test_an_archive_past_a_limit_names_the_setting(packed, limit, members):
 def test_a_truncated_archive(packed):
     path = packed({f"{index}.ll": os.urandom(5000) for index in range(5)})
     path.write_bytes(path.read_bytes()[:12_000])
-    with pytest.raises(InputError, match="not a readable tar or zip archive"):
+    with pytest.raises(InputError, match=f"{path.name}.* is not (a )?readable"):
         read(path)
 
 
@@ -139,3 +140,34 @@ def test_a_link_that_leads_nowhere(packed, tmp_path):
     (tmp_path / "b.ll").symlink_to("gone.ll")
     with pytest.raises(InputError, match="neither a file nor a link to one"):
         read(tmp_path)
+
+
+def test_zip_names_from_windows(tmp_path):
+    path = archive(tmp_path / "c.zip", {"cafX.ll": IR})
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("cp437")))
+    assert read(path) == {"café.ll": IR}
+
+
+def test_nothing_that_may_hold_ir_is_passed_over(tmp_path):
+    corpus = tmp_path / "corpus"
+    write(corpus / "a.ll.gz", gzip.compress(IR))
+    write(corpus / "b.ll.txt")
+    write(corpus / "empty.bc", b"")
+    inner = archive(tmp_path / "inner.tar.gz", {"d.ll.xz": lzma.compress(IR)})
+    archive(corpus / "c.zip", {"c.ll": IR, "inner.tar.gz": inner.read_bytes()})
+    modules = dict.fromkeys(["a.ll.gz", "b.ll.txt", "c.zip/c.ll", "c.zip/inner.tar.gz/d.ll.xz"], IR)
+    assert read(corpus) == {**modules, "empty.bc": b""}
+    write(corpus / "more.7z")
+    with pytest.raises(InputError, match=r"more\.7z may hold IR, but cannot be read"):
+        read(corpus)
+
+
+def test_what_is_compressed_twice_is_held_to_the_limits(tmp_path):
+    padding = gzip.compress(bytes(700_000))
+    path = archive(tmp_path / "c.zip", {"a.ll.gz": padding, "b.ll.gz": padding})
+    with pytest.raises(InputError, match="ISELWATCH_MAX_ARCHIVE_MIB"):
+        read(path, max_archive_mib=1)
+    for _ in range(3):
+        path = archive(tmp_path / "c.zip", {"c.zip": path.read_bytes()})
+    with pytest.raises(InputError, match="nested only 3 deep"):
+        read(path)

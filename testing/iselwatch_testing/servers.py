@@ -150,11 +150,20 @@ class Redis:
 class Stack:
     """An API and its workers. Without a broker, give `serve` its engines through `serve_arguments`."""
 
-    def __init__(self, folder, db_url, broker_url=None, serve_arguments=(), port=None, **settings):
+    def __init__(
+        self,
+        folder,
+        db_url,
+        broker_url=None,
+        serve_arguments=(),
+        port=None,
+        program=("-m", "iselwatch"),
+        **settings,
+    ):
         from iselwatch_services.access.tokens import TokenRequest, create_token
         from iselwatch_services.store.upgrade import open_database
 
-        self.folder = Path(folder)
+        self.folder, self._program = Path(folder), program
         self.db = open_database(db_url)
         with self.db.write() as conn:
             self.token = create_token(conn, TokenRequest(name="admin", scope="admin")).token
@@ -207,5 +216,5 @@ class Stack:
         return next((w["name"] for w in self.get("/workers") if f":{worker.process.pid}:" in w["name"]), None)
 
     def _start(self, name, *arguments):
-        command = [sys.executable, "-m", "iselwatch", *map(str, arguments)]
+        command = [sys.executable, *self._program, *map(str, arguments)]
         return Process(command, self.folder / f"{name}.log", env=self.env)
