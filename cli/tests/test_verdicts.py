@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 
@@ -103,7 +104,7 @@ def test_nightly_comparisons_make_one_series(iselwatch, corpus, tmp_path, sqlite
     nights = ["", "# 2", "if selects g; then kill -SEGV $$; fi", "# mended"]
     builds = [f"n{night}={faulty_llc(tmp_path / f'n{night}', code)}" for night, code in enumerate(nights, 1)]
     alerts = []
-    for base, head in zip(builds, builds[1:], strict=False):
+    for base, head in pairwise(builds):
         iselwatch(
             "compare",
             corpus,

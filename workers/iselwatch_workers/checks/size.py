@@ -1,19 +1,14 @@
 """Finishing functions to object code, to count their bytes."""
 
-from iselwatch_services.results.records import Failure
-from iselwatch_workers.engines.finishing import Finisher
-from iselwatch_workers.jobs.finish import finish_functions
-from iselwatch_workers.jobs.isolation import Scope
 from collections.abc import Mapping
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 from iselwatch_services.checks.check import CheckJob
 from iselwatch_services.checks.size import Sizes
-from iselwatch_workers.ir.slices import Skip
+from iselwatch_services.results.records import Failure
+from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.jobs.context import JobContext
+from iselwatch_workers.jobs.finish import finish_functions
+from iselwatch_workers.jobs.isolation import Scope
 from iselwatch_workers.jobs.source import Source
 
 
