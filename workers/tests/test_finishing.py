@@ -187,6 +187,17 @@ def test_bytes_are_those_of_plain_llc(finish, target):
     )
 
 
+@pytest.mark.parametrize("target", ["x86_64", "arm64-apple-macos", "i686-windows-msvc", "wasm32"])
+def test_functions_are_found_whatever_their_symbols_are_called(finish, target):
+    text = plain_functions(
+        ["a_long_name", "has_a_long_name", "_a_long_name", '"\\01raw"', '"?cxx@@YAHH@Z"', "0"]
+    )
+    text += "define weak void @weak() {\n  ret void\n}\n"
+    if "i686" in target:
+        text += "define x86_stdcallcc void @std(i32 %a) {\n  ret void\n}\n"
+    assert all(code.bytes for code in finish(text, "llc-22", target).values())
+
+
 def test_a_private_function_in_bitcode_has_bytes(finish):
     assert finish(assemble(SUBJECT + LOCAL, 22))["local"].bytes == finish(SUBJECT + LOCAL)["local"].bytes > 0
 

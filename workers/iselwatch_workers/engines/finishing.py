@@ -13,18 +13,14 @@ from iselwatch_workers.engines.diagnostics import remarks
 from iselwatch_workers.engines.diagnostics.classify import at_finish
 from iselwatch_workers.engines.diagnostics.passes import VERIFIER, PassLog
 from iselwatch_workers.engines.driver import Attempt, Driver, Stage, T, UnfinishableError
-from iselwatch_workers.ir import objects
 from iselwatch_workers.ir.objects.assembly import read_assembly
 from iselwatch_workers.ir.objects.model import Code
 from iselwatch_workers.ir.symbols import Symbols
 from iselwatch_workers.sandbox.process import Exit
 
 _REMARKS_FILE = "remarks.yaml"
-# By how an object starts: ELF and wasm; Mach-O, and COFF for each of its machines.
-_READERS = {
-    rb"\x7fELF|\0asm": "reader",
-    rb".\xfa\xed\xfe|d\x86|L\x01|d\xaa|A\xa6|\xc4\x01|\0\0\xff\xff": "lief_reader",
-}
+_READER = "iselwatch_workers.ir.objects.reader"
+_READER_MEMORY_MIB = 8192
 _PRIVATE = re.compile(rb"^([ \t]*define\s+)private\b", re.MULTILINE)
 
 
@@ -117,20 +113,14 @@ class Finisher:
         driver, triple = self._driver, self._driver.target.triple
         if not output or not back_end_of(triple).writes_objects:
             return read_assembly(output, symbols)
-        found = {}
-        if host := next((host for magic, host in _READERS.items() if re.match(magic, output)), None):
-            request = json.dumps(list(symbols.names)).encode() + b"\n" + output
-            unlimited = replace(driver, limits=replace(driver.limits, memory_mib=0))
-            answer = unlimited.run_tool(
-                [triple], request, 60 + driver.limits.to_read(request), f"{objects.__name__}.{host}"
-            )
-            if not answer.stdout:
-                raise UnfinishableError(
-                    f"the object could not be read: {decode(answer.stderr).strip()[-300:]}"
-                )
-            found = {name: Code(*fields) for name, fields in json.loads(answer.stdout).items()}
-            if back_end_of(triple).is_disassembled:
-                return found
+        request = json.dumps(list(symbols.names)).encode() + b"\n" + output
+        roomy = replace(driver, limits=replace(driver.limits, memory_mib=_READER_MEMORY_MIB))
+        answer = roomy.run_tool([triple], request, 60 + driver.limits.to_read(request), _READER)
+        if not answer.stdout:
+            raise UnfinishableError(f"the object could not be read: {decode(answer.stderr).strip()[-300:]}")
+        found = {name: Code(*fields) for name, fields in json.loads(answer.stdout).items()}
+        if found and back_end_of(triple).is_disassembled:
+            return found
         for name, code in read_assembly(self._run(["-filetype=asm"], content, True).stdout, symbols).items():
             found[name] = found[name]._replace(text=code.text) if name in found else code
         return found

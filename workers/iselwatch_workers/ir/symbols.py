@@ -34,6 +34,8 @@ class Symbols:
 
     def original(self, name: str) -> str:
         """ARM64EC marks the names of its functions, and NVPTX respells local ones."""
+        if name.startswith("__unnamed_") and "" in self.names:
+            return ""
         if not _DECORATION.search(name) or name in self.names:
             return name
         return self._by_plain_name.get(_plain(name), name)

@@ -38,7 +38,7 @@ class _Layout:
         self.prefix, self.is_mips_r6, self.symbols = file.prefix, file.is_mips_r6, symbols
         self.described: dict[tuple[Symbol, int], str] = {}
         defined = [symbol for symbol in file.symbols if symbol.section and symbol.name]
-        self.names = {symbol: name for symbol in defined if (name := self.name_in_ir(symbol))}
+        self.names = {symbol: name for symbol in defined if (name := self.name_in_ir(symbol)) is not None}
         self.data_marks = {
             (s.section, s.offset): s.name[1] == "d" for s in defined if re.match(r"\$[adtx]\b", s.name)
         }

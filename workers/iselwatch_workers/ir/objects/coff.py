@@ -1,8 +1,7 @@
-"""COFF objects."""
+"""COFF objects. The libraries read only linked images, or miss a name that is the end of another."""
 
-from typing import Any
-
-import lief
+import struct
+from collections.abc import Iterator
 
 from iselwatch_services.text import decode
 from iselwatch_workers.ir.objects.model import (
@@ -16,39 +15,66 @@ from iselwatch_workers.ir.objects.model import (
 )
 
 _CODE, _ZEROS, _WRITABLE = 0x20, 0x80, 0x8000_0000
-_FUNCLETS = ("?catch$", "?dtor$", "?fin$")
+MACHINES = {0x8664: "AMD64", 0x14C: "I386", 0xAA64: "ARM64", 0xA641: "ARM64EC", 0x1C4: "ARMNT"}
+_MANY_RELOCATIONS, _DISCARDED = 0x100_0000, 0x200_0000
+_FUNCTION, _STATIC, _WEAK = 0x20, 3, 105
+_SYMBOL = struct.Struct("<8sIhHBB")
+_FUNCLETS = ("?catch$", "?dtor$")  # they are part of their function
 _ARM64_PAGE, _ARM64_ADD, _ARM64_LOAD, _ARM64_ADDRESS, _AMD64_ADDRESS = 4, 6, 7, 14, 1
 
 
 def read_coff(content: bytes) -> ObjectFile:
-    binary: Any = lief.COFF.parse(content)
-    machine, tables = binary.header.machine.name, list(binary.sections)
+    number, count, _, table_at, entries = struct.unpack_from("<HHIII", content)
+    machine, tables = (
+        MACHINES[number],
+        list(struct.iter_unpack("<16xIII4xH2xI", content[20 : 20 + 40 * count])),
+    )
     sections = [
         Section(
-            bytearray(b"" if table.characteristics & _ZEROS else table.content),
-            is_code=bool(table.characteristics & _CODE),
-            is_constant=not table.characteristics & _WRITABLE,
+            bytearray(b"" if flags & _ZEROS else content[at : at + size]),
+            bool(flags & _CODE),
+            not flags & _WRITABLE,
         )
-        for table in tables
+        for size, at, _, _, flags in tables
     ]
+    symbols = dict(_symbols(content[table_at:], entries, sections, machine))
+    for (_, _, at, listed, flags), section in zip(tables, sections, strict=True):
+        if flags & _MANY_RELOCATIONS:  # the first entry has their number
+            at, listed = at + 10, int.from_bytes(content[at : at + 4], "little") - 1
+        for offset, index, kind in struct.iter_unpack("<IIH", content[at : at + 10 * listed]):
+            if not flags & _DISCARDED:
+                section.relocations.append(
+                    Relocation(offset, kind, symbols[index], _addend(machine, section, offset, kind))
+                )
+    return ObjectFile(list(symbols.values()), sections, "_" if machine == "I386" else "")
 
-    def read_symbol(each: Any) -> Symbol:
-        name = each.name if isinstance(each.name, str) else decode(each.name)
-        if each.section_idx <= 0:
-            return Symbol(name, None)
-        section = sections[each.section_idx - 1]
-        is_function = each.is_function and not name.startswith(_FUNCLETS)  # those are part of their function
-        is_start = name == tables[each.section_idx - 1].name or (
-            each.auxiliary_symbols and name.startswith(".")
+
+def _symbols(
+    table: bytes, entries: int, sections: list[Section], machine: str
+) -> Iterator[tuple[int, Symbol]]:
+    index, strings_at = 0, entries * _SYMBOL.size
+    while index < entries:
+        name, value, number, kind, storage, extra = _SYMBOL.unpack_from(table, index * _SYMBOL.size)
+        if name.startswith(b"\0\0\0\0"):
+            at = strings_at + int.from_bytes(name[4:], "little")
+            name = table[at : table.index(0, at)]
+        if storage == _WEAK:  # its definition, if any, has a name of its own
+            default = int.from_bytes(table[(index + 1) * _SYMBOL.size :][:4], "little")
+            _, value, number, kind, _, _ = _SYMBOL.unpack_from(table, default * _SYMBOL.size)
+        spelt = "" if storage == _STATIC and extra else decode(name.rstrip(b"\0"))
+        is_function = number > 0 and kind == _FUNCTION and not spelt.startswith(_FUNCLETS)
+        yield (
+            index,
+            Symbol(
+                spelt,
+                sections[number - 1] if number > 0 else None,
+                value,
+                None,
+                is_function,
+                machine == "ARMNT",
+            ),
         )
-        return Symbol("" if is_start else name, section, each.value, None, is_function, machine == "ARMNT")
-
-    for table, section in zip(tables, sections, strict=True):
-        for each in table.relocations if section.data and not table.name.startswith(".debug") else ():
-            kind = each.type.value & 0xFFFF
-            addend = _addend(machine, section, each.address, kind)
-            section.relocations.append(Relocation(each.address, kind, read_symbol(each.symbol), addend))
-    return ObjectFile(list(map(read_symbol, binary.symbols)), sections, "_" if machine == "I386" else "")
+        index += 1 + extra
 
 
 def _addend(machine: str, section: Section, offset: int, kind: int) -> int:

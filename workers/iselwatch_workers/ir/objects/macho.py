@@ -1,14 +1,15 @@
 """Mach-O objects."""
 
+import io
 import struct
 from collections.abc import Iterator
 from typing import Any
 
-import lief
+from macholib import mach_o
+from macholib.MachO import MachOHeader
 
 from iselwatch_services.text import decode
 from iselwatch_workers.ir.objects.model import (
-    DOUBLE_WORD,
     WORD,
     ObjectFile,
     Relocation,
@@ -19,75 +20,68 @@ from iselwatch_workers.ir.objects.model import (
 
 _STRINGS, _LITERAL_SIZES, _ZEROS = 2, {3: 4, 4: 8, 14: 16}, (1, 18)
 _INSTRUCTIONS, _THUMB = 0x8000_0400, 8
-_ARM64_ADDEND = 10
+_CPU_X86, _CPU_ARM, _CPU_64_BITS = 7, 12, 1 << 24
+_ARM_PAIR, _ARM64_ADDEND = 1, 10
 
 
 def read_macho(content: bytes) -> ObjectFile:
-    binary: Any = lief.MachO.parse(content).at(0)  # type: ignore[union-attr]
-    tables = list(binary.sections)
-    sections = list(map(_section, tables))
-    starts = [table.virtual_address for table in tables]
-    symbols = []
-    for each in binary.symbols:
-        name = each.name if isinstance(each.name, str) else decode(each.name)
-        if number := each.numberof_sections:
-            section = sections[number - 1]
-            is_function = section.is_code and not name.startswith(("ltmp", "L"))
-            offset = each.value - starts[number - 1]
-            symbols.append(Symbol(name, section, offset, None, is_function, bool(each.description & _THUMB)))
-        else:
-            symbols.append(Symbol(name, None))
-    cpu = binary.header.cpu_type.name
+    is_wide = content[0] == 0xCF
+    layout = mach_o.mach_header_64 if is_wide else mach_o.mach_header
+    file = MachOHeader(None, io.BytesIO(content), 0, len(content), 0, layout, "<", True)
+    commands = {load.cmd: (command, data) for load, command, data in file.commands}
+    tables = commands[mach_o.LC_SEGMENT_64 if is_wide else mach_o.LC_SEGMENT][1]
+    starts = {_section(table, content): int(table.addr) for table in tables}
+    sections, symbols = list(starts), []
+    if mach_o.LC_SYMTAB in commands:
+        table, entry = commands[mach_o.LC_SYMTAB][0], struct.Struct("<IBBHQ" if is_wide else "<IBBHI")
+        for at, _, number, flags, address in entry.iter_unpack(
+            content[table.symoff :][: table.nsyms * entry.size]
+        ):
+            name = decode(content[table.stroff + at : content.index(0, table.stroff + at)])
+            home = sections[number - 1] if number else None
+            is_function = bool(home and home.is_code) and not name.startswith(("ltmp", "L"))
+            offset = address - starts[home] if home else 0
+            symbols.append(Symbol(name, home, offset, None, is_function, bool(flags & _THUMB)))
     for table, section in zip(tables, sections, strict=True):
-        # LIEF's own relocations take symbol 0 for none, and a section's number for the next one's.
-        entries = content[table.relocation_offset :][: 8 * table.numberof_relocations]
-        section.relocations = list(
-            _relocations(entries, cpu, section, symbols, dict(zip(sections, starts, strict=True)))
-        )
+        entries = content[table.reloff :][: 8 * table.nreloc]
+        section.relocations = list(_relocations(entries, int(file.header.cputype), section, symbols, starts))
     return ObjectFile(symbols, sections, "_")
 
 
-def _section(table: Any) -> Section:
-    kind = table.type.value
+def _section(table: Any, content: bytes) -> Section:
+    kind = table.flags & 0xFF
     return Section(
-        bytearray(b"" if kind in _ZEROS else table.content),
-        is_code=bool(table.flags.value & _INSTRUCTIONS),
-        is_constant=table.segment_name == "__TEXT" or table.name == "__const",
+        bytearray(b"" if kind in _ZEROS else content[table.offset : table.offset + table.size]),
+        is_code=bool(table.flags & _INSTRUCTIONS),
+        is_constant=table.segname.startswith(b"__TEXT") or table.sectname.startswith(b"__const"),
         entry_size=_LITERAL_SIZES.get(kind, int(kind == _STRINGS)),
         has_strings=kind == _STRINGS,
     )
 
 
 def _relocations(
-    entries: bytes, cpu: str, section: Section, symbols: list[Symbol], starts: dict[Section, int]
+    entries: bytes, cpu: int, section: Section, symbols: list[Symbol], starts: dict[Section, int]
 ) -> Iterator[Relocation]:
-    sections, extra = list(starts), 0
+    sections, is_x86, extra = list(starts), cpu & ~_CPU_64_BITS == _CPU_X86, 0
     for offset, info in struct.iter_unpack("<II", entries):
-        number, is_relative, length, is_symbol = (
-            info & 0xFF_FFFF,
-            info >> 24 & 1,
-            info >> 25 & 3,
-            info >> 27 & 1,
-        )
-        kind, addend = info >> 28, extra
+        kind, number, bits = info >> 28, info & 0xFF_FFFF, 8 << (info >> 25 & 3)
+        is_relative, is_symbol = info >> 24 & 1, info >> 27 & 1
         if offset >> 31:  # scattered, on 32-bit targets: it gives an address, and the next entry is its pair
             if offset >> 24 & 15 != 1:
                 home = max((each for each in sections if starts[each] <= info), key=starts.__getitem__)
                 section.take(offset & 0xFF_FFFF, WORD)
                 yield Relocation(offset & 0xFF_FFFF, 0, Symbol("", home), info - starts[home])
-            continue
-        if cpu == "ARM" and kind == 1:
-            continue
-        if cpu.startswith("ARM64") and kind == _ARM64_ADDEND:
+        elif cpu > _CPU_64_BITS and not is_x86 and kind == _ARM64_ADDEND:
             extra = signed(number, 24)
-            continue
-        if cpu.startswith("X86") or not section.is_code or cpu == "ARM":
-            addend = signed(
-                section.take(offset, DOUBLE_WORD if length == 3 else WORD), 64 if length == 3 else 32
+        elif (cpu, kind) != (_CPU_ARM, _ARM_PAIR):
+            addend, extra = extra, 0
+            if (is_x86 or not section.is_code) and bits >= 32:
+                addend = signed(section.take(offset, ~(-1 << bits)), bits)
+                if is_relative and (not is_symbol or cpu == _CPU_X86):
+                    addend += starts[section] + offset + 4
+            elif cpu == _CPU_ARM:
+                section.take(offset, WORD)
+            symbol = symbols[number] if is_symbol else Symbol("", sections[number - 1])
+            yield Relocation(
+                offset, kind, symbol, addend - (0 if is_symbol else starts[sections[number - 1]])
             )
-            if is_relative and (not is_symbol or cpu == "X86"):
-                addend += starts[section] + offset + 4
-            addend *= cpu != "ARM" or not section.is_code
-        symbol = symbols[number] if is_symbol else Symbol("", sections[number - 1])
-        yield Relocation(offset, kind, symbol, addend if is_symbol else addend - starts[sections[number - 1]])
-        extra = 0

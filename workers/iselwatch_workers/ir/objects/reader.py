@@ -4,15 +4,23 @@ It takes a triple and a file: a line of JSON with the names of the IR, and then 
 """
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 from iselwatch_workers.ir.objects.code import read_functions
+from iselwatch_workers.ir.objects.coff import MACHINES, read_coff
 from iselwatch_workers.ir.objects.disassembly import disassemble
 from iselwatch_workers.ir.objects.elf import read_elf
-from iselwatch_workers.ir.objects.model import ObjectFile
+from iselwatch_workers.ir.objects.macho import read_macho
 from iselwatch_workers.ir.objects.wasm import read_wasm
 from iselwatch_workers.ir.symbols import Symbols
+
+_FORMATS = {
+    b"\x7fELF": read_elf,
+    b"\0asm": read_wasm,
+    b"\xce\xfa\xed\xfe": read_macho,
+    b"\xcf\xfa\xed\xfe": read_macho,
+    **{machine.to_bytes(2, "little"): read_coff for machine in MACHINES},
+}
 
 
 def warm() -> None:
@@ -20,10 +28,10 @@ def warm() -> None:
 
 
 def main(argv: list[str]) -> int:
-    return describe(argv, lambda code: read_elf(code) if code.startswith(b"\x7fELF") else read_wasm(code))
-
-
-def describe(argv: list[str], read: Callable[[bytes], ObjectFile]) -> int:
+    """It prints each function's `Code`; none for a format that it does not know."""
     names, _, code = Path(argv[1]).read_bytes().partition(b"\n")
-    print(json.dumps(read_functions(read(code), Symbols(names=set(json.loads(names))), argv[0])))
+    read = next((read for magic, read in _FORMATS.items() if code.startswith(magic)), None)
+    print(
+        json.dumps(read_functions(read(code), Symbols(names=set(json.loads(names))), argv[0]) if read else {})
+    )
     return 0
