@@ -7,7 +7,7 @@ FROM python:3.11-slim-bookworm
 # The llc builds that workers can offer besides `builtin` and `bundled`. The API needs none.
 ARG LLVM="llvm-19 llvm-22"
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends tini ${LLVM} \
+    && apt-get install -y --no-install-recommends tini libseccomp2 ${LLVM} \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home iselwatch
 COPY --from=build /opt/iselwatch /opt/iselwatch

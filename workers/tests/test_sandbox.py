@@ -21,7 +21,7 @@ from iselwatch_workers.engines.engine import load_engine
 from iselwatch_workers.sandbox.kernel import is_confined
 from iselwatch_workers.sandbox.process import Command, Sandboxes
 
-SECRET = "the-tests-own-secret"
+SECRET = '.error "hunter"\n'
 PROBES = """
 import json, os, resource, socket, sys
 secret, other_job, port, pid = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
@@ -126,7 +126,28 @@ def test_assembly_that_asks_for_a_file_gets_a_diagnostic(secret, sandboxes, spec
     driver = Driver(engine(spec), parse_target(os.uname().machine), Limits(30, 4096), sandboxes)
     ended = driver.run(["-filetype=obj"], text.encode())
     assert f"Could not find {directive} file".encode() in ended.stderr
-    assert SECRET.encode() not in ended.stderr + ended.printed
+    assert b"hunter" not in ended.stderr + ended.printed
+
+
+def test_an_included_file_is_nowhere_in_the_store(tmp_path, iselwatch, secret):
+    call = rf'call void asm sideeffect ".include \22{secret}\22", ""()'
+    (tmp_path / "m.ll").write_text(f"define i64 @f() {{\n  {call}\n  ret i64 305419896\n}}")
+    command = [
+        "compare",
+        tmp_path / "m.ll",
+        "--base=llc-19",
+        "--head=llc-22 -O0",
+        "--target=riscv64",
+        "--size",
+    ]
+
+    def everything(*more):
+        report = iselwatch(*command, *more, "--format=json", status=(0, 1, 3)).stdout.encode()
+        return report + b"".join(file.read_bytes() for file in (tmp_path / "store").iterdir())
+
+    confined = everything()
+    assert b"Could not find include file" in confined and b"hunter" not in confined
+    assert b"hunter" in everything("--allow-read", secret)
 
 
 def test_a_script_cannot_reach_the_store_or_a_server(tmp_path, iselwatch, module, server):
@@ -161,6 +182,13 @@ def test_a_refusal_on_one_module_is_no_crash(tmp_path, iselwatch, module):
     assert row["outcome"] == "lost" and f"--allow-write {tmp_path}" in row["message"]
     (row,) = iselwatch.results(iselwatch.json(*command, "--allow-write", tmp_path)["run"])
     assert row["outcome"] == "ok"
+
+
+def test_a_refusal_on_one_target_is_not_remembered(tmp_path, iselwatch, module, secret):
+    llc = script(tmp_path / "llc", f'case "$*" in *riscv*) cat {secret} > /dev/null;; esac; exec llc-22 "$@"')
+    command = ["run", module, "--engine", llc, "--target=riscv64"]
+    assert f"--allow-read {secret}" in iselwatch.error(*command)
+    iselwatch(*command, "--allow-read", secret)
 
 
 def test_a_file_that_a_flag_would_write(tmp_path):

@@ -7,6 +7,7 @@ import typer
 from iselwatch.backend import open_backend
 from iselwatch.commands.inspection import list_as
 from iselwatch.commands.options import Format, OutputFormat, Processes, RunId
+from iselwatch.commands.sandbox import with_sandbox_options
 from iselwatch.commands.selecting import Paths, finish_run
 from iselwatch_services.errors import InputError
 
@@ -36,6 +37,7 @@ def cancel(run: RunId) -> None:
 
 
 @app.command()
+@with_sandbox_options
 def retry(
     run: RunId,
     engine: Annotated[

@@ -211,9 +211,12 @@ class Driver:
         if not command.traced and (ended.status or ended.expired) and b"Permission denied" in ended.stderr:
             traced = replace(command, traced=True)  # to learn the path
             ended = run_on_module(self.sandboxes, traced, content, seconds, memory, watchdog, outputs)
-        if refusal := blame(ended, engine.harmless):
+        refusal = blame(ended, engine.harmless)
+        # With other files in reach, the answer may be another.
+        includes_files = b".incbin" in content or b".include" in content
+        self.sandboxes.ran_unknown_code |= bool(refusal) or includes_files or not engine.is_certain
+        if refusal:
             raise SandboxError(engine.identity.name, refusal)
-        self.sandboxes.ran_unknown_code |= not engine.is_certain
         if command.traced:
             self._check_script(command, ended)
         return ended

@@ -91,7 +91,9 @@ class Sandboxes:
 
     def __init__(self) -> None:
         self.abandon = threading.Event()
-        self.ran_unknown_code = False  # set by a caller who saw an engine use files beyond its digest
+        self.ran_unknown_code = (
+            False  # set where files beyond the digest had a say: the job is not to be reused
+        )
         self._launchers: dict[Host, _Launcher] = {}
         self._installation = cache(self._installation_of)
 

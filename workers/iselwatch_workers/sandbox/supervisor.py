@@ -95,6 +95,8 @@ class Supervisor:
             self._note("write", path)
             if not is_within(path, self._writable):
                 return errno.EACCES
+            if path in self._writable:  # /dev/null, or a folder that is ours to keep private
+                return 0
             if mode is None:
                 os.utime(path)
             else:
