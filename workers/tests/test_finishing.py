@@ -71,6 +71,14 @@ def test_a_late_failure_costs_its_own_function(finish, name, spec, target, outco
     assert words.encode() in again.stderr
 
 
+def test_a_late_failure_keeps_its_signature_across_releases(finish):
+    old, new = (
+        finish(case("avr-pointer-store-registers"), spec, "avr:atmega328p")["attach"]
+        for spec in ("llc-16", "llc-22")
+    )
+    assert old.signature == new.signature
+
+
 def test_a_failure_at_each_stage_in_one_module(tmp_path):
     late = 'case "$*" in *filetype=obj*) if selects b; then kill -SEGV $$; fi;; esac'
     text = plain_functions("abc") + 'define void @d() {\n  call void asm "bogus", ""()\n  ret void\n}\n'

@@ -33,7 +33,7 @@ _NOISE = [
         (" :: ", r" :: .*"),
         ("bb.", r"(\n  bb\.\d+)[^:\n]*"),
         ("debug-", r",? debug-(?:location|instr-number) .*"),
-        ("implicit", r"implicit(?<= implicit)[ -][^,\n]*+(?:, implicit[ -][^,\n]*+)*+"),
+        ("implicit", r"implicit(?<= implicit)[ -][^,\n]*+(?>, implicit[ -][^,\n]*+)*+"),
         *((f" {flag} ", f"{flag} (?<= {flag} )") for flag in _REGISTER_FLAGS),
         ("csr_", r", csr_\w+"),
         ("CustomRegMask", r", CustomRegMask\([^)]*\)"),
@@ -48,14 +48,14 @@ _NOISE = [
     )
 ]
 # The lower-case words before an opcode are flags, such as nuw and nofpexcept.
-_OPCODE = re.compile(r"(\n {4,}+(?:[%$][^=\n]*+= )?)(?:[a-z-]++ (?=[A-Za-z]))*+(\w+)")
+_OPCODE = re.compile(r"(\n {4,}+(?:[%$][^=\n]*+= )?)(?>[a-z-]++ (?=[A-Za-z]))*+(\w+)")
 _REGISTER = re.compile(r"%(\d++)(?::\w++)?+")
 _SUBREGISTER_CLASS = re.compile(r"(\.\w++):\w++")
 _BLOCK_HEADER = re.compile(r"\n  bb\.(\d+)")
 _BLOCK = re.compile(r"bb\.(\d+)")
 
 _WRITTEN = re.compile(r"\n    (\$\w++) = ")
-_IMPLICIT = re.compile(r"(implicit(?:-def)?) (?:[a-z-]++ )*+([$%]\w+)")
+_IMPLICIT = re.compile(r"(implicit(?:-def)?) (?>[a-z-]++ )*+([$%]\w+)")
 _MASK = re.compile(r", (csr_\w+|CustomRegMask\([^)]*\))")
 _ORDERINGS = (
     "volatile",
@@ -69,11 +69,11 @@ _ORDERINGS = (
 )
 _ACCESS = re.compile(rf"[( ](syncscope\([^)]*\)|{'|'.join(_ORDERINGS)})(?= )")
 _DETAILED = ("implicit ", "csr_", "CustomRegMask", "INLINEASM", "landing-pad", *_ORDERINGS)
-_OBJECT = re.compile(r"- \{ id: (\d+)((?:[^{}']++|'[^']*+')*+)")
+_OBJECT = re.compile(r"- \{ id: (\d+)((?>[^{}']++|'[^']*+')*+)")
 _OBJECT_FIELD = re.compile(r"'[^']*+'|(type|offset|size|alignment|stack-id): ++([-\w]+)")
 _CONSTANT = re.compile(r"- id: +(\d+)\n +value: +(.*)\n +alignment: +(\d+)(\n +isTargetSpecific: true)?")
 _JUMP_TABLE = re.compile(r"- id: +(\d+)\n +blocks: +\[([^]]*)")
-_SPLAT = re.compile(r"<(\w++ [^,<>]++)(?:, \1)*+>")
+_SPLAT = re.compile(r"<(\w++ [^,<>]++)(?>, \1)*+>")
 _TYPED_POINTER = re.compile(r"(?<![^ <\[{(])[%\w.]++(?: \([^()]*+\))?\*++")
 
 

@@ -14,7 +14,7 @@ OPENING, CLOSING = "([{<", ")]}>"
 
 _TOKEN = re.compile(rf"{COMMENT}|([@%$!#^]?{NAME}|\S)", re.ASCII)
 _COMMENT = re.compile(rf"({STRING})|{COMMENT}")
-_TO_BRACE = re.compile(rf'(?:[^{{}}";/]++|{STRING}|{COMMENT}|["/])*+')
+_TO_BRACE = re.compile(rf'(?>[^{{}}";/]++|{STRING}|{COMMENT}|["/])*+')
 _SIMPLE_TYPE = re.compile(
     r"[ib]\d+|half|bfloat|float|double|fp128|ppc_fp128|x86_(?:fp80|mmx|amx)|ptr|void|label|token|metadata"
 )

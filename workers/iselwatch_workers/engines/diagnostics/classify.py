@@ -85,7 +85,7 @@ def at_finish(failure: Failure) -> Failure:
         outcome, pass_name, message = Outcome.INVALID_MIR, "", bad[1]
     elif outcome in (Outcome.CANNOT_SELECT, Outcome.LEGALIZE_ERROR, Outcome.UNSUPPORTED):
         outcome = Outcome.CRASH
-    summary = re.sub(r"(?<= )-\d+\b", "N", old.summary)
+    summary = re.sub(r"(?<= )-\d+\b", "N", old.summary).removesuffix(" in function _")
     pass_name = "Object Writer" if pass_name == LAST_PASS else pass_name.replace("RISCV", "RISC-V")
     signature = replace(old, outcome=outcome, pass_name=pass_name, summary=summary, stage="finish")
     return replace(

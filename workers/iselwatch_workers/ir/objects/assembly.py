@@ -13,7 +13,7 @@ _COMMENT = re.compile(r"(?://|[#;](?=[ -]|$)).*", re.MULTILINE)
 _NUMBERED = re.compile(r"(BB|CPI|JTI|func_begin|func_end|__local_depot|prototype_|tmp|L\.\.C)\d+")
 # A label and its data, or a variable of PTX.
 _VARIABLE = re.compile(
-    r"^(?:([\w$.]++):.*+(?:\n\s++\.(?:v?byte|short|long|quad|asci[iz]|string|tc)\b.*+)++"
+    r"^(?:([\w$.]++):.*+(?>\n\s++\.(?:v?byte|short|long|quad|ascii?z?|string|tc)\b.*+)++"
     r"|(?:\.\w++ )*\.(?:const|global) [^=\n]*? ([\w$.]++)(?:\[\d*\])? = .*)",
     re.MULTILINE,
 )
