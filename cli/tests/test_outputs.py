@@ -42,7 +42,7 @@ def test_a_report_overwrites_no_input(iselwatch, folder, name):
 )
 def test_a_command_that_fails_leaves_no_earlier_verdict(iselwatch, folder, mistake):
     iselwatch(*COMPARE, *FILES)
-    assert all("Pass" in file.read_text() for file in folder.glob("r.*"))
+    assert not any("No verdict" in file.read_text() for file in folder.glob("r.*"))
     iselwatch(*COMPARE, *FILES, mistake, status=2)
     assert [("Pass" in text, "No verdict" in text) for text in map(Path.read_text, folder.glob("r.*"))] == [
         (False, True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from iselwatch_testing.burying import bury, count_instructions
-from iselwatch_testing.engines import calls, faulty_llc
+from iselwatch_testing.engines import calls, faulty_llc, passes_lit
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import wait_until
 
@@ -25,16 +25,6 @@ def buried(tmp_path):
         return tmp_path / name
 
     return write
-
-
-def passes_lit(test, llc):
-    """Whether the test's RUN line succeeds, as lit would run it."""
-    command = re.match(r"; RUN: llc (.*)", test.read_text())[1]
-    command = command.replace("%s", str(test)).replace("FileCheck", need("FileCheck-14"))
-    return (
-        subprocess.run(["bash", "-o", "pipefail", "-c", f"{llc} {command}"], capture_output=True).returncode
-        == 0
-    )
 
 
 def test_a_buried_regression_becomes_a_report_and_a_test(iselwatch, buried, tmp_path):

@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from iselwatch_dashboards import charts, listings
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_RUNS, Outcome
 from iselwatch_services.text import plural, printable
 
-FAILURES = [outcome.value for outcome in Outcome if outcome != Outcome.OK]
+FAILURES = [outcome.value for outcome in OF_RUNS if outcome != Outcome.OK]
 
 
 def render(template: str, /, **values: Any) -> str:

@@ -7,10 +7,9 @@ from markdown_it import MarkdownIt
 
 from iselwatch_dashboards.listings import side_by_side
 from iselwatch_dashboards.render import RENDERERS, render_report
-from iselwatch_services.checks.size import TargetSize
 from iselwatch_services.checks.timing.check import TargetTiming
 from iselwatch_services.checks.timing.statistics import Ratio
-from iselwatch_services.comparisons.models import Breach, Gate
+from iselwatch_services.comparisons.models import Breach, Gate, TargetSize
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Verdict
 
@@ -66,7 +65,7 @@ def test_known_failures_are_skipped_and_no_verdict_is_an_error(report):
 def test_every_format_shows_a_breach_and_the_measurements(report):
     breach = Breach(limit="size", allowed=1, percent=12.5, target="aarch64", module=None, function=None)
     report.gate = Gate(breaches=[breach])
-    report.sizes = [TargetSize(target="aarch64", base_bytes=1000, head_bytes=5321)]
+    report.sizes = [TargetSize(target="aarch64", functions=1, base_bytes=1000, head_bytes=5321)]
     report.timings = [TargetTiming(target="aarch64", total=Ratio(estimate=1.5, low=1.4, high=1.6))]
     for name in RENDERERS:
         text = render_report(report, name)

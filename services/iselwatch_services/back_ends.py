@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from iselwatch_services.targets import architecture_of
 
+FINISHER = "llc-22"  # of the built-in engine's MIR
+FROM_MIR = ("-x=mir", "-start-after=finalize-isel")
+
 
 class BackEnd(NamedTuple):
     name: str  # as LLVM's source tree and its tracker spell it

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, exists, func, select
 from iselwatch_services.comparisons.catalog import uses_run
 from iselwatch_services.fleet.context import Context
 from iselwatch_services.queue.jobs import IS_OPEN, delete_owners
+from iselwatch_services.results.writer import BY_JOB
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import OPEN_STATES
 from iselwatch_services.store import schema
@@ -101,7 +102,7 @@ def _delete_unused_jobs(conn: Connection) -> int:
     ).all()
     count = 0
     for batch in batches(unused):
-        for table in (schema.results, schema.failures, schema.profiles):
+        for table in BY_JOB:
             conn.execute(delete(table).where(table.c.shard_id.in_(batch)))
         count += conn.execute(delete(shards).where(shards.c.id.in_(batch))).rowcount
         conn.execute(delete(jobs).where(jobs.c.id.in_(batch)))
@@ -109,10 +110,12 @@ def _delete_unused_jobs(conn: Connection) -> int:
 
 
 def _delete_unused_content(conn: Connection) -> None:
-    for key, use in (
+    found = (schema.wrong_code.c.signature, *schema.check_results.c["base_signature", "head_signature"])
+    for key, *uses in (
         (schema.listings.c.digest, schema.results.c.listing),
+        (schema.codes.c.digest, schema.results.c.finished),
         (schema.cases.c.digest, schema.failures.c.case_digest),
-        (schema.signatures.c.signature, schema.results.c.signature),
+        (schema.signatures.c.signature, schema.results.c.signature, *found),
     ):
         # EXCEPT is one pass on both databases; NOT EXISTS would need an index that slows every insertion.
-        conn.execute(delete(key.table).where(key.in_(select(key).except_(select(use)))))
+        conn.execute(delete(key.table).where(key.in_(select(key).except_(*map(select, uses)))))

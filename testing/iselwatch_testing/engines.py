@@ -1,6 +1,8 @@
 """Real llc builds wrapped in a script, to produce a fault on demand."""
 
+import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -74,3 +76,18 @@ sys.exit(status)
 """)
     path.chmod(0o755)
     return str(path)
+
+
+def passes_lit(test, llc):
+    """Whether the test's RUN line succeeds, as lit would run it."""
+    command = re.match(r"; RUN: llc (.*)", test.read_text())[1]
+    command = (
+        command.replace("%s", str(test))
+        .replace("%t", f"{test}.tmp")
+        .replace("llvm-nm", need("llvm-nm-19"))
+        .replace("FileCheck", need("FileCheck-14"))
+    )
+    return (
+        subprocess.run(["bash", "-o", "pipefail", "-c", f"{llc} {command}"], capture_output=True).returncode
+        == 0
+    )

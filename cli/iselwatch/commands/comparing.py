@@ -25,7 +25,9 @@ class CompareCommand(TyperCommand):
         self._files = {name: Path(b) for name in FILE_FORMATS for a, b in pairwise(words) if a == f"--{name}"}
         with self._withdrawing():
             rest = super().parse_args(ctx, args)
-        ctx.meta["checks"] = {flag.name: True for flag in flags if ctx.params.pop(flag.name)}
+        ctx.meta["checks"] = {
+            flag.name: it for flag in flags if (it := ctx.params.pop(flag.name)) != flag.default
+        }
         return rest
 
     def invoke(self, ctx: Any) -> Any:
@@ -50,7 +52,10 @@ def _check_flags() -> list[Any]:
     def flags() -> None:
         pass
 
-    options = {check.name: typer.Option(False, f"--{check.name}", help=check.help) for check in CHECKS}
+    options = {
+        check.name: typer.Option(check.is_default, f"--{check.name}/--no-{check.name}", help=check.help)
+        for check in CHECKS
+    }
     vars(flags)["__signature__"] = Signature(
         [Parameter(name, Parameter.KEYWORD_ONLY, annotation=bool, default=it) for name, it in options.items()]
     )

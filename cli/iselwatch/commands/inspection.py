@@ -43,11 +43,11 @@ def results(
     function: OnlyFunction = None,
     signature: OnlySignature = None,
     outcome: Annotated[Outcome | None, typer.Option(metavar="NAME", help="Only this outcome.")] = None,
-    failed: Annotated[bool, typer.Option("--failed", help="Only failures.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only failures, at any stage.")] = False,
     fallback: Annotated[
         bool, typer.Option("--fallback", help="Only what GlobalISel left to SelectionDAG.")
     ] = False,
-    full: Annotated[bool, typer.Option("--full", help="Add the IR, the MIR listing and stderr.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add the IR, the MIR, the code and stderr.")] = False,
     output_format: RowsFormat = RowFormat.TEXT,
 ) -> None:
     """Print a run's result for each function and target."""
@@ -88,7 +88,8 @@ def changes(
     module: OnlyModule = None,
     function: OnlyFunction = None,
     signature: OnlySignature = None,
-    diff: Annotated[bool, typer.Option("--diff", help="Add the diff of each changed function.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Add the diff of what was selected.")] = False,
+    code_diff: Annotated[bool, typer.Option("--code-diff", help="Add that of the finished code.")] = False,
     output_format: RowsFormat = RowFormat.TEXT,
 ) -> None:
     """Print each function that differs in a comparison."""
@@ -104,7 +105,9 @@ def changes(
         "function": function,
         "signature": signature,
     }
-    query = PairQuery.model_validate({**filters, "diff": diff, "limit": 200 if diff else 2000})
+    query = PairQuery.model_validate(
+        {**filters, "diff": diff, "code_diff": code_diff, "limit": 200 if diff or code_diff else 2000}
+    )
     _stream(every_item(lambda page: backend.list_changes(comparison, page), query), output_format, pair_lines)
 
 
@@ -161,7 +164,10 @@ def runs(
             sum(
                 count
                 for target in run.targets
-                for outcome, count in (target.outcomes or {}).items()
+                for outcome, count in [
+                    *(target.outcomes or {}).items(),
+                    *(target.late_failures or {}).items(),
+                ]
                 if outcome != Outcome.OK
             ),
             " ".join(f"{name}={value}" for name, value in run.labels if value),

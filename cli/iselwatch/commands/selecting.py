@@ -56,6 +56,7 @@ Memory = Annotated[
     int | None, typer.Option(metavar="MIB", help="The address space of one engine process; 0 for no limit.")
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Select again what is stored already.")]
+NoFinish = Annotated[bool, typer.Option("--no-finish", help="Stop after selection.")]
 AllowUnknown = Annotated[
     bool,
     typer.Option(
@@ -92,6 +93,7 @@ def run(
     timeout: Timeout = defaults.TIMEOUT,
     memory: Memory = defaults.MEMORY_MIB,
     no_cache: NoCache = False,
+    no_finish: NoFinish = False,
     allow_unknown_features: AllowUnknown = False,
     corpus: CorpusName = None,
     commit: Commit = None,
@@ -103,7 +105,7 @@ def run(
     wait_for_worker: WaitForWorker = 0,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
-    """Select every function of a corpus with one engine."""
+    """Select and finish every function of a corpus with one engine."""
     from iselwatch_services.submissions import RunRequest
 
     options, labels = _options_and_labels(context.params)
@@ -143,6 +145,7 @@ def compare(
     timeout: Timeout = None,
     memory: Memory = None,
     no_cache: NoCache = False,
+    no_finish: NoFinish = False,
     allow_unknown_features: AllowUnknown = False,
     corpus: CorpusName = None,
     commit: Commit = None,
@@ -159,6 +162,7 @@ def compare(
             help="The gate's policy. [default: the corpus's iselwatch.toml]",
         ),
     ] = None,
+    size: Annotated[bool, typer.Option("--size", help="Sizes are reported with or without it.")] = False,
     output_format: ComparisonFormat = ReportFormat.TEXT,
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report for a pull request.")
@@ -184,7 +188,7 @@ def compare(
         raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
     if targets or len(engines) == 2:
         _check_targets(targets, allow_unknown_features)
-    checks = Checks(**context.meta["checks"], **policy_fields(policy))
+    checks = Checks(size=size, **context.meta["checks"], **policy_fields(policy))
     files = {name: file for name, file in zip(FILE_FORMATS, (markdown, junit, html), strict=True) if file}
     check_reports(
         [*(paths or ()), policy, *(word for each in engines for word in re.split("[ =]", each))], files
@@ -281,6 +285,7 @@ def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":
     from iselwatch_services.runs.models import Labels, RunOptions
 
     limits = options_of(given["timeout"], given["memory"], given["no_cache"], given["allow_unknown_features"])
+    limits |= {"finish": False} if given["no_finish"] else {}
     return RunOptions(**limits), Labels.model_validate({name: given[name] for name in Labels.model_fields})
 
 

@@ -8,7 +8,7 @@ from iselwatch_dashboards.render.failures import SUSPECT, failure_blocks, failur
 from iselwatch_dashboards.render.text import block_lines, diff_lines
 from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.reports.summary import RunSummary
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.results import Result
 from iselwatch_services.text import one_line, plural
 
@@ -32,17 +32,18 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
         seen = [
             outcome
             for outcome in Outcome
-            if outcome == Outcome.OK or any(outcome in t.outcomes for t in summary.targets)
+            if outcome == Outcome.OK or any(outcome in t.ends for t in summary.targets)
         ]
         yield ""
         yield from table(
-            ["target", "functions", *seen, "instructions", "selection ms"],
+            ["target", "functions", *seen, "instructions", *["bytes"] * run.options.finish, "selection ms"],
             (
                 [
                     t.target,
                     t.functions,
-                    *(t.outcomes.get(outcome, 0) for outcome in seen),
+                    *(t.ends[outcome] for outcome in seen),
                     t.instructions,
+                    *[t.bytes] * run.options.finish,
                     round(t.select_us / 1000),
                 ]
                 for t in summary.targets
@@ -65,28 +66,37 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
 def pair_lines(pair: Pair) -> Iterator[str]:
     if signature := pair.head_signature or pair.base_signature:
         detail = f"{pair.base_outcome} -> {pair.head_outcome} ({signature})"
+        detail += f" at {pair.stage}" * (pair.stage not in (None, Stage.SELECTION))
     else:
         detail = f"{pair.base_instructions} -> {pair.head_instructions} instructions"
+        if pair.base_bytes is not None and pair.head_bytes is not None:
+            detail += f", {pair.base_bytes} -> {pair.head_bytes} bytes"
+    detail += one_line(f", newly needs {' '.join(pair.new_symbols)}") * bool(pair.new_symbols)
     marks = "".join(f" ({mark})" for mark in (pair.gap, pair.flaky and "flaky") if mark)
     yield f"{plain(pair)} {pair.change}{marks}: {detail}"
-    yield from diff_lines(pair.diff, "    ") if pair.diff else ()
+    for diff in dict.fromkeys(filter(None, (pair.diff, pair.code_diff))):
+        yield from diff_lines(diff, "    ")
 
 
 def result_lines(result: Result, *, full: bool) -> Iterator[str]:
     marks = "".join(f" ({mark})" for mark in ("suspect", "fallback", "flaky") if getattr(result, mark))
-    if result.outcome == Outcome.OK:
+    failure, finish = result.failure, result.finish
+    if failure is None or result.suspect:
         time = "" if result.select_us is None else f", {result.select_us:,} us"
         calls = f", calls {' '.join(result.libcalls)}" if result.libcalls else ""
         detail = f"{plural(result.instructions or 0, 'instruction')}{time}{calls}"
+        detail += f", {plural(finish.bytes, 'byte')}" if finish and finish.bytes is not None else ""
     else:
-        detail = result.message or ""
-    yield f"{plain(result)} {result.outcome}{marks}: {one_line(detail)}"
+        detail = failure.message
+        marks += f" at {failure.stage}" * (failure.stage != Stage.SELECTION)
+    yield f"{plain(result)} {failure.outcome if failure else result.outcome}{marks}: {one_line(detail)}"
     if full:
         parts = {
-            "signature": result.signature,
+            "signature": failure and failure.signature,
             "reproduce": result.reproduce,
             "IR": result.ir,
             "MIR": result.mir,
+            "code": finish and finish.code,
             "stderr": result.stderr,
         }
         for title, text in parts.items():

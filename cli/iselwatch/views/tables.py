@@ -9,7 +9,7 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.text import one_line
 
 # A terminal is narrow; JSON and CSV have every column.
-_ONLY_IF_USED = {*Outcome, "corpus_changed", "came_back", "signature", "message", "branch"}
+_ONLY_IF_USED = {*Outcome, "stage", "bytes", "corpus_changed", "came_back", "signature", "message", "branch"}
 _NEVER = {"engine", "release", "commit", "commit_time", "corpus_version", "ir_instructions", "last_seen"}
 _DECIMALS = {"success_rate": "{:.2%}", "share": "{:.2%}", "instructions_per_ir": "{:.2f}"}
 

@@ -38,7 +38,11 @@ def reduction_lines(reduction: Reduction) -> list[str]:
     if case is None:
         return lines
     finding = f"{case.outcome} [{case.signature}]: {case.summary}"
-    if case.growth:
+    if case.needs:
+        finding = f"the code needs {case.needs}"
+    elif case.growth and case.growth.bytes is not None:
+        finding = f"{case.growth.base_bytes} bytes became {case.growth.bytes}"
+    elif case.growth:
         finding = f"{case.growth.base_instructions} selected instructions became {case.growth.instructions}"
     lines += [
         f"  {plural(case.original_ir_instructions, 'instruction')} -> {case.ir_instructions}"
@@ -47,19 +51,28 @@ def reduction_lines(reduction: Reduction) -> list[str]:
         f"  {one_line(finding)}",
         f"  cause: {one_line(case.cause)}",
     ]
-    if reduction.base and not case.growth:
-        lines.append(f"  {one_line(reduction.base.name)} still selects it")
+    if reduction.base and case.signature:
+        verb = "selects" if case.stage == "selection" else "compiles"
+        lines.append(f"  {one_line(reduction.base.name)} still {verb} it")
     return [*lines, f"  the report to file: iselwatch bug-report {reduction.id}"]
 
 
 def bisection_lines(bisection: Bisection) -> list[str]:
     rows = [
-        [s.engine, s.judgement, s.outcome, s.instructions, "stored" if s.reused else "", s.reason or ""]
+        [
+            s.engine,
+            s.judgement,
+            s.outcome,
+            s.instructions,
+            s.bytes,
+            "stored" if s.reused else "",
+            s.reason or "",
+        ]
         for s in bisection.steps
     ]
     return [
         f"bisection {bisection.id}: {where(bisection.module, bisection.function, bisection.target)}",
-        *table(["engine", "judged", "outcome", "instructions", "", ""], rows, "  "),
+        *table(["engine", "judged", "outcome", "instructions", "bytes", "", ""], rows, "  "),
         "",
         one_line(bisection.summary),
     ]

@@ -1,5 +1,6 @@
 """Searching a run's functions, and one function with its IR, its history and its MIR diff."""
 
+from math import inf
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -10,7 +11,7 @@ from iselwatch_dashboards.pages.choice import SeriesFilters, choose
 from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router, see
 from iselwatch_dashboards.pages.triage import triage_about
 from iselwatch_dashboards.templating import url
-from iselwatch_services.comparisons.diffs import diff_listings
+from iselwatch_services.comparisons.diffs import diff_codes, diff_listings
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.results.outcomes import Outcome
@@ -59,6 +60,7 @@ def functions_page(
         wanted = ResultFilter(
             target=filters.target,
             outcome=filters.outcome if isinstance(filters.outcome, Outcome) else None,
+            any_stage=True,
             failed=filters.outcome == "failed",
             signature=filters.signature,
             opcode=filters.opcode and filters.opcode.strip(),
@@ -111,23 +113,32 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             earlier=full_result(conn, base, filters.module, filters.name, spec) if base and theirs else None,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,
             diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
+            code_diff=_code_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
             triage=None if filters.name is None else triage_about(conn, run, result, ours.module_id, better),
         )
 
 
 def _is_better(base: AnyRow | None, head: AnyRow) -> bool:
-    if base is None or base.module_id != head.module_id or base.outcome != Outcome.OK:
+    if base is None or base.module_id != head.module_id or base.signature:
         return False
-    return bool(
-        head.outcome != Outcome.LOST and (head.outcome != Outcome.OK or head.instructions > base.instructions)
-    )
+    if head.signature:
+        return Outcome.LOST not in (head.outcome, head.late)
+    return bool(head.instructions > base.instructions or (head.bytes or 0) > (base.bytes or inf))
 
 
 def _diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[Any] | None:
-    """None unless both were selected; empty if alike."""
-    if base.listing is None or head.listing is None:
+    """None if either failed; empty if alike."""
+    if base.signature or head.signature:
         return None
     diff = diff_listings(
         conn, (base.listing, head.listing), (base.detail, head.detail), 1 << 30 if whole else CONTEXT_LINES
     )
     return list(side_by_side(diff))
+
+
+def _code_diff(conn: Connection, base: AnyRow, head: AnyRow, *, whole: bool) -> list[Any] | None:
+    if base.finished is None or head.finished is None:
+        return None
+    return list(
+        side_by_side(diff_codes(conn, (base.finished, head.finished), 1 << 30 if whole else CONTEXT_LINES))
+    )

@@ -61,7 +61,7 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         filters=filters,
         versions=versions,
         trends=trends,
-        kinds=[kind for kind in FAILURES if any(kind in point.totals.outcomes for point in points)],
+        kinds=[kind for kind in FAILURES if any(kind in point.totals.ends for point in points)],
         failing=sum(sum(_failures(point, kinds).values()) for point in newest.points.values()),
         results=sum(point.totals.functions for point in newest.points.values()),
         change=sum(changes) if len(changes) == len(newest.points) else None,
@@ -74,7 +74,7 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
 
 
 def _failures(point: Point, kinds: list[str]) -> dict[str, int]:
-    return {kind: point.totals.outcomes.get(kind, 0) for kind in kinds}
+    return {kind: point.totals.ends[kind] for kind in kinds}
 
 
 def _trend(

@@ -43,7 +43,7 @@ def run_page(context: TheContext, run_id: Id, filters: Annotated[Paged, Query()]
     with context.read() as conn:
         run = get_run(conn, run_id)
         totals = {target.name: target.totals for target in run.targets if target.totals}
-        kinds = ["ok", *(kind for kind in FAILURES if any(kind in t.outcomes for t in totals.values()))]
+        kinds = ["ok", *(kind for kind in FAILURES if any(kind in t.ends for t in totals.values()))]
         counts = sum((Counter(t.signatures) for t in totals.values()), Counter[str]())
         shown = sorted(counts, key=lambda key: (-counts[key], key))[filters.offset :][:PAGE_SIZE]
         known = load_signatures(conn, shown)
@@ -54,7 +54,7 @@ def run_page(context: TheContext, run_id: Id, filters: Annotated[Paged, Query()]
             progress=run_progress(conn, run),
             failures=[(known[key], counts[key]) for key in shown],
             kinds=kinds,
-            shares={name: [(kind, t.outcomes.get(kind, 0)) for kind in kinds] for name, t in totals.items()},
+            shares={name: [(kind, t.ends[kind]) for kind in kinds] for name, t in totals.items()},
             warnings=[f"{name}: {text}" for name, t in totals.items() for text in sorted(t.warnings)],
             signature_count=len(counts),
             has_more=filters.offset + len(shown) < len(counts),

@@ -39,7 +39,7 @@ class Step:
 def triage_about(
     conn: Connection, run: Run, result: Result, module_id: int, better: RunEngine | None
 ) -> dict[str, Any]:
-    """`better` is an engine that selects the function where this run fails, or in fewer instructions."""
+    """`better` is an engine that selects the function where this run fails, or in less code."""
     # By content: a command names a module by its file, and a corpus by its path.
     digest = module_digest(conn, module_id)
     about: dict[str, Any] = {"module_digest": digest, "function": result.function, "target": result.target}
@@ -51,7 +51,7 @@ def triage_about(
     is_open = any(request.is_open for requests in found.values() for request in requests)
     subject = {**about, "module": result.module, "options": dict(run.options) | {"use_cache": True}}
     steps = [] if result.outcome == Outcome.PARSE_ERROR else [_explaining(conn, subject, run.engine)]
-    if better or result.outcome not in (Outcome.OK, Outcome.PARSE_ERROR, Outcome.LOST):
+    if better or (result.failure and result.failure.outcome not in (Outcome.PARSE_ERROR, Outcome.LOST)):
         steps.insert(0, _reducing(conn, subject, run.engine, better))
     return {**found, "is_open": is_open, "steps": steps}
 

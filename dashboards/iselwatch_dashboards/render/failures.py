@@ -5,12 +5,18 @@ from typing import Literal
 
 from iselwatch_services.blocks import Block, Case, Code, Entry, Paragraph, Quote, Section, Text
 from iselwatch_services.comparisons.models import PairGroup
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome, Stage
 from iselwatch_services.signatures.catalog import FailureGroup, SignatureInfo
 from iselwatch_services.text import plural
 
 SUSPECT = "an llvm.* intrinsic that the engine did not know"
-_SAYS_MORE = (Outcome.PARSE_ERROR, Outcome.DIAGNOSTIC, Outcome.LOST, Outcome.CRASH)  # than its summary
+_SAYS_MORE = (
+    Outcome.PARSE_ERROR,
+    Outcome.DIAGNOSTIC,
+    Outcome.LOST,
+    Outcome.CRASH,
+    Outcome.INVALID_MIR,
+)  # than its summary
 
 
 def failure_blocks(
@@ -19,7 +25,7 @@ def failure_blocks(
     for group in groups[:listed]:
         title = (
             group.count,
-            f" x {group.outcome} on ",
+            f" x {group.outcome}{' after selection' * (group.stage == Stage.FINISH)} on ",
             Quote(group.architecture),
             ": ",
             summary_of(group, run),
@@ -67,7 +73,9 @@ def _facts(group: FailureGroup) -> Iterator[tuple[str, Text]]:
     yield "signature", (Code(group.signature), *in_pass, " (vague: may hide several faults)" * group.vague)
     size = example.ir_instructions
     yield "smallest", (example, "" if size is None else f", {plural(size, 'IR instruction')}")
-    if group.outcome in _SAYS_MORE and example.message != group.summary:
+    if group.outcome in OF_EXECUTION:
+        yield from (("witness", Quote(line)) for line in example.message.splitlines())
+    elif group.outcome in _SAYS_MORE and example.message != group.summary:
         yield "message", Quote(example.message)
     if isinstance(group, PairGroup):
         if group.flaky:

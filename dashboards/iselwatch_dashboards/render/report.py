@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from iselwatch_dashboards.render.code import change_sections, size_sections, symbol_sections
 from iselwatch_dashboards.render.document import Document, plain
 from iselwatch_dashboards.render.failures import (
     SUSPECT,
@@ -29,14 +30,13 @@ from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import TargetFindings
 from iselwatch_services.comparisons.models import (
     Breach,
-    ChangeGroup,
     MarkedFunction,
     PairGroup,
     Report,
-    Shift,
 )
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.outcomes import Stage
 from iselwatch_services.text import plural
 
 _GAPS = {
@@ -55,7 +55,9 @@ def report_document(report: Report, listed: int) -> Document:
     was, now = ((Code(engine.name), " (", Quote(engine.release), ")") for engine in (base, head))
     subject = ("from ", *was, " to ", *now)
     blocks = list(_Blocks(report, listed))
-    return Document(report.verdict, _finding(report), subject, blocks, (base.name, head.name))
+    return Document(
+        report.verdict, _finding(report) + _scope(report), subject, blocks, (base.name, head.name)
+    )
 
 
 def _finding(report: Report) -> str:
@@ -65,7 +67,13 @@ def _finding(report: Report) -> str:
     found = plural(report.counts.new_failure, "new failure")
     found += f" ({gate.excused:,} known)" * bool(gate.excused)
     limits = {breach.limit for breach in gate.breaches}
-    return found + f", {plural(len(limits), 'limit')} exceeded" * bool(limits)
+    found += f", {plural(len(limits), 'limit')} exceeded" * bool(limits)
+    calls = {each.symbol for each in report.new_symbols if each.forbidden}
+    return found + f", {plural(len(calls), 'forbidden call')}" * bool(calls)
+
+
+def _scope(report: Report) -> str:
+    return "" if Stage.FINISH in report.stages else " (selection only)"
 
 
 class _Blocks:
@@ -83,6 +91,7 @@ class _Blocks:
         known = [group for group in report.new_failures if group.known]
         flaky = report.flaky if Gap.FLAKY in report.not_compared else []
         yield from self._failures("New failures", unexcused, Change.NEW_FAILURE, "new", "failure")
+        yield from symbol_sections(report, self.listed, forbidden=True)
         yield from self._failures(
             "New, but known to the policy", known, Change.NEW_FAILURE, "known", "skipped"
         )
@@ -92,11 +101,12 @@ class _Blocks:
         )
         yield from self._failures("Fixed", report.fixes, Change.FIXED, "fixed", None)
         yield from self._kind_changes()
-        yield from self._instructions()
+        yield from symbol_sections(report, self.listed, forbidden=False)
+        yield from size_sections(report, self.listed)
         for check, found in self.checked:
             section = check.section(found)
             yield Section(section.title, [*section.blocks, *self._unmeasured(found)], section.is_urgent)
-        yield from self._changes()
+        yield from change_sections(report, self.listed)
         yield from self._marked("Left by GlobalISel to SelectionDAG", report.fallbacks, report.fallback_count)
         yield from self._marked(f"Calling {SUSPECT}", report.suspects, report.suspect_count)
         if warnings := [Paragraph(Quote(warning)) for warning in report.warnings]:
@@ -126,6 +136,7 @@ class _Blocks:
                 f" v{corpus.version}, {plural(corpus.module_count, 'module')}; {runs}",
             )
         )
+        yield Paragraph(f"Stages: {', '.join(report.stages)}")
         if report.gate.policy:
             yield Paragraph(("Policy: ", Quote(report.gate.policy)))
 
@@ -207,65 +218,6 @@ class _Blocks:
                 f"Failing in another way: {sum(c.count for c in report.kind_changes):,}", self._some(entries)
             )
 
-    def _instructions(self) -> Iterator[Block]:
-        targets = [target for target in self.report.targets if target.counts.changed][: 2 * self.listed]
-        rows = [
-            (
-                *(Code(t.target), t.base_instructions, t.head_instructions),
-                Number.growth(t.head_instructions / t.base_instructions - 1, "+.2%")
-                if t.base_instructions
-                else "-",
-                *map(_shift, (t.helped, t.hurt)),
-            )
-            for t in targets
-        ]
-        blocks: list[Block] = [
-            Table(["target", "base", "head", "change", "functions helped", "functions hurt"], rows)
-        ]
-        for target in targets:
-            for title, leaders in (("most hurt: ", target.most_hurt), ("most helped: ", target.most_helped)):
-                for leader in leaders[: max(1, min(5, self.listed // 10 - 1))]:
-                    blocks.append(
-                        Paragraph(
-                            (title, leader, ": ", leader.base_instructions, " to ", leader.head_instructions)
-                        )
-                    )
-            if calls := [f"{name} ({count:,})" for name, count in target.new_libcalls.items()]:
-                blocks.append(
-                    Paragraph(("new library calls on ", Code(target.target), ": ", Code(_few(calls))))
-                )
-        if targets:
-            yield Section(
-                "Instructions, over the functions that both sides selected (no pseudos)",
-                blocks,
-            )
-
-    def _changes(self) -> Iterator[Block]:
-        report = self.report
-        entries = [
-            Entry(
-                (
-                    group.count,
-                    " x on ",
-                    Code(group.target),
-                    ": ",
-                    *_opcode_change(group),
-                    f" ({group.instructions:+,} instructions)",
-                ),
-                [("smallest", group.smallest)],
-                diff=group.diff,
-            )
-            for target in report.targets[: 2 * self.listed]
-            for group in [each for each in report.changes if each.target == target.target][
-                : min(8, self.listed // 4)
-            ]
-        ]
-        if report.changes:
-            groups = plural(report.change_groups, "group")
-            yield Section(
-                f"Changed selection: {report.counts.changed:,} in {groups}, the largest first", entries
-            )
-
     def _unmeasured(self, found: Sequence[TargetFindings]) -> list[Block]:
         return self._some(
             [
@@ -309,17 +261,3 @@ def _breach(found: Breach) -> Text:
         else None
     )
     return ("Past the limit: ", place or Code(found.target), " grew by", *allowed)
-
-
-def _shift(moved: Shift) -> Number:
-    return Number(f"{moved.functions:,} ({moved.instructions:+,})" if moved.functions else "0")
-
-
-def _opcode_change(group: ChangeGroup) -> tuple[str | Code, ...]:
-    fewer = ("fewer ", Code(_few(group.removed))) if group.removed else ()
-    more = ("; more " if fewer else "more ", Code(_few(group.added))) if group.added else ()
-    return fewer + more or ("the same opcodes, with other operands or constants, or in another order",)
-
-
-def _few(items: Sequence[str], shown: int = 6) -> str:
-    return " ".join(items[:shown]) + (f" and {plural(len(items) - shown, 'other')}" if items[shown:] else "")

@@ -1,4 +1,4 @@
-"""Jobs get owners of any kind, corpora keep their policy, and checks get a table."""
+"""Jobs get owners of any kind, corpora their policy, results their finished code, and checks tables."""
 
 import hashlib
 import json
@@ -19,23 +19,58 @@ def upgrade() -> None:
         ("run_targets", sa.Column("modules", sa.JSON())),
         ("results", sa.Column("detail", sa.BigInteger())),
         ("results", sa.Column("fell_back", sa.Boolean())),
+        ("runs", sa.Column("finish", sa.Boolean(), nullable=False, server_default=sa.false())),
+        ("runs", sa.Column("execute", sa.Boolean(), nullable=False, server_default=sa.false())),
+        ("results", sa.Column("late", sa.Text())),
+        ("results", sa.Column("finished", sa.LargeBinary())),
+        ("results", sa.Column("bytes", sa.BigInteger())),
+        ("results", sa.Column("frame_bytes", sa.BigInteger())),
+        ("results", sa.Column("spills", sa.Integer())),
+        ("results", sa.Column("needs", sa.Text())),
+        ("results", sa.Column("execution", sa.Text())),
+        ("failures", sa.Column("command", sa.Text())),
+        ("signatures", sa.Column("stage", sa.Text(), nullable=False, server_default="selection")),
         ("comparisons", sa.Column("worker", sa.Text())),
         ("workers", sa.Column("private", sa.Boolean(), nullable=False, server_default=sa.false())),
     ):
         op.add_column(table, column)
+    _create_tables()
+    _give_jobs_owners()
+    _sign_suspects()
+    op.execute("DELETE FROM submissions")  # or a repeated key would give a verdict by the old rules
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "codes",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("text", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_codes"),
+    )
+    op.create_table(
+        "wrong_code",
+        sa.Column("module_id", ID, nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("ordinal", sa.Integer(), nullable=False),
+        sa.Column("finished", sa.LargeBinary(), nullable=False),
+        sa.Column("signature", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["module_id"], ["modules.id"], "fk_wrong_code_module_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("module_id", "target", "ordinal", "finished", name="pk_wrong_code"),
+    )
     op.create_table(
         "check_results",
         sa.Column("job_id", ID, nullable=False),
         sa.Column("ordinal", sa.Integer(), nullable=False),
-        sa.Column("shard_id", sa.BigInteger(), nullable=False),
+        sa.Column("module_id", sa.BigInteger(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text()),
         sa.Column("finding", sa.JSON(), nullable=False),
+        sa.Column("base_signature", sa.Text()),
+        sa.Column("head_signature", sa.Text()),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], "fk_check_results_job_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "ordinal", name="pk_check_results"),
     )
-    op.create_index("ix_check_results_shard_id", "check_results", ["shard_id"])
-    _give_jobs_owners()
-    _sign_suspects()
-    op.execute("DELETE FROM submissions")  # or a repeated key would give a verdict by the old rules
+    op.create_index("ix_check_results_module_id", "check_results", ["module_id"])
 
 
 def _give_jobs_owners() -> None:
@@ -77,9 +112,9 @@ def _sign_suspects() -> None:
         described = json.dumps(["cannot-select", architecture, "", summary])
         key = hashlib.sha256(described.encode()).hexdigest()[:16]
         for statement in (
-            "INSERT INTO signatures VALUES (:key, 'cannot-select', :architecture, '', :summary, true) "
-            "ON CONFLICT DO NOTHING",
-            f"INSERT INTO failures SELECT shard_id, ordinal, :summary, '', NULL, false, false, true "
+            "INSERT INTO signatures VALUES (:key, 'cannot-select', :architecture, '', :summary, true, "
+            "'selection') ON CONFLICT DO NOTHING",
+            f"INSERT INTO failures SELECT shard_id, ordinal, :summary, '', NULL, false, false, true, NULL "
             f"{suspects} AND target = :target",
             "UPDATE results SET signature = :key "
             "WHERE suspect AND shard_id IN (SELECT id FROM shards WHERE target = :target)",

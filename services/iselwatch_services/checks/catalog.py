@@ -3,7 +3,6 @@
 from typing import Any
 
 from iselwatch_services.checks.check import Check
-from iselwatch_services.checks.size import SIZE
 from iselwatch_services.checks.timing.check import TIMING
 
-CHECKS: list[Check[Any, Any]] = [SIZE, TIMING]
+CHECKS: list[Check[Any, Any]] = [TIMING]

@@ -5,24 +5,30 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, InstanceOf
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, insert
 
 from iselwatch_services.blocks import Section
-from iselwatch_services.queue.jobs import stop_reuse
+from iselwatch_services.queue.jobs import reuse_as, stop_reuse
 from iselwatch_services.queue.types import EngineJob, JobType, Output
 from iselwatch_services.results.functions import FunctionRef
-from iselwatch_services.store.schema import check_results
+from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.records import Failure
+from iselwatch_services.results.writer import Rows
+from iselwatch_services.store.bulk import insert_or_ignore
+from iselwatch_services.store.schema import check_results, wrong_code
 
 F = TypeVar("F")
+SIDES = ("base", "head")
 
 
 class AppliesTo(Enum):
-    """Which of the functions that are good on both sides."""
+    """Which of the functions that are good in head. Base is good too, unless it says otherwise."""
 
     ALL = auto()
-    CHANGED = auto()
+    CHANGED = auto()  # in their finished code if both sides have that, or else in selection
+    NEW_CODE = auto()  # head's finished code, where base has other code or failed
 
 
 class CheckJob(EngineJob):
@@ -31,9 +37,10 @@ class CheckJob(EngineJob):
     module: int
     whole: bool
     ordinals: list[int]
-    base_shard: int
-    head_shard: int
-    comparison: int | None  # set if no other may share the job
+    unmatched: list[int] = []  # those of them that base has no code for
+    comparison: int | None = None  # set if no other may share the job
+    codes: dict[int, tuple[str, str]] = {}  # the digests of base's and head's finished code, by ordinal
+    code_key: str | None = None  # once it is done, the job serves any engines that give these codes
 
 
 class CheckOutput(Output, Generic[F]):
@@ -41,16 +48,34 @@ class CheckOutput(Output, Generic[F]):
     """By ordinal. They are kept in `check_results`, and stand on the lines of `changes`."""
     unmeasured: dict[int, str] = {}
     """Why nothing could be found out, by ordinal."""
+    failures: dict[int, dict[str, InstanceOf[Failure]]] = Field({}, exclude=True)
+    """By ordinal, and by "base" or "head". They count like a run's own. Each needs a finding."""
 
     def store(self, conn: Connection, job_id: int, payload: CheckJob) -> None:
-        rows = [
-            {"ordinal": ordinal, "finding": to_jsonable_python(finding)}
-            for ordinal, finding in self.findings.items()
-        ]
+        place = {"module_id": payload.module, "target": payload.target}
+        stored, rows, wrong = Rows(job_id), [], []
+        for ordinal, finding in self.findings.items():
+            row = {"ordinal": ordinal, "outcome": getattr(finding, "outcome", None), **place}
+            failed = self.failures.get(ordinal, {})
+            for side, code in zip(SIDES, payload.codes.get(ordinal, ("", "")), strict=True):
+                failure = failed.get(side)
+                key = row[f"{side}_signature"] = failure and stored.add_signature(failure.signature)
+                if failure and code and failure.signature.outcome == Outcome.MISCOMPILE:
+                    wrong.append(
+                        {**place, "ordinal": ordinal, "finished": bytes.fromhex(code), "signature": key}
+                    )
+            if failed:
+                stored.add_failure(ordinal, failed.get("head") or failed["base"])
+            rows.append(row | {"finding": to_jsonable_python(finding)})
         if rows:
-            conn.execute(insert(check_results).values(job_id=job_id, shard_id=payload.head_shard), rows)
+            conn.execute(insert(check_results).values(job_id=job_id), rows)
+        if wrong:
+            conn.execute(insert_or_ignore(conn, wrong_code), wrong)
         if self.unmeasured:  # the cause may be mended without either engine changing
             stop_reuse(conn, job_id)
+        elif payload.code_key:
+            reuse_as(conn, job_id, payload.code_key)
+        stored.store(conn)
 
 
 class TargetFindings(BaseModel):
@@ -95,5 +120,8 @@ class Check(Generic[O, S]):
     limits: Mapping[str, Limit[S]]
     """By their keys in the policy. Setting one turns the check on."""
     section: Callable[[Sequence[S]], Section]
+    is_default: bool = False
+    line_key: str = ""
+    """On a line of `changes`, in place of its name."""
     is_repeatable: bool = True
     """Whether the same shards always give the same findings, so that comparisons can share them."""

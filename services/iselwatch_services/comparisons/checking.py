@@ -2,45 +2,53 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, select, true
+from sqlalchemy import Connection, case, false, func, select, true
 
 from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, S
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import BOTH_GOOD, SAME_CODE, Pairs, head
+from iselwatch_services.comparisons.pairs import OTHER_CODE, OTHER_SELECTION, Pairs, base, head
 from iselwatch_services.fleet.engines import register_engine
 from iselwatch_services.queue.jobs import JobState
 from iselwatch_services.queue.types import JobSpec
 from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.results import of_function
-from iselwatch_services.store.schema import check_results, corpus_modules, functions, jobs, modules, shards
+from iselwatch_services.store.bulk import batches
+from iselwatch_services.store.schema import check_results, corpus_modules, functions, jobs, modules
 
 NO_WORKER = "no worker had the engines"
-_PAIRS = {AppliesTo.ALL: true(), AppliesTo.CHANGED: ~SAME_CODE}
 
 
 def check_jobs(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> list[JobSpec]:
     base_id, head_id = (
         register_engine(conn, run.engine.identity) for run in (comparison.base, comparison.head)
     )
-    return [check.job.spec(job, head_id, base_id) for _, job in _plan(conn, comparison, check)]
+    planned = [job for _, job in _plan(conn, comparison, check)]
+    keys = batches([job.code_key for job in planned if job.code_key])
+    done = {key for batch in keys for key in conn.scalars(select(jobs.c.key).where(jobs.c.key.in_(batch)))}
+    return [
+        replace(check.job.spec(job, head_id, base_id), done_as=job.code_key if job.code_key in done else None)
+        for job in planned
+    ]
 
 
 def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, S]) -> list[S]:
     ours = select(*jobs.c["id", "payload", "state", "output", "error"]).where(jobs.c.kind == check.job.name)
-    ended = {job.payload["head_shard"]: job for job in conn.execute(ours.where(comparison.owner.jobs))}
+    ended = {_place(CheckJob(**job.payload)): job for job in conn.execute(ours.where(comparison.owner.jobs))}
     summaries = {target.target: check.summary(target=target.name) for target in comparison.head.targets}
-    batches, everything = defaultdict(list), 0
+    outputs, everything = defaultdict(list), 0
     for path, planned in _plan(conn, comparison, check):
-        summary, job = summaries[planned.target], ended.get(planned.head_shard)
+        summary, job = summaries[planned.target], ended.get(_place(planned))
         if job and job.state == JobState.DONE:
             rows = conn.execute(_FINDINGS.where(check_results.c.job_id == job.id)).all()
             output = check.job.output(**job.output, findings={row.ordinal: row.finding for row in rows})
             places = {
                 r.ordinal: FunctionRef(module=path, function=r.name, target=summary.target) for r in rows
             }
-            batches[planned.target].append(Batch(output, places))
+            outputs[planned.target].append(Batch(output, places))
             reasons = Counter(output.unmeasured.values())
         else:
             reasons = Counter({f"its job was lost: {job.error}" if job else NO_WORKER: len(planned.ordinals)})
@@ -48,16 +56,19 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
         summary.functions += len(planned.ordinals) - reasons.total()
         everything += len(planned.ordinals)
     for spec, summary in summaries.items():
-        check.summarize(summary, batches[spec], everything)
+        check.summarize(summary, outputs[spec], everything)
     return list(summaries.values())
 
 
 _FINDINGS = (
     select(*check_results.c["ordinal", "finding"], functions.c.name)
-    .join_from(check_results, shards, shards.c.id == check_results.c.shard_id)
-    .join(functions, of_function(functions, shards, check_results))
+    .join_from(check_results, functions, of_function(functions, check_results, check_results))
     .order_by(check_results.c.ordinal)
 )
+
+
+def _place(job: CheckJob) -> tuple[int, str, int]:
+    return job.module, job.target, job.ordinals[0]
 
 
 def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> Iterator[tuple[str, CheckJob]]:
@@ -67,24 +78,41 @@ def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> I
         row.id: row.parts
         for row in conn.execute(select(*modules.c["id", "parts"]).where(modules.c.id.in_(ours)))
     }
-    pairs = Pairs(comparison.base, comparison.head)
-    chosen = (
-        select(*pairs.shards.c["path", "module_id", "target", "base_id", "id"], head.c.ordinal)
-        .select_from(pairs.joined)
-        .where(BOTH_GOOD, _PAIRS[check.applies_to])
+    pairs, is_by_code = (
+        Pairs(comparison.base, comparison.head, comparison.owner),
+        check.applies_to == AppliesTo.NEW_CODE,
     )
-    ordinals = defaultdict(list)
-    for *shard, ordinal in conn.execute(chosen.order_by(*pairs.order)):
-        ordinals[tuple(shard)].append(ordinal)
-    for (path, module_id, target, base_shard, head_shard), found in ordinals.items():
+    have_code = base.c.finished.is_not(None) & head.c.finished.is_not(None)
+    is_judged = func.coalesce(base.c.late, base.c.outcome).not_in((Outcome.PARSE_ERROR, Outcome.LOST))
+    applies = {
+        AppliesTo.ALL: ~pairs.base_fails,
+        AppliesTo.CHANGED: ~pairs.base_fails & case((have_code, OTHER_CODE), else_=OTHER_SELECTION),
+        AppliesTo.NEW_CODE: head.c.finished.is_not(None)
+        & case((pairs.base_fails, is_judged), else_=OTHER_CODE),
+    }[check.applies_to]
+    chosen = (
+        select(*pairs.shards.c["path", "module_id", "target", "id"], head.c.ordinal)
+        .add_columns(case((~pairs.base_fails, base.c.finished)).label("base"), head.c.finished)
+        .select_from(pairs.joined)
+        .where(~pairs.head_fails, applies, true() if pairs.are_finished or not is_by_code else false())
+    )
+    by_shard: defaultdict[tuple[Any, ...], dict[int, tuple[str, str]]] = defaultdict(dict)
+    for *shard, ordinal, before, after in conn.execute(chosen.order_by(*pairs.order)):
+        by_shard[tuple(shard)][ordinal] = (before or b"").hex(), (after or b"").hex()
+    for (path, module_id, target, _), codes in by_shard.items():
         job = CheckJob(
             module=module_id,
             whole=len(parts[module_id]) == 1,
             target=target,
-            ordinals=found,
-            base_shard=base_shard,
-            head_shard=head_shard,
+            ordinals=list(codes),
             comparison=None if check.is_repeatable else comparison.id,
             **comparison.head.options.limits,
         )
+        if is_by_code:
+            job.codes, job.unmatched = (
+                codes,
+                [ordinal for ordinal, (before, _) in codes.items() if not before],
+            )
+            job.code_key = check.job.spec(job).key if comparison.head.options.use_cache else None
+            job.comparison = None if job.code_key else comparison.id
         yield path, job

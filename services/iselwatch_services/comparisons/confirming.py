@@ -5,18 +5,19 @@ from collections import defaultdict
 from sqlalchemy import Connection, select, update
 
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import Pairs, base, head, head_failure
+from iselwatch_services.comparisons.pairs import Pairs, head, head_failure
 from iselwatch_services.fleet.engines import register_engine
 from iselwatch_services.queue.jobs import stop_reuse
 from iselwatch_services.queue.types import EngineJob, JobSpec, JobType, Output
-from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.results import of_function, of_result
 from iselwatch_services.store.schema import failures, functions
 
 
 class ConfirmJob(EngineJob):
     shard: int
-    cases: dict[int, tuple[str, str]]  # the function's name and its case, by ordinal
+    cases: dict[
+        int, tuple[str, str, bool]
+    ]  # the function's name, its case and whether it is late, by ordinal
 
 
 class Confirmation(Output):
@@ -37,7 +38,7 @@ CONFIRM = JobType("confirm", ConfirmJob, Confirmation, "iselwatch_workers.jobs.c
 
 
 def confirmations(conn: Connection, comparison: Comparison) -> list[JobSpec]:
-    pairs = Pairs(comparison.base, comparison.head)
+    pairs = Pairs(comparison.base, comparison.head, comparison.owner)
     unconfirmed = (
         select(
             head.c.shard_id,
@@ -45,15 +46,16 @@ def confirmations(conn: Connection, comparison: Comparison) -> list[JobSpec]:
             pairs.shards.c.target,
             functions.c.name,
             head_failure.c.case_digest,
+            head.c.late,
         )
         .select_from(pairs.joined.join(head_failure, of_result(head_failure, head)))
         .join(functions, of_function(functions, pairs.shards, head))
-        .where(base.c.signature.is_(None), head.c.outcome.not_in((Outcome.OK, Outcome.LOST)))
+        .where(~pairs.base_fails, pairs.head_fails, ~head.c.suspect, head_failure.c.case_digest.is_not(None))
         .where(~head_failure.c.confirmed, ~head_failure.c.flaky)
     )
-    cases: defaultdict[tuple[int, str], dict[int, tuple[str, str]]] = defaultdict(dict)
-    for shard_id, ordinal, target, name, case in conn.execute(unconfirmed):
-        cases[shard_id, target][ordinal] = name, case
+    cases: defaultdict[tuple[int, str], dict[int, tuple[str, str, bool]]] = defaultdict(dict)
+    for shard_id, ordinal, target, name, case, late in conn.execute(unconfirmed):
+        cases[shard_id, target][ordinal] = name, case, late is not None
     engine_id, limits = register_engine(conn, comparison.head.engine.identity), comparison.head.options.limits
     return [
         CONFIRM.spec(ConfirmJob(shard=shard_id, target=target, cases=found, **limits), engine_id)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from iselwatch_services.results.listings import load_body, without_details
+from iselwatch_services.results.listings import load_body, load_code, without_details
 from iselwatch_services.results.records import DETAIL
 
 _NAME = re.compile(r"%\d+|bb\.\d+")
@@ -17,8 +17,19 @@ _LONG = 2000  # lines; from here on, exact matching is too slow
 
 
 def diff_of(conn: Connection, row: Any) -> str:
-    """A unified diff of the two canonical listings, without its file header."""
+    """A unified diff of the two listings, without its file header; if they are alike, of the code."""
+    if not row.other_selection:
+        return code_diff_of(conn, row)
     return diff_listings(conn, (row.base_listing, row.head_listing), (row.base_detail, row.head_detail))
+
+
+def code_diff_of(conn: Connection, row: Any) -> str:
+    return diff_codes(conn, (row.base_finished, row.head_finished))
+
+
+def diff_codes(conn: Connection, digests: Sequence[bytes], context: int = 2) -> str:
+    before, after = (load_code(conn, digest).splitlines() for digest in digests)
+    return "\n".join(aligned_diff(before, after, context))
 
 
 def diff_listings(

@@ -7,16 +7,25 @@ from iselwatch_services.checks.check import Check, Growth
 from iselwatch_services.comparisons.models import Breach, Report
 from iselwatch_services.comparisons.policy import Limits, Policy
 from iselwatch_services.comparisons.verdict import Gap, decide
+from iselwatch_services.results.outcomes import Stage
 
 
-def judge(report: Report, policy: Policy, checks: Sequence[Check[Any, Any]], *, lost_checks: bool) -> None:
+def judge(
+    report: Report,
+    policy: Policy,
+    checks: Sequence[Check[Any, Any]],
+    also_occurring: set[str],
+    *,
+    lost_checks: bool,
+) -> None:
     """Fill in the gate and the verdict. An excused failure still counts as a new failure."""
     gate, limits = report.gate, policy.limits
     occurring = {key for target in report.head.targets if target.totals for key in target.totals.signatures}
+    occurring |= {group.signature for group in report.new_failures} | also_occurring
     gate.excused = sum(group.count for group in report.new_failures if group.known)
     gate.no_longer_occurring = [entry for entry in policy.known_failure if entry.signature not in occurring]
     gate.breaches = list(_breaches(report, limits, checks))
-    gate.unchecked = [
+    gate.unchecked = list(_unchecked_in_code(report, policy)) + [
         key
         for check in checks
         for key in check.limits
@@ -31,9 +40,23 @@ def judge(report: Report, policy: Policy, checks: Sequence[Check[Any, Any]], *, 
         "nothing could be compared": not report.counts.compared,
     }
     gate.doubts = [doubt for doubt, holds in doubts.items() if holds]
+    breached = bool(gate.breaches) or any(each.forbidden for each in report.new_symbols)
     report.verdict = decide(
-        report.counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=bool(gate.breaches)
+        report.counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=breached
     )
+
+
+def _unchecked_in_code(report: Report, policy: Policy) -> Iterator[str]:
+    is_finished, limits = Stage.FINISH in report.stages, policy.limits
+    if policy.forbidden_calls and not is_finished:
+        yield "forbidden_calls"
+    if not is_finished or any(size.unmeasured for size in report.sizes):
+        yield from (
+            key for key in ("bytes_percent", "function_bytes_percent") if getattr(limits, key) is not None
+        )
+    has_frames = is_finished and all(s.head_frame_bytes is not None or not s.functions for s in report.sizes)
+    if limits.frame_bytes_percent is not None and not has_frames:
+        yield "frame_bytes_percent"
 
 
 def _breaches(report: Report, limits: Limits, checks: Sequence[Check[Any, Any]]) -> Iterator[Breach]:
@@ -55,6 +78,19 @@ def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tupl
         if worst := t.steepest_growth:
             ratio = worst.head_instructions / max(1, worst.base_instructions)
             yield "function_instructions_percent", t.target, Growth(ratio, worst)
+    for s in report.sizes:
+        yield "bytes_percent", s.target, Growth(s.head_bytes / max(1, s.base_bytes))
+        yield (
+            "frame_bytes_percent",
+            s.target,
+            Growth((s.head_frame_bytes or 0) / max(1, s.base_frame_bytes or 0)),
+        )
+        if grown := s.steepest_growth:
+            yield (
+                "function_bytes_percent",
+                s.target,
+                Growth(grown.head_bytes / max(1, grown.base_bytes), grown),
+            )
     for check in checks:
         for key, limit in check.limits.items():
             for found in getattr(report, check.key):

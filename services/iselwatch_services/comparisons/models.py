@@ -3,17 +3,18 @@
 from datetime import datetime
 from enum import StrEnum
 from types import GenericAlias
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from iselwatch_services.checks.catalog import CHECKS
+from iselwatch_services.checks.check import TargetFindings
 from iselwatch_services.checks.fields import with_fields
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.queue.jobs import Owner
 from iselwatch_services.results.functions import FunctionRef
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.models import Run
 from iselwatch_services.signatures.catalog import FailureGroup, SignatureInfo
 
@@ -70,11 +71,14 @@ class KindChange(BaseModel):
 class Shift(BaseModel):
     functions: int = 0
     instructions: int = 0
+    bytes: int = 0
 
 
 class InstructionChange(FunctionRef):
     base_instructions: int
     head_instructions: int
+    base_bytes: int | None = None
+    head_bytes: int | None = None
 
 
 class TargetComparison(BaseModel):
@@ -82,12 +86,42 @@ class TargetComparison(BaseModel):
     counts: Counts
     base_instructions: int = Field(description="Over the functions that both sides selected.")
     head_instructions: int
-    helped: Shift
+    helped: Shift = Field(description="By bytes where both sides have them, like the next three.")
     hurt: Shift
     most_helped: list[InstructionChange]
     most_hurt: list[InstructionChange]
     steepest_growth: InstructionChange | None = Field(None, description="Relative to its size.")
     new_libcalls: dict[str, int] = Field(description="How many functions make each call only in head.")
+
+
+class SizeChange(FunctionRef):
+    base_bytes: int
+    head_bytes: int
+
+
+class TargetSize(TargetFindings):
+    """Over the functions that both sides finished."""
+
+    base_bytes: int = 0
+    head_bytes: int = 0
+    grew: int = 0
+    shrank: int = 0
+    most_grown: list[SizeChange] = []
+    steepest_growth: SizeChange | None = Field(None, description="Relative to its size.")
+    base_frame_bytes: int | None = None
+    head_frame_bytes: int | None = None
+    base_spills: int | None = None
+    head_spills: int | None = None
+
+
+class NewSymbol(BaseModel):
+    """An undefined symbol that head's code needs, where base's did not."""
+
+    target: str
+    symbol: str
+    forbidden: bool
+    count: int
+    functions: list[FunctionRef] = Field(description="The first 100 at most.")
 
 
 class ChangeGroup(BaseModel):
@@ -97,6 +131,7 @@ class ChangeGroup(BaseModel):
     count: int
     instructions: int = Field(description="The net change over the group.")
     smallest: InstructionChange
+    only_code: bool = Field(False, description="Selection is the same, and the diff is of the finished code.")
     diff: str
 
 
@@ -128,6 +163,7 @@ class Report(BaseModel):
     comparison: int
     verdict: Verdict
     counts: Counts
+    stages: list[Stage] = Field([Stage.SELECTION], description="Those that both sides were judged on.")
     not_compared: dict[Gap, int]
     base: Run
     head: Run
@@ -138,6 +174,8 @@ class Report(BaseModel):
     fixes: list[PairGroup]
     kind_changes: list[KindChange]
     targets: list[TargetComparison]
+    sizes: list[TargetSize] = []
+    new_symbols: list[NewSymbol] = []
     changes: list[ChangeGroup] = Field(description="The 50 largest groups of each target.")
     change_groups: int = Field(description="How many groups there are in all.")
     suspects: list[MarkedFunction] = Field(description="The first 100 at most.")
@@ -149,15 +187,30 @@ class Report(BaseModel):
     gate: Gate = Gate()
 
 
-@with_fields((check.name, Any, Field(None, description="What that check found.")) for check in CHECKS)
+@with_fields(
+    (check.line_key or check.name, Any, Field(None, description="What that check found.")) for check in CHECKS
+)
 class Pair(FunctionRef):
     change: Change
     gap: Gap | None
     flaky: bool = Field(False, description="The failure did not always repeat.")
-    base_outcome: Outcome
+    stage: Stage | None = Field(None, description="Of head's failure, or else of base's.")
+    differs: list[Literal["selection", "code"]] = []
+    base_outcome: Outcome = Field(description="At whichever stage failed, like the next three.")
     head_outcome: Outcome
     base_signature: str | None
     head_signature: str | None
     base_instructions: int | None
     head_instructions: int | None
+    base_bytes: int | None = None
+    head_bytes: int | None = None
+    new_symbols: list[str] = []
     diff: str | None = Field(None, description="Only with `diff`.")
+    code_diff: str | None = Field(None, description="Only with `code_diff`.")
+
+    @property
+    def growth(self) -> int:
+        """In bytes if both sides have them, or else in instructions."""
+        if self.base_bytes is None or self.head_bytes is None:
+            return (self.head_instructions or 0) - (self.base_instructions or 0)
+        return self.head_bytes - self.base_bytes

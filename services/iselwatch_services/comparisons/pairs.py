@@ -4,15 +4,16 @@ from collections import defaultdict
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import CTE, ColumnElement, Connection, Join, func, select, tuple_
+from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Join, case, func, select, tuple_
 
 from iselwatch_services.checks.catalog import CHECKS
-from iselwatch_services.comparisons.diffs import diff_of
+from iselwatch_services.checks.check import SIDES
+from iselwatch_services.comparisons.diffs import code_diff_of, diff_of
 from iselwatch_services.comparisons.models import Pair
-from iselwatch_services.comparisons.verdict import Change, Gap, Side, classify
+from iselwatch_services.comparisons.verdict import FAILING, Change, Gap, Side, classify
 from iselwatch_services.paging import Page, Paging, Phrase, page_of
 from iselwatch_services.queue.jobs import Owner
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_EXECUTION, stage_of
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.results import cursor_of, of_function, of_result, search
 from iselwatch_services.store.database import AnyRow, AnySelect
@@ -38,11 +39,14 @@ base_listing = listings.alias("base_listing")
 head_listing = listings.alias("head_listing")
 
 # A run of the first pipeline has no details, and then the rest decides.
-SAME_CODE = func.coalesce(
-    (base.c.code == head.c.code) & func.coalesce(base.c.detail == head.c.detail, True), False
+OTHER_SELECTION = func.coalesce(
+    (base.c.code != head.c.code) | func.coalesce(base.c.detail != head.c.detail, False), False
 )
-BOTH_GOOD = base.c.signature.is_(None) & head.c.signature.is_(None)
-UNCHANGED = SAME_CODE & BOTH_GOOD
+OTHER_CODE = func.coalesce(base.c.finished != head.c.finished, False)
+_OF_RESULTS = (
+    *("shard_id", "outcome", "instructions", "listing", "detail", "suspect", "fell_back"),
+    *("finished", "bytes", "needs"),
+)
 
 
 class PairQuery(Paging):
@@ -51,48 +55,66 @@ class PairQuery(Paging):
     module: Phrase | None = None
     function: Phrase | None = None
     signature: Phrase | None = Field(None, description="On either side.")
-    diff: bool = Field(False, description="Add the diff of each changed function.")
+    diff: bool = Field(
+        False, description="Add the diff of the selection, or if that is the same, of the code."
+    )
+    code_diff: bool = Field(False, description="Add the diff of the finished code.")
 
 
 class Pairs:
     """Results are a pair when path, module content, function and target all agree."""
 
-    def __init__(self, base_run: Run, head_run: Run) -> None:
-        self.base_run = base_run
-        self.head_run = head_run
-        self.shards = _paired_shards(base_run, head_run)
+    def __init__(self, base_run: Run, head_run: Run, owner: Owner) -> None:
+        """The failures that the checks of `owner` found count too."""
+        self.owner, self.base_run, self.head_run = owner, base_run, head_run
+        self.are_finished = self.base_run.options.finish and self.head_run.options.finish
+        self.shards = _paired_shards(self.base_run, self.head_run)
         self.joined: Join = self.shards.join(head, head.c.shard_id == self.shards.c.id).join(
             base, (base.c.shard_id == self.shards.c.base_id) & (base.c.ordinal == head.c.ordinal)
         )
         self.order = (self.shards.c.position, self.shards.c.target, head.c.ordinal)
+        self.base_fails, self.head_fails = self._fails(base, head), self._fails(head, base)
+        self.unchanged = ~(OTHER_SELECTION | OTHER_CODE | self.base_fails | self.head_fails)
+        self._found = _failures_of_checks(owner)
+
+    def _fails(self, side: FromClause, other: FromClause) -> ColumnElement[bool]:
+        """In its run, at a stage that the other side has too. Execution is the comparison's own."""
+        counts: ColumnElement[bool] = side.c.late.is_(None)
+        if self.are_finished:
+            has_stage = other.c.finished.is_not(None) | other.c.signature.is_not(None)
+            counts |= side.c.late.not_in(OF_EXECUTION) & has_stage
+        return side.c.signature.is_not(None) & counts
 
     def select(self) -> AnySelect:
         """Every pair, with what `change_of` needs."""
+        found = self._found
+        its_own = (found.c.module_id == self.shards.c.module_id) & (found.c.target == self.shards.c.target)
         joined = (
             self.joined.outerjoin(functions, of_function(functions, self.shards, head))
             .outerjoin(base_failure, of_result(base_failure, base))
             .outerjoin(head_failure, of_result(head_failure, head))
+            .outerjoin(found, its_own & (found.c.ordinal == head.c.ordinal))
         )
-        of_results = (
-            "shard_id",
-            "outcome",
-            "signature",
-            "instructions",
-            "listing",
-            "detail",
-            "suspect",
-            "fell_back",
-        )
+        failing = [
+            func.coalesce(case((fails, side.c[name])), found.c[label]).label(label)
+            for side, fails in ((base, self.base_fails), (head, self.head_fails))
+            for name in ("signature", "late")
+            for label in [f"{side.name}_{name}"]
+        ]
+        is_flaky = (self.head_fails & head_failure.c.flaky) | (self.base_fails & base_failure.c.flaky)
         return select(
-            *self.shards.c["position", "path", "target"],
+            *self.shards.c["position", "path", "target", "module_id"],
             head.c.ordinal,
             *functions.c["name", "ir_instructions"],
-            *(side.c[name].label(f"{side.name}_{name}") for side in (base, head) for name in of_results),
-            SAME_CODE.label("same_code"),
-            func.coalesce(head_failure.c.flaky, base_failure.c.flaky, False).label("flaky"),
+            *(side.c[name].label(f"{side.name}_{name}") for side in (base, head) for name in _OF_RESULTS),
+            *failing,
+            found.c.job_id.label("check_id"),
+            OTHER_SELECTION.label("other_selection"),
+            OTHER_CODE.label("other_code"),
+            func.coalesce(is_flaky, False).label("flaky"),
         ).select_from(joined)
 
-    def page(self, conn: Connection, query: PairQuery, comparison: Owner) -> Page[Pair]:
+    def page(self, conn: Connection, query: PairQuery) -> Page[Pair]:
         is_dense = query.change in (None, Change.CHANGED, Change.UNCHANGED)
         rows = search(
             conn,
@@ -102,13 +124,16 @@ class Pairs:
             query.limit + 1,
             cursor=query.cursor,
             is_rare=not is_dense or query.function is not None or query.signature is not None,
-            keep=lambda row: query.change in (None, counted_as(change_of(row))),
+            keep=lambda row: (
+                query.change in (None, counted_as(change_of(row)))
+                and (query.signature is None or query.signature in (row.base_signature, row.head_signature))
+            ),
         )
-        findings = _findings(conn, comparison, {row.head_shard_id for row in rows})
+        findings = _findings(conn, self.owner, {row.module_id for row in rows})
         return page_of(
             rows,
             query.limit,
-            lambda row: self._pair(conn, row, query.diff, findings[row.head_shard_id, row.ordinal]),
+            lambda row: self._pair(conn, row, query, findings[row.module_id, row.target, row.ordinal]),
             lambda row: cursor_of(self.head_run, row),
         )
 
@@ -119,43 +144,42 @@ class Pairs:
             (functions.c.name, query.function),
         ]
         conditions = [column == value for column, value in equal if value is not None]
-        conditions.append(UNCHANGED if query.change == Change.UNCHANGED else ~UNCHANGED)
+        conditions.append(self.unchanged if query.change == Change.UNCHANGED else ~self.unchanged)
         # These only rule out whole shards early. IS TRUE keeps PostgreSQL from making a slow join of one.
-        ours, theirs = self.shards.c.id, self.shards.c.base_id
-        failing = select(results.c.shard_id).where(results.c.signature.is_not(None))
         if query.function is not None:
             named = select(functions.c.module_id).where(functions.c.name == query.function).correlate(None)
             conditions.append(self.shards.c.module_id.in_(named).is_(True))
-        if query.change == Change.NOT_COMPARED:
-            gaps = signatures.c.outcome.in_((Outcome.LOST, Outcome.PARSE_ERROR))
-            unjudged = failing.where(results.c.signature.in_(select(signatures.c.signature).where(gaps)))
-            conditions.append(ours.in_(unjudged) | theirs.in_(unjudged))
-        if query.change in (Change.NEW_FAILURE, Change.STILL_FAILING):
-            conditions += [ours.in_(failing).is_(True), head.c.signature.is_not(None)]
-        if query.change in (Change.FIXED, Change.STILL_FAILING):
-            conditions += [theirs.in_(failing).is_(True), base.c.signature.is_not(None)]
-        if query.change in (Change.NEW_FAILURE, Change.FIXED):
-            conditions.append(base.c.signature.is_(None) | head.c.signature.is_(None))
-        if query.signature is not None:
-            having = failing.where(results.c.signature == query.signature)
-            conditions.append(ours.in_(having) | theirs.in_(having))
-            conditions.append((base.c.signature == query.signature) | (head.c.signature == query.signature))
+        if query.signature is not None or query.change not in (None, Change.CHANGED, Change.UNCHANGED):
+            key = results.c.signature
+            failing = select(results.c.shard_id).where(
+                key == query.signature if query.signature else key.is_not(None)
+            )
+            checked = self.shards.c.module_id.in_(select(self._found.c.module_id).correlate(None))
+            conditions.append(self.shards.c.id.in_(failing) | self.shards.c.base_id.in_(failing) | checked)
+            conditions.append(self.base_fails | self.head_fails | self._found.c.job_id.is_not(None))
         return conditions
 
-    def _pair(self, conn: Connection, row: AnyRow, with_diff: bool, findings: dict[str, Any]) -> Pair:
+    def _pair(self, conn: Connection, row: AnyRow, query: PairQuery, findings: dict[str, Any]) -> Pair:
         change = change_of(row)
         sides = {
             f"{side}_{name}": getattr(row, f"{side}_{name}")
-            for side in ("base", "head")
-            for name in ("outcome", "signature", "instructions")
+            for side in SIDES
+            for name in ("signature", "instructions", "bytes")
         }
+        late = row.head_late if row.head_signature else row.base_late
         return Pair(
             module=row.path,
             function=row.name,
             target=self.head_run.target_name(row.target),
             change=counted_as(change),
             gap=change if isinstance(change, Gap) else None,
-            diff=diff_of(conn, row) if with_diff and change == Change.CHANGED else None,
+            stage=stage_of(late) if change in FAILING else None,
+            differs=[*["selection"] * row.other_selection, *["code"] * row.other_code],
+            base_outcome=row.base_late or row.base_outcome,
+            head_outcome=row.head_late or row.head_outcome,
+            new_symbols=new_symbols(row) if self.are_finished else [],
+            diff=diff_of(conn, row) if query.diff and (row.other_selection or row.other_code) else None,
+            code_diff=code_diff_of(conn, row) if query.code_diff and row.other_code else None,
             flaky=row.flaky,
             **sides,
             **findings,
@@ -163,24 +187,50 @@ class Pairs:
 
 
 def change_of(row: Any) -> Change | Gap:
-    before = Side(row.base_outcome, row.base_signature is not None)
-    return classify(before, Side(row.head_outcome, row.head_signature is not None), same_code=row.same_code)
+    before = Side(row.base_late or row.base_outcome, row.base_signature is not None)
+    after = Side(row.head_late or row.head_outcome, row.head_signature is not None)
+    return classify(before, after, same_code=not (row.other_selection or row.other_code))
 
 
 def counted_as(change: Change | Gap) -> Change:
     return Change.NOT_COMPARED if isinstance(change, Gap) else change
 
 
+def new_symbols(row: Any) -> list[str]:
+    """What head's code needs, and base's did not. A function that base failed on needed nothing."""
+    if row.head_needs in (None, row.base_needs) or not (row.base_finished or change_of(row) in FAILING):
+        return []
+    return sorted(set(row.head_needs.split("\n")) - set((row.base_needs or "").split("\n")))
+
+
 def _findings(
-    conn: Connection, comparison: Owner, shard_ids: set[int]
-) -> defaultdict[tuple[int, int], dict[str, Any]]:
-    """What each check found, by head's shard and ordinal."""
-    names = {check.job.name: check.name for check in CHECKS}
+    conn: Connection, comparison: Owner, module_ids: set[int]
+) -> defaultdict[tuple[int, str, int], dict[str, Any]]:
+    """What each check found, by module, target and ordinal."""
+    keys = {check.job.name: check.line_key or check.name for check in CHECKS}
     query = select(check_results, jobs.c.kind).join(jobs).where(comparison.jobs)
-    found: defaultdict[tuple[int, int], dict[str, Any]] = defaultdict(dict)
-    for row in conn.execute(query.where(check_results.c.shard_id.in_(shard_ids), jobs.c.kind.in_(names))):
-        found[row.shard_id, row.ordinal][names[row.kind]] = row.finding
+    found: defaultdict[tuple[int, str, int], dict[str, Any]] = defaultdict(dict)
+    for row in conn.execute(query.where(check_results.c.module_id.in_(module_ids), jobs.c.kind.in_(keys))):
+        found[row.module_id, row.target, row.ordinal][keys[row.kind]] = row.finding
     return found
+
+
+def _failures_of_checks(comparison: Owner) -> CTE:
+    place, columns = check_results.c["module_id", "target", "ordinal"], []
+    for side in SIDES:
+        key = check_results.c[f"{side}_signature"]
+        outcome = select(signatures.c.outcome).where(signatures.c.signature == key).scalar_subquery()
+        columns += [func.max(key).label(key.name), func.max(outcome).label(f"{side}_late")]
+    return (
+        select(*place, *columns, func.max(jobs.c.id).label("job_id"))
+        .join_from(check_results, jobs)
+        .where(
+            comparison.jobs, func.coalesce(*check_results.c["base_signature", "head_signature"]).is_not(None)
+        )
+        .group_by(*place)
+        .cte("found")
+        .prefix_with("MATERIALIZED")
+    )
 
 
 def _paired_shards(base_run: Run, head_run: Run) -> CTE:

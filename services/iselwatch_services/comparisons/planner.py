@@ -24,6 +24,7 @@ from iselwatch_services.runs import models as run_models
 from iselwatch_services.runs import planner as run_planner
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run, RunState
+from iselwatch_services.signatures.history import known_miscompiles
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import Database, Lock, now
 from iselwatch_services.store.schema import comparisons, jobs, runs, workers
@@ -153,7 +154,8 @@ def _report(
     report.gate.policy = asked.policy_name
     for check in checks:
         setattr(report, check.key, summarize_check(conn, comparison, check))
-    judge(report, policy, checks, lost_checks=has_jobs(conn, comparison.owner, _LOST_CHECK))
+    wrong = {key for found in known_miscompiles(conn, [comparison.head.id]).values() for key in found}
+    judge(report, policy, checks, wrong, lost_checks=has_jobs(conn, comparison.owner, _LOST_CHECK))
     return report
 
 

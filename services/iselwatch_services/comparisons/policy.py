@@ -45,6 +45,9 @@ class Limits(BaseModel):
 
     instructions_percent: Percent | None = Field(None, description="Of one target's total.")
     function_instructions_percent: Percent | None = Field(None, description="Of any one function.")
+    bytes_percent: Percent | None = Field(None, description="Of one target's object code.")
+    function_bytes_percent: Percent | None = Field(None, description="Of any one function's.")
+    frame_bytes_percent: Percent | None = Field(None, description="Of one target's stack frames together.")
     unreadable_percent: Percent | None = Field(
         None, description="No growth, but the share of all functions that base may be unable to read."
     )
@@ -54,7 +57,13 @@ class Policy(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     known_failure: list[KnownFailure] = Field([], max_length=10_000)
+    forbidden_calls: list[Glob] = Field(
+        [], max_length=10_000, description="No function may newly need these."
+    )
     limits: Limits = Limits()
+
+    def forbids(self, symbol: str) -> bool:
+        return any(fnmatchcase(symbol, glob) for glob in self.forbidden_calls)
 
     @field_validator("known_failure")
     @classmethod
@@ -67,7 +76,7 @@ class Policy(BaseModel):
         return entries
 
 
-@with_fields((check.name, bool, Field(False, description=check.help)) for check in CHECKS)
+@with_fields((check.name, bool, Field(check.is_default, description=check.help)) for check in CHECKS)
 class Checks(BaseModel):
     """What a comparison does beyond pairing results."""
 
@@ -75,6 +84,7 @@ class Checks(BaseModel):
 
     policy: Policy | None = Field(None, description="By default, the one that is stored with head's corpus.")
     policy_name: Phrase | None = Field(None, description="What the report calls it.")
+    size: bool = Field(False, description="Sizes are reported with or without it.")
 
     def wants(self, check: Check[Any, Any]) -> bool:
         limits = (self.policy or Policy()).limits

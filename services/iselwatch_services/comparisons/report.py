@@ -19,7 +19,6 @@ from iselwatch_services.comparisons.models import (
     TargetComparison,
 )
 from iselwatch_services.comparisons.pairs import (
-    UNCHANGED,
     Pairs,
     base,
     base_failure,
@@ -31,13 +30,20 @@ from iselwatch_services.comparisons.pairs import (
     head_listing,
 )
 from iselwatch_services.comparisons.policy import KnownFailure, Policy
-from iselwatch_services.comparisons.tallies import Group, Leaders, TargetTally, largest_first
+from iselwatch_services.comparisons.sizes import Sizes
+from iselwatch_services.comparisons.tallies import (
+    LISTED_FUNCTIONS,
+    Group,
+    Leaders,
+    TargetTally,
+    largest_first,
+)
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.outcomes import OF_EXECUTION, Stage
 from iselwatch_services.signatures.catalog import failure_example, load_signatures
 from iselwatch_services.store.schema import failures
 
-LISTED_FUNCTIONS = 100
 GROUPS_PER_TARGET = 50
 DIFF_LINES = 200
 _OF_BASE = (Change.FIXED, Gap.UNREADABLE_BY_BASE)  # the failures that only base has
@@ -48,7 +54,9 @@ _Key = tuple[Change | Gap, str, KnownFailure | None]
 
 def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Report:
     """All but the checks and the gate."""
-    return _Builder(conn, Pairs(comparison.base, comparison.head), policy).build(comparison.id)
+    return _Builder(conn, Pairs(comparison.base, comparison.head, comparison.owner), policy).build(
+        comparison.id
+    )
 
 
 class _Builder:
@@ -56,7 +64,8 @@ class _Builder:
         self.known = defaultdict(list)
         for entry in policy.known_failure:
             self.known[entry.signature].append(entry)
-        self.conn = conn
+        self.conn, self.policy = conn, policy
+        self.sizes = Sizes(pairs, self._ref)
         self.pairs = pairs
         self.base_run, self.head_run = pairs.base_run, pairs.head_run
         self.names = {t.target: t.name for run in (self.base_run, self.head_run) for t in run.targets}
@@ -80,6 +89,9 @@ class _Builder:
             comparison=comparison_id,
             verdict=Verdict.UNDETERMINED,
             counts=counts,
+            stages=[Stage.SELECTION, *[Stage.FINISH] * self.pairs.are_finished],
+            sizes=self.sizes.by_target(self.conn),
+            new_symbols=self.sizes.symbols(self.policy),
             not_compared=dict(sorted((+self.gaps).items())),
             base=self.base_run,
             head=self.head_run,
@@ -127,7 +139,7 @@ class _Builder:
                     | head_failure.c.flaky
                 ).label("unstable"),
             )
-            .where(~UNCHANGED | base.c.fell_back | head.c.fell_back)
+            .where(~self.pairs.unchanged | base.c.fell_back | head.c.fell_back)
         )
         found = self.conn.execute(query.execution_options(yield_per=2000))
         with ThreadPoolExecutor(1) as reader:  # the database finds the next rows while these are counted
@@ -145,6 +157,7 @@ class _Builder:
             self.fallbacks.add(row, bool(row.head_fell_back) - bool(row.base_fell_back))  # new ones first
         if change == Change.UNCHANGED:
             return
+        self.sizes.add(row)
         tally = self.tallies[row.target]
         tally.counts[counted_as(change)] += 1
         if (instructions := row.head_instructions) is not None:
@@ -206,6 +219,8 @@ class _Builder:
             **dict(self._ref(row)),
             base_instructions=row.base_instructions,
             head_instructions=row.head_instructions,
+            base_bytes=row.base_bytes,
+            head_bytes=row.head_bytes,
         )
 
     def _failure_groups(self, change: Change | Gap) -> list[PairGroup]:
@@ -215,13 +230,18 @@ class _Builder:
         found = []
         for key, group in largest_first(groups):
             (_, signature, known), row = key, group.smallest
-            ours = {name: getattr(row, f"{side}_{name}") for name in ("shard_id", "outcome", "suspect")}
-            failure = select(failures).filter_by(shard_id=ours["shard_id"], ordinal=row.ordinal)
+            ours = {
+                name: getattr(row, f"{side}_{name}") for name in ("shard_id", "outcome", "late", "suspect")
+            }
+            keeper = row.check_id if ours["late"] in OF_EXECUTION else ours["shard_id"]
+            failure = select(failures).filter_by(shard_id=keeper, ordinal=row.ordinal)
             found.append(
                 PairGroup(
                     **dict(about[signature]),
                     count=group.count,
-                    smallest=failure_example(run, ours["outcome"], row, self.conn.execute(failure).one()),
+                    smallest=failure_example(
+                        run, ours["outcome"], ours["late"], row, self.conn.execute(failure).one()
+                    ),
                     functions=[self._ref(member) for member in self.members[key].rows()],
                     suspect=group.count * ours["suspect"],
                     flaky=group.marked,
@@ -266,10 +286,11 @@ class _Builder:
                 count=group.count,
                 instructions=group.marked,
                 smallest=self._sized(group.smallest),
+                only_code=only_code,
                 diff=_cut(diff_of(self.conn, group.smallest)),
             )
             for spec, tally in self.tallies.items()
-            for (removed, added), group in largest_first(tally.groups)[:GROUPS_PER_TARGET]
+            for (removed, added, only_code), group in largest_first(tally.groups)[:GROUPS_PER_TARGET]
         ]
 
 

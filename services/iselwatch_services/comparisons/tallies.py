@@ -8,6 +8,7 @@ from typing import Any
 from iselwatch_services.results.listings import opcode_difference
 
 EXTREMES = 10
+LISTED_FUNCTIONS = 100
 
 
 @dataclass
@@ -59,7 +60,7 @@ class TargetTally:
     most_hurt: Leaders = field(default_factory=lambda: Leaders(EXTREMES))
     steepest: Leaders = field(default_factory=lambda: Leaders(1))
     new_libcalls: Counter[str] = field(default_factory=Counter)
-    groups: defaultdict[tuple[tuple[str, ...], ...], Group] = field(
+    groups: defaultdict[tuple[tuple[str, ...], tuple[str, ...], bool], Group] = field(
         default_factory=lambda: defaultdict(Group)
     )
 
@@ -67,22 +68,19 @@ class TargetTally:
         before, after = row.base_instructions, row.head_instructions
         self.base_instructions += before
         self.head_instructions += after
-        if before != after:
-            shift, leaders = (
-                (self.helped, self.most_helped) if after < before else (self.hurt, self.most_hurt)
-            )
-            shift["functions"] += 1
-            shift["instructions"] += after - before
-            leaders.add(row, abs(after - before))
-            if after > before:
-                self.steepest.add(row, after / max(1, before))
+        in_bytes = None if None in (row.base_bytes, row.head_bytes) else row.head_bytes - row.base_bytes
+        if growth := after - before if in_bytes is None else in_bytes:
+            shift, leaders = (self.helped, self.most_helped) if growth < 0 else (self.hurt, self.most_hurt)
+            shift.update(functions=1, instructions=after - before, bytes=in_bytes or 0)
+            leaders.add(row, abs(growth))
+        if after > before:
+            self.steepest.add(row, after / max(1, before))
         if row.head_libcalls != row.base_libcalls:
             self.new_libcalls.update(
                 set(row.head_libcalls.splitlines()) - set(row.base_libcalls.splitlines())
             )
-        self.groups[opcode_difference(row.base_counts, row.head_counts)].add(
-            row, before + after, after - before
-        )
+        fewer, more = opcode_difference(row.base_counts, row.head_counts)
+        self.groups[fewer, more, not row.other_selection].add(row, before + after, after - before)
 
 
 def largest_first(groups: dict[Any, Group]) -> list[tuple[Any, Group]]:

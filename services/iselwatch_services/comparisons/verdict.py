@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome
 
 
 class Change(StrEnum):
@@ -15,6 +15,9 @@ class Change(StrEnum):
     CHANGED = "changed"
     UNCHANGED = "unchanged"
     NOT_COMPARED = "not_compared"
+
+
+FAILING = (Change.NEW_FAILURE, Change.FIXED, Change.STILL_FAILING)
 
 
 class Gap(StrEnum):
@@ -60,6 +63,8 @@ def classify(base: Side, head: Side, *, same_code: bool) -> Change | Gap:
         return Gap.LOST
     if base.outcome == Outcome.PARSE_ERROR:
         return Gap.UNREADABLE if head.outcome == Outcome.PARSE_ERROR else Gap.UNREADABLE_BY_BASE
+    if head.outcome in OF_EXECUTION and base.outcome not in OF_EXECUTION:
+        return Change.NEW_FAILURE  # a crash that became wrong code is no fix
     if base.has_failed:
         return Change.STILL_FAILING if head.has_failed else Change.FIXED
     if head.has_failed:

@@ -1,6 +1,7 @@
 """Putting work on the queue for an owner, and taking back work that nobody wants."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from sqlalchemy import (
     true,
     update,
 )
+from sqlalchemy.exc import IntegrityError
 
 from iselwatch_services.queue.types import JobSpec
 from iselwatch_services.store.bulk import batches, insert_or_ignore
@@ -157,6 +159,12 @@ def give_up(conn: Connection, which: ColumnElement[bool], reason: str) -> None:
         .where(in_state(JobState.QUEUED), which)
         .values(state=JobState.LOST, key=None, error=reason)
     )
+
+
+def reuse_as(conn: Connection, job_id: int, key: str) -> None:
+    """Give the job another key, unless one has that."""
+    with suppress(IntegrityError), conn.begin_nested():
+        conn.execute(update(jobs).where(jobs.c.id == job_id).values(key=key))
 
 
 def stop_reuse(conn: Connection, job_id: int) -> None:

@@ -38,9 +38,12 @@ class JobSpec:
     engine_id: int | None
     payload: dict[str, Any]
     partner_id: int | None = None  # a second engine that the same worker must have
+    done_as: str | None = None  # the key of a finished job that answers this one
 
     @property
     def key(self) -> str:
+        if self.done_as:
+            return self.done_as
         described = json.dumps([self.kind, self.engine_id, self.partner_id, self.payload], sort_keys=True)
         return KEY_PREFIX + hashlib.sha256(described.encode()).hexdigest()[:32]
 

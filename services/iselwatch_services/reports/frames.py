@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_RUNS
 from iselwatch_services.results.totals import Totals
 
-OUTCOMES = [outcome.value for outcome in Outcome]
-COUNTED = ["functions", *OUTCOMES, "instructions", "ir_instructions", "select_us"]
+OUTCOMES = [outcome.value for outcome in OF_RUNS]
+COUNTED = ["functions", *OUTCOMES, "instructions", "ir_instructions", "select_us", "bytes"]
 
 
 def frame_of(rows: Sequence[Sequence[object]], columns: Sequence[str]) -> pd.DataFrame:
@@ -17,8 +17,15 @@ def frame_of(rows: Sequence[Sequence[object]], columns: Sequence[str]) -> pd.Dat
 
 
 def totals_row(totals: Totals) -> list[int]:
-    outcomes = [totals.outcomes.get(outcome, 0) for outcome in OUTCOMES]
-    return [totals.functions, *outcomes, totals.instructions, totals.ir_instructions, totals.select_us]
+    outcomes = [totals.ends[outcome] for outcome in OUTCOMES]
+    return [
+        totals.functions,
+        *outcomes,
+        totals.instructions,
+        totals.ir_instructions,
+        totals.select_us,
+        totals.bytes,
+    ]
 
 
 def with_rates(frame: pd.DataFrame) -> pd.DataFrame:

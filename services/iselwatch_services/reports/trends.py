@@ -11,6 +11,7 @@ from iselwatch_services.reports.queries import (
     TrendQuery,
 )
 from iselwatch_services.reports.tables import Table
+from iselwatch_services.results.outcomes import stage_of
 from iselwatch_services.runs.lookups import function_results
 from iselwatch_services.runs.results import with_path
 from iselwatch_services.runs.series import OfSeries, Series, SeriesIndex, load_totals
@@ -80,11 +81,14 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
                 row.module,
                 found.targets[row.target],
                 row.run,
-                row.outcome,
+                row.late or row.outcome,
+                row.signature and stage_of(row.late).value,
                 row.instructions,
+                row.bytes,
                 row.select_us,
                 row.code,
                 row.detail,
+                row.finished and int.from_bytes(row.finished[:7]),
                 row.signature,
                 with_path(row.message, row.module),
             ]
@@ -100,19 +104,23 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
         "target",
         "run",
         "outcome",
+        "stage",
         "instructions",
+        "bytes",
         "select_us",
         "code",
         "detail",
+        "finished",
         "signature",
         "message",
     ]
     frame = frame_of(rows, ["column", "place", "version", *about]).sort_values(["module", "column", "place"])
-    frame = frame.astype({"code": "Int64", "detail": "Int64"})
-    differs = frame[["code", "detail"]].ne(frame.groupby(["module", "target"])[["code", "detail"]].shift())
-    frame["code"] = differs["code"] | differs["detail"].fillna(False)
+    digests = ["code", "detail", "finished"]  # a stored run may lack the last two
+    frame = frame.astype(dict.fromkeys(digests, "Int64"))
+    differs = frame[digests].ne(frame.groupby(["module", "target"])[digests].shift())
+    frame["code"] = differs["code"] | differs[digests[1:]].fillna(False).any(axis="columns")
     frame = frame[[*about[:2], "version", *about[2:]]].rename(columns={"code": "code_changed"})
-    frame = frame.drop(columns="detail")
+    frame = frame.drop(columns=digests[1:])
     return Table.of(_title(f"@{query.function}", found), frame, found.notes(versions))
 
 

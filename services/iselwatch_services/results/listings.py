@@ -1,4 +1,4 @@
-"""The stored form of an instruction listing."""
+"""The stored form of selected instructions, and of finished code."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from iselwatch_services.results.records import DETAIL, Listing
 from iselwatch_services.store import blobs
-from iselwatch_services.store.schema import listings
+from iselwatch_services.store.schema import codes, listings
 
 _DETAILS = re.compile(rf"\n?{DETAIL}.*")
 
@@ -53,3 +53,10 @@ def opcode_difference(base_counts: str, head_counts: str) -> tuple[tuple[str, ..
 def _read_count(entry: str) -> tuple[str, int]:
     opcode, _, count = entry.rpartition("=")
     return opcode, int(count)
+
+
+def load_code(conn: Connection, digest: bytes) -> str:
+    """A function's finished code as text."""
+    return blobs.unpack(
+        conn.execute(select(codes.c.text).where(codes.c.digest == digest)).scalar_one()
+    ).decode()

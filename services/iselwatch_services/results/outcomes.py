@@ -15,3 +15,21 @@ class Outcome(StrEnum):
     UNSUPPORTED = "unsupported"
     LOST = "lost"
     INVALID_MIR = "invalid-mir"  # the machine verifier refused what was selected
+    MISCOMPILE = "miscompile"
+    ABI_CHANGE = "abi-change"  # right in itself, but not with callers and callees that base compiled
+
+
+class Stage(StrEnum):
+    SELECTION = "selection"
+    FINISH = "finish"
+    EXECUTION = "execution"
+
+
+OF_EXECUTION = (Outcome.MISCOMPILE, Outcome.ABI_CHANGE)
+ONLY_LATE = (Outcome.INVALID_MIR, *OF_EXECUTION)
+OF_RUNS = [outcome for outcome in Outcome if outcome != Outcome.ABI_CHANGE]
+
+
+def stage_of(late: str | None) -> Stage:
+    """Of a failure, from the outcome that it has after selection."""
+    return Stage.SELECTION if late is None else Stage.EXECUTION if late in OF_EXECUTION else Stage.FINISH

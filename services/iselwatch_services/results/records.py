@@ -46,6 +46,7 @@ class Failure:
     case: bytes | None = None  # the input on which the engine fails so
     flaky: bool = False
     varies: bool = False
+    command: str | None = None  # that shows it again, if running the engine on `case` does not
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Selected:
     fell_back: bool = False  # GlobalISel gave the function to SelectionDAG
     suspect: Failure | None = None  # the engine did not know an llvm.* intrinsic, and made it a call
     finish: Finished | Failure | None = None  # None if it was not asked for
+    miscompile: Failure | None = None
+    execution: dict[str, Any] | None = None  # what running its code showed
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 
 from pydantic import BaseModel
 
@@ -17,20 +18,30 @@ _UNKNOWN_FEATURE = re.compile(r"function attributes name the unknown feature '(.
 class Totals(BaseModel):
     functions: int = 0
     outcomes: dict[str, int] = {}
+    late_failures: dict[str, int] = {}  # of the selected functions, by their outcome at a later stage
+    executions: dict[str, int] = {}
     signatures: dict[str, int] = {}
     suspects: int = 0
     fallbacks: int = 0  # functions that GlobalISel left to SelectionDAG
     instructions: int = 0
     ir_instructions: int = 0  # of the selected functions
+    bytes: int = 0
     select_us: int = 0
     time_buckets: dict[int, int] = {}  # by index into TIME_BUCKETS_US
     opcodes: dict[str, int] = {}
     libcalls: dict[str, int] = {}  # functions that make each call
+    needs: dict[str, int] = {}  # functions whose code needs each symbol
     warnings: dict[str, int] = {}  # shards that gave each
 
     @property
+    def ends(self) -> Counter[str]:
+        """Functions by their outcome at the stage that failed, or else the last."""
+        late = Counter(self.late_failures)
+        return Counter(self.outcomes) + late - Counter({Outcome.OK.value: late.total()})
+
+    @property
     def lost(self) -> int:
-        return self.outcomes.get(Outcome.LOST, 0)
+        return self.ends[Outcome.LOST]
 
     @property
     def selected(self) -> int:
@@ -65,4 +76,11 @@ def outcome_of(result: Selected | Failure) -> Outcome:
 
 
 def failure_of(result: Selected | Failure) -> Failure | None:
-    return result.suspect if isinstance(result, Selected) else result
+    """At whichever stage comes first."""
+    return result.suspect or late_failure_of(result) if isinstance(result, Selected) else result
+
+
+def late_failure_of(result: Selected | Failure) -> Failure | None:
+    if isinstance(result, Failure) or result.suspect:
+        return None
+    return result.finish if isinstance(result.finish, Failure) else result.miscompile

@@ -69,6 +69,7 @@ def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit
                 target=target.target,
                 functions=totals.functions if totals else None,
                 outcomes=totals.outcomes if totals else None,
+                late_failures=totals.late_failures if totals else None,
                 totals=totals,
                 modules=target.modules,
             )

@@ -46,6 +46,8 @@ class SelectJob(EngineJob):
     first: int
     count: int
     whole: bool
+    finish: bool = False
+    execute: list[int] = []  # the ordinals to set against the reference
     objection: str | None = None  # of the probe; it becomes each function's result
 
 
@@ -65,6 +67,8 @@ def shard_job(
         whole=len(module.parts or ()) == 1,
         target=target,
         objection=objection,
+        finish=options.finish,
+        execute=list(range(part[0], sum(part))) if options.execute else [],
         **options.limits,
     )
 

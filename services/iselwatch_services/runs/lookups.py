@@ -93,7 +93,7 @@ def function_results(
             *place.c["module_id", "ir_instructions"],
             shards.c.target,
             *results.c["ordinal", "outcome", "signature", "instructions", "select_us", "listing"],
-            *results.c["code", "detail"],
+            *results.c["code", "detail", "late", "finished", "bytes", "needs"],
             failures.c.message,
         )
         .select_from(joined)

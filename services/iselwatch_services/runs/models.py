@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import Corpus
@@ -40,6 +40,14 @@ class RunOptions(BaseModel):
     )
     use_cache: bool = True
     allow_unknown_features: bool = False
+    finish: bool = Field(True, description="Verify what was selected, and take the IR to object code.")
+    execute: bool = Field(False, description="Set each function's code against the reference interpreter.")
+
+    @model_validator(mode="after")
+    def _has_code_to_execute(self) -> Self:
+        if self.execute and not self.finish:
+            raise ValueError("only finished code can be executed")
+        return self
 
     @property
     def limits(self) -> dict[str, Any]:
@@ -78,7 +86,8 @@ class RunTarget(BaseModel):
     name: str = Field(description="As it was asked for.")
     target: str = Field(description="TRIPLE:CPU:FEATURES:ABI:RELOCATION")
     functions: int | None = Field(description="Null until the run is finished, like `outcomes`.")
-    outcomes: dict[str, int] | None
+    outcomes: dict[str, int] | None = Field(description="Of selection.")
+    late_failures: dict[str, int] | None = Field(None, description="By their outcome after selection.")
     totals: Totals | None = Field(None, exclude=True)
     modules: list[int] | None = Field(None, exclude=True)
 
@@ -95,6 +104,14 @@ class Run(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     pipeline: int = Field(1, description="Rises when a release of iselwatch stores results differently.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _says_what_was_done(cls, fields: Any) -> Any:
+        """A report that was stored before there was a finish stage does not name that option."""
+        if isinstance(fields, dict) and isinstance(options := fields.get("options"), dict):
+            return fields | {"options": {"finish": False} | options}
+        return fields
 
     @property
     def owner(self) -> Owner:

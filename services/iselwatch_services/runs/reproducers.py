@@ -1,30 +1,47 @@
 """The command that shows a failure again."""
 
 import shlex
+from typing import Any
 
+from iselwatch_services.back_ends import FINISHER, FROM_MIR, finish_flag
 from iselwatch_services.fleet.engines import EngineIdentity
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.models import Run, RunOptions
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
 
+_SELECT = "-stop-after=finalize-isel"
+_VERIFY = "-verify-machineinstrs"
 
-def llc_flags(engine: EngineIdentity, target: Target) -> str:
-    return shlex.join([*target.under(shlex.split(engine.flags)).flags, "-stop-after=finalize-isel"])
+
+def llc_arguments(engine: EngineIdentity, target: Target, outcome: str, stage: str, source: str) -> str:
+    """All between the program and its output. `source` is the input, as a shell reads it."""
+    flags = shlex.join(target.under(shlex.split(engine.flags)).flags)
+    if stage == Stage.SELECTION:
+        return f"{flags} {_SELECT} {source}"
+    last = _VERIFY if outcome == Outcome.INVALID_MIR else finish_flag(target.triple)
+    if engine.kind == "builtin":
+        return f"{flags} {source} -o - | {shlex.join([FINISHER, *target.flags, *FROM_MIR, last])}"
+    return f"{flags} {f'{_SELECT} ' * (last == _VERIFY)}{last} {source}"
 
 
-def llc_command(engine: EngineIdentity, target: Target, options: RunOptions, outcome: str) -> str:
-    """All but the input and the output."""
+def llc_command(
+    engine: EngineIdentity, target: Target, options: RunOptions, outcome: str, stage: str, source: str
+) -> str:
+    """All but the output."""
     limit = {
         Outcome.TIMEOUT.value: f"timeout {options.timeout:g} ",
         Outcome.OUT_OF_MEMORY.value: f"prlimit --as={options.memory_mib * MIB or 'unlimited'} ",
     }.get(outcome, "")
-    return f"{limit}{engine.command} {llc_flags(engine, target)}"
+    return f"{limit}{engine.command} {llc_arguments(engine, target, outcome, stage, source)}"
 
 
-def reproduce_command(run: Run, target: str, outcome: str, case: str | None) -> str | None:
-    if case is None:
-        return None
-    command = llc_command(run.engine.identity, Target.of(target), run.options, outcome)
+def reproduce_command(run: Run, target: str, outcome: str, stage: str, failure: Any) -> str | None:
+    """`failure` has `case_digest` and `command`."""
+    if failure.command or failure.case_digest is None:
+        return failure.command or None
+    command = llc_command(run.engine.identity, Target.of(target), run.options, outcome, stage, "-")
     # With an unknown intrinsic llc succeeds, and the call shows in its output.
-    return f"iselwatch case {case} | {command} -o {'-' if outcome == Outcome.OK else '/dev/null'} -"
+    return (
+        f"iselwatch case {failure.case_digest} | {command} -o {'-' if outcome == Outcome.OK else '/dev/null'}"
+    )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, FromClause, Join, Text, cast, func, select, tuple_
@@ -12,13 +12,14 @@ from sqlalchemy import ColumnElement, Connection, FromClause, Join, Text, cast, 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.listings import unpack_body
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import ONLY_LATE, Outcome, Stage, stage_of
 from iselwatch_services.results.records import INPUT_NAME
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.reproducers import reproduce_command
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (
+    codes,
     corpus_modules,
     failures,
     function_sources,
@@ -36,14 +37,34 @@ BRIEF: tuple[Any, ...] = (
     corpus_modules.c.path.label("module"),
     functions.c.name.label("function"),
     shards.c.target,
-    *results.c["outcome", "signature", "instructions", "select_us"],
+    *results.c["outcome", "signature", "instructions", "select_us", "late", "bytes"],
     functions.c.ir_instructions,
 )
 """The columns of a result in a list."""
 
 
+class Failed(NamedTuple):
+    stage: Stage
+    outcome: str
+    signature: str
+    message: str
+
+
+class Finish(BaseModel):
+    """A figure that the target cannot give is null."""
+
+    outcome: Outcome = Outcome.OK
+    message: str | None = None
+    signature: str | None = None
+    bytes: int | None
+    frame_bytes: int | None
+    spills: int | None
+    needs: list[str] = Field(description="Undefined symbols that the code refers to, and the IR does not.")
+    code: str | None = Field(None, description="Only with `full`.")
+
+
 class Result(FunctionRef):
-    outcome: Outcome
+    outcome: Outcome = Field(description="Of selection, like `message` and `signature`.")
     message: str | None
     signature: str | None
     opcodes: list[str]
@@ -56,18 +77,31 @@ class Result(FunctionRef):
     flaky: bool = Field(description="The failure did not always repeat.")
     stderr: str | None
     reproduce: str | None
+    finish: Finish | None = Field(None, description="Null if it was not asked for, or selection failed.")
+    execution: dict[str, Any] | None = Field(None, description="Only from a run with `execute`.")
     mir: str | None = Field(None, description="Only with `full`.")
     ir: str | None = Field(None, description="Only with `full`.")
     profile: dict[str, Any] | None = Field(None, description="Only with `full`, from the built-in engine.")
+
+    @property
+    def failure(self) -> Failed | None:
+        if self.signature:
+            return Failed(Stage.SELECTION, self.outcome, self.signature, self.message or "")
+        if (finish := self.finish) and finish.signature:
+            return Failed(Stage.FINISH, finish.outcome, finish.signature, finish.message or "")
+        if (found := self.execution) and found["signature"]:
+            return Failed(Stage.EXECUTION, found["outcome"], found["signature"], found["reason"] or "")
+        return None
 
 
 class ResultFilter(BaseModel):
     target: Phrase | None = None
     module: Phrase | None = None
     function: Phrase | None = None
-    outcome: Outcome | None = None
+    outcome: Outcome | None = Field(None, description="Of selection, unless only a later stage can have it.")
+    any_stage: bool = Field(False, description="`outcome` is that of whichever stage failed.")
     signature: Phrase | None = None
-    failed: bool = Field(False, description="Only failures.")
+    failed: bool = Field(False, description="Only failures, at any stage.")
     fallback: bool = Field(False, description="Only functions that GlobalISel left to SelectionDAG.")
     opcode: Phrase | None = Field(None, description="Only functions that select it.")
     search: Phrase = Field("", description="A part of the function's name, in either letter case.")
@@ -137,15 +171,16 @@ def page_results(conn: Connection, run: Run, query: ResultQuery) -> Page[Result]
         _filtered(run, query)
         .outerjoin(failures, of_result(failures, results))
         .add_columns(corpus_modules.c.position, *results.c["ordinal", "suspect", "fell_back"])
-        .add_columns(
-            *listings.c["libcalls", "body"], *failures.c["message", "stderr", "case_digest", "flaky"]
-        )
+        .add_columns(*results.c["finished", "frame_bytes", "spills", "needs", "execution"])
+        .add_columns(*failures.c["message", "stderr", "case_digest", "command", "flaky"])
+        .add_columns(*listings.c["libcalls", "body"])
     )
     if query.full:
         wanted = (
             wanted.outerjoin(profiles, of_result(profiles, results))
             .outerjoin(function_sources, of_function(function_sources, shards, results))
-            .add_columns(function_sources.c.ir, profiles.c.profile)
+            .outerjoin(codes, codes.c.digest == results.c.finished)
+            .add_columns(function_sources.c.ir, profiles.c.profile, codes.c.text)
         )
     order = (corpus_modules.c.position, shards.c.target, results.c.ordinal)
     rows = search(conn, run, wanted, order, query.limit + 1, cursor=query.cursor, is_rare=bool(query.module))
@@ -179,11 +214,12 @@ def _conditions(run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]
     def holds(text: ColumnElement[str], part: str) -> ColumnElement[bool]:
         return func.replace(text, part, "") != text  # LIKE would ignore letter case on SQLite
 
+    is_late = wanted.any_stage or wanted.outcome in ONLY_LATE
     equal = [
         (shards.c.target, wanted.target and run.target_spec(wanted.target)),
         (corpus_modules.c.path, wanted.module),
         (functions.c.name, wanted.function),
-        (results.c.outcome, wanted.outcome),
+        (func.coalesce(results.c.late, results.c.outcome) if is_late else results.c.outcome, wanted.outcome),
         (results.c.signature, wanted.signature),
         (results.c.fell_back, wanted.fallback or None),
     ]
@@ -205,19 +241,34 @@ def _conditions(run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]
 
 def _result(run: Run, row: AnyRow, full: bool) -> Result:
     body = unpack_body(row.body) if row.body else None
-    shared = ("module", "function", "outcome", "signature", "select_us", "instructions", "ir_instructions")
+    shared = ("module", "function", "outcome", "select_us", "instructions", "ir_instructions")
+    stage = stage_of(row.late)
+    failure = {"signature": row.signature, "message": with_path(row.message, row.module)}
     return Result(
         **{name: getattr(row, name) for name in shared},
         target=run.target_name(row.target),
-        message=with_path(row.message, row.module),
+        **dict.fromkeys(failure) if row.late else failure,
+        finish=_finish(row, failure if stage == Stage.FINISH else None, full),
+        execution=json.loads(row.execution) if row.execution else None,
         opcodes=body.opcodes if body else [],
         libcalls=row.libcalls.split("\n") if row.libcalls else [],
         suspect=row.suspect,
         fallback=bool(row.fell_back),
         flaky=bool(row.flaky),
         stderr=with_path(row.stderr, row.module),
-        reproduce=reproduce_command(run, row.target, row.outcome, row.case_digest),
+        reproduce=reproduce_command(run, row.target, row.late or row.outcome, stage, row),
         mir=body.mir if full and body else None,
         ir=decode(blobs.unpack(row.ir)) if full and row.ir else None,
         profile=json.loads(blobs.unpack(row.profile)) if full and row.profile else None,
+    )
+
+
+def _finish(row: AnyRow, failure: dict[str, Any] | None, full: bool) -> Finish | None:
+    if not (failure or row.finished):
+        return None
+    return Finish(
+        **{"outcome": row.late, **failure} if failure else {},
+        **{name: getattr(row, name) for name in ("bytes", "frame_bytes", "spills")},
+        needs=row.needs.split("\n") if row.needs else [],
+        code=blobs.unpack(row.text).decode() if full and row.text else None,
     )

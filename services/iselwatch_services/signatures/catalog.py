@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.functions import FunctionRef
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage, stage_of
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.reproducers import reproduce_command
 from iselwatch_services.runs.results import of_result, results_of, with_path
@@ -23,6 +23,7 @@ class SignatureInfo(BaseModel):
     pass_name: str
     summary: str
     vague: bool
+    stage: Stage = Stage.SELECTION
 
 
 class FailureExample(FunctionRef):
@@ -71,7 +72,7 @@ def failure_groups(
     equal = [(shards.c.target, target and run.target_spec(target)), (results.c.signature, signature)]
     ranked = (
         select(
-            *results.c["shard_id", "ordinal", "signature", "outcome"],
+            *results.c["shard_id", "ordinal", "signature", "outcome", "late"],
             corpus_modules.c.path,
             shards.c.target,
             *functions.c["name", "ir_instructions"],
@@ -83,21 +84,23 @@ def failure_groups(
         .subquery()
     )
     rows = conn.execute(
-        select(ranked, failures.c.message, failures.c.case_digest)
+        select(ranked, *failures.c["message", "case_digest", "command"])
         .join(failures, of_result(failures, ranked))
         .where(ranked.c.rank == 1)
     ).all()
     known = load_signatures(conn, [row.signature for row in rows])
     groups = [
         FailureGroup(
-            **dict(known[row.signature]), count=row.size, smallest=failure_example(run, row.outcome, row, row)
+            **dict(known[row.signature]),
+            count=row.size,
+            smallest=failure_example(run, row.outcome, row.late, row, row),
         )
         for row in rows
     ]
     return sorted(groups, key=lambda group: (-group.count, group.signature))
 
 
-def failure_example(run: Run, outcome: str, row: Any, failure: Any) -> FailureExample:
+def failure_example(run: Run, outcome: str, late: str | None, row: Any, failure: Any) -> FailureExample:
     """From a row with `path`, `name`, `target` and `ir_instructions`, and one of `failures`."""
     return FailureExample(
         module=row.path,
@@ -105,5 +108,5 @@ def failure_example(run: Run, outcome: str, row: Any, failure: Any) -> FailureEx
         target=run.target_name(row.target),
         ir_instructions=row.ir_instructions,
         message=with_path(failure.message, row.path) or "",
-        reproduce=reproduce_command(run, row.target, outcome, failure.case_digest),
+        reproduce=reproduce_command(run, row.target, late or outcome, stage_of(late), failure),
     )

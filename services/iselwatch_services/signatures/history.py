@@ -1,14 +1,16 @@
 """When each failure signature first appeared in a series, went away and came back."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.series import Series, Version, load_totals
 from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
+from iselwatch_services.store.schema import results, run_jobs, shards, wrong_code
 
 
 class Event(StrEnum):
@@ -58,9 +60,10 @@ def load_histories(conn: Connection, series: Series, only: str | None = None) ->
     """The most urgent first."""
     load_totals(conn, series.versions)
     counts: defaultdict[str, dict[str, dict[str, int]]] = defaultdict(dict)
+    wrong = known_miscompiles(conn, [point.run for v in series.versions for point in v.points.values()])
     for version in series.versions:
         for spec, point in version.points.items():
-            for signature, count in point.totals.signatures.items():
+            for signature, count in (wrong[point.run, spec] + Counter(point.totals.signatures)).items():
                 if only in (None, signature):
                     counts[signature].setdefault(version.name, {})[spec] = count
     # A target that was not run, or lost results, does not show that a failure is gone.
@@ -75,6 +78,25 @@ def load_histories(conn: Connection, series: Series, only: str | None = None) ->
     return sorted(
         histories, key=lambda h: (urgency.index(h.status), -h.functions, -h.peak, h.about.signature)
     )
+
+
+def known_miscompiles(
+    conn: Connection, run_ids: Collection[int]
+) -> defaultdict[tuple[int, str], Counter[str]]:
+    """By run and target: the functions that have the very code that some comparison found wrong."""
+    key = (run_jobs.c.run_id, shards.c.target, wrong_code.c.signature)
+    its_code = (results.c.ordinal == wrong_code.c.ordinal) & (results.c.finished == wrong_code.c.finished)
+    query = (
+        select(*key, func.count())
+        .join_from(wrong_code, shards, shards.c.module_id == wrong_code.c.module_id)
+        .join(run_jobs, run_jobs.c.job_id == shards.c.id)
+        .join(results, (results.c.shard_id == shards.c.id) & its_code)
+        .where(shards.c.target == wrong_code.c.target, results.c.signature.is_(None))
+    )
+    found: defaultdict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    for run_id, spec, signature, count in conn.execute(query.where(key[0].in_(set(run_ids))).group_by(*key)):
+        found[run_id, spec][signature] = count
+    return found
 
 
 def _follow(

@@ -139,6 +139,8 @@ runs = Table(
     Column("created_at", UtcTime, nullable=False),
     Column("finished_at", UtcTime),
     Column("pipeline", Integer, nullable=False, server_default="1"),  # see PIPELINE_VERSION
+    Column("finish", Boolean, nullable=False, server_default=false()),
+    Column("execute", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 
@@ -220,8 +222,8 @@ results = Table(
     metadata,
     Column("shard_id", BigInteger, primary_key=True),
     Column("ordinal", Integer, primary_key=True),  # -1 stands for a module whose functions are unknown
-    Column("outcome", Text, nullable=False),
-    Column("signature", Text),
+    Column("outcome", Text, nullable=False),  # of selection
+    Column("signature", Text),  # of its failure, at whichever stage
     Column("listing", LargeBinary),
     Column("code", BigInteger),  # equal for listings that differ only in numbering, names and flags
     Column("instructions", Integer),
@@ -229,6 +231,13 @@ results = Table(
     Column("select_us", BigInteger),
     Column("detail", BigInteger),  # like `code`, with constants and stack objects; null in pipeline 1
     Column("fell_back", Boolean),
+    Column("late", Text),  # the outcome of a failure after selection
+    Column("finished", LargeBinary),  # the digest of its object code
+    Column("bytes", BigInteger),
+    Column("frame_bytes", BigInteger),
+    Column("spills", Integer),
+    Column("needs", Text),  # one symbol a line, sorted
+    Column("execution", Text),  # JSON
     Index(
         "ix_results_signature",
         "signature",
@@ -248,6 +257,14 @@ listings = Table(
     Column("body", LargeBinary, nullable=False),
 )
 
+codes = Table(
+    "codes",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("text", LargeBinary, nullable=False),
+)
+
+# A check's job stands for the shard of a failure that it found.
 failures = Table(
     "failures",
     metadata,
@@ -259,6 +276,7 @@ failures = Table(
     Column("flaky", Boolean, nullable=False),  # a rerun succeeded
     Column("varies", Boolean, nullable=False),  # a rerun failed with another signature
     Column("confirmed", Boolean, nullable=False),  # a comparison has had it run once more
+    Column("command", Text),
 )
 
 profiles = Table(
@@ -278,6 +296,7 @@ signatures = Table(
     Column("pass_name", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("vague", Boolean, nullable=False),
+    Column("stage", Text, nullable=False, server_default="selection"),
 )
 
 cases = Table(
@@ -311,8 +330,23 @@ check_results = Table(
     metadata,
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("ordinal", Integer, primary_key=True),
-    Column("shard_id", BigInteger, nullable=False, index=True),  # of head
+    Column("module_id", BigInteger, nullable=False, index=True),
+    Column("target", Text, nullable=False),
+    Column("outcome", Text),  # if its findings have one
     Column("finding", Json, nullable=False),
+    Column("base_signature", Text),  # of a failure that the check found
+    Column("head_signature", Text),
+)
+
+# It outlives the comparison that found it, and holds for every build that gives the same code.
+wrong_code = Table(
+    "wrong_code",
+    metadata,
+    Column("module_id", ForeignKey("modules.id", ondelete="CASCADE"), primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("ordinal", Integer, primary_key=True),
+    Column("finished", LargeBinary, primary_key=True),
+    Column("signature", Text, nullable=False),
 )
 
 workers = Table(

@@ -143,15 +143,24 @@ class Symptom(StrEnum):
     FAILURE = "failure"
     GROWTH = "growth"
     CHANGE = "change"
+    SYMBOL = "symbol"  # the code needs one that the oldest build's does not
 
 
 class BisectRequest(Subject):
     engines: list[EngineName] = Field(min_length=1, max_length=1000, description="The oldest first.")
-    symptom: Symptom | None = Field(None, description="By default, a failure at either end, or else growth.")
+    symptom: Symptom | None = Field(
+        None, description="By default, a failure at either end, or else a new symbol or growth."
+    )
     signature: Phrase | None = Field(None, description="Skip builds that fail in any other way.")
     max_instructions: int | None = Field(
         None, ge=0, le=1 << 30, description="More is bad; by default, halfway from the oldest to the newest."
     )
+    max_bytes: int | None = Field(None, ge=0, le=1 << 40, description="Likewise.")
+    measure: Measure | None = Field(
+        None, description="Of a growth; by default, whichever grew, instructions first."
+    )
+    needs: Phrase | None = Field(None, description="A glob. Code that needs such a symbol is bad.")
+    execute: bool = Field(True, description="Run the code, so that a miscompile is a failure too.")
 
 
 class Judgement(StrEnum):
@@ -167,6 +176,7 @@ class Step(BaseModel):
     outcome: Outcome | None
     signature: str | None
     instructions: int | None
+    bytes: int | None = None
     reason: str | None = Field(description="The failure's message, or why the build was skipped.")
     reused: bool = Field(description="The result was stored before.")
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from iselwatch_services.back_ends import FINISHER, FROM_MIR
 from iselwatch_services.errors import InputError
 from iselwatch_services.fleet.engines import EngineKind
 from iselwatch_workers.sandbox.access import Access, Policy
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 BUNDLED_MODULE = "iselwatch_workers.engines.bundled"
 _FIRST_PASS = "pre-isel-intrinsic-lowering"
-FINISHER = "llc-22"
 _NOT_IR = re.compile(
     rb"^(?:'.*\(ignoring [-\w]+\)|warning: .*)\n|^(?:LLVM ERROR: |PLEASE submit )(?s:.*)", re.MULTILINE
 )
@@ -156,7 +156,7 @@ class Builtin(Adapter):
 
     def finisher(self, driver: "Driver") -> list[str] | None:
         program = shutil.which(FINISHER)
-        return [program, *driver.target.flags, "-x=mir", "-start-after=finalize-isel"] if program else None
+        return [program, *driver.target.flags, *FROM_MIR] if program else None
 
 
 ADAPTERS: dict[str, Adapter] = {adapter.kind: adapter for adapter in (Bundled(), Builtin(), Llc())}

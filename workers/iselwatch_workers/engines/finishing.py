@@ -4,11 +4,10 @@ import json
 import re
 from dataclasses import replace
 
-from iselwatch_services.back_ends import back_end_of, finish_flag
+from iselwatch_services.back_ends import FINISHER, back_end_of, finish_flag
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure, Finished, Selected
 from iselwatch_services.text import decode
-from iselwatch_workers.engines.adapters import FINISHER
 from iselwatch_workers.engines.diagnostics import remarks
 from iselwatch_workers.engines.diagnostics.classify import at_finish
 from iselwatch_workers.engines.diagnostics.passes import VERIFIER, PassLog

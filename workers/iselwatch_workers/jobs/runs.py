@@ -42,5 +42,5 @@ def select(context: JobContext, job: SelectJob) -> None:
             load_source(context.db, job.module, driver) if job.whole else context.source(job.module, driver)
         )
         names = {ordinal: function.name for ordinal, function in functions.items()}
-        output = select_shard(driver, source, names, is_whole_module=job.whole)
+        output = select_shard(driver, source, names, is_whole_module=job.whole, finish=job.finish)
     context.on_commit.append(ShardRows(context.claim.id, output, functions).store)

@@ -14,7 +14,7 @@ from iselwatch.commands.options import (
     options_of,
 )
 from iselwatch.commands.sandbox import with_sandbox_options
-from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, Timeout
+from iselwatch.commands.selecting import AllowUnknown, Memory, NoCache, NoFinish, Timeout
 from iselwatch.commands.triage.subject import File, Function, Target
 from iselwatch_services import defaults
 from iselwatch_services.errors import InputError, IselwatchError
@@ -51,8 +51,8 @@ def bisect(
     ],
     target: Target,
     symptom: Annotated[
-        Literal["failure", "growth", "change"] | None,
-        typer.Option(help="What is bad. [default: a failure at either end, or else growth]"),
+        Literal["failure", "growth", "change", "symbol"] | None,
+        typer.Option(help="What is bad. [default: a failure at either end, or else a new symbol or growth]"),
     ] = None,
     signature: Annotated[
         str | None, typer.Option(metavar="KEY", help="Only this failure is bad; skip builds with another.")
@@ -60,6 +60,15 @@ def bisect(
     max_instructions: Annotated[
         int | None, typer.Option(metavar="N", help="More is bad. [default: halfway from oldest to newest]")
     ] = None,
+    max_bytes: Annotated[int | None, typer.Option(metavar="N", help="Likewise, in bytes of code.")] = None,
+    measure: Annotated[
+        Literal["instructions", "bytes"] | None,
+        typer.Option(help="Of a growth. [default: whichever grew, instructions first]"),
+    ] = None,
+    needs: Annotated[
+        str | None, typer.Option(metavar="GLOB", help="Code that needs such a symbol is bad.")
+    ] = None,
+    no_finish: NoFinish = False,
     git: Annotated[
         bool,
         typer.Option(
@@ -83,9 +92,10 @@ def bisect(
     status_on_error = _GIT_ABORT
     try:
         backend = open_backend(2)
-        options = options_of(timeout, memory, no_cache, allow_unknown_features)
+        options = options_of(timeout, memory, no_cache, allow_unknown_features) | {"finish": not no_finish}
         subject = add_subject(backend, file, function, target)
         asked = {"symptom": symptom, "signature": signature, "max_instructions": max_instructions}
+        asked |= {"max_bytes": max_bytes, "measure": measure, "needs": needs}
         request = BisectRequest.model_validate({**subject, **asked, "engines": engines, "options": options})
         backend.prepare_engines(engines[:-1])
         status_on_error = _GIT_STATUS["skipped"]  # this commit did not build

@@ -3,7 +3,7 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -57,7 +57,15 @@ def reduce(
         ),
     ] = None,
     min_growth: Annotated[
-        int | None, typer.Option(metavar="N", help="Instructions over the base to keep. [default: half]")
+        int | None, typer.Option(metavar="N", help="The growth over the base to keep. [default: half]")
+    ] = None,
+    measure: Annotated[
+        Literal["instructions", "bytes"] | None,
+        typer.Option(help="Of a growth. [default: whichever grew, instructions first]"),
+    ] = None,
+    needs: Annotated[
+        str | None,
+        typer.Option(metavar="GLOB", help="Keep the code needing such a symbol, and the base's not."),
     ] = None,
     budget: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time for the search.")
@@ -72,7 +80,7 @@ def reduce(
 ) -> None:
     """Shrink a function to the smallest IR that shows its fault.
 
-    The fault is a failure, or growth since --base.
+    The fault is a failure at any stage, or growth or a new symbol since --base.
     """
     from iselwatch.arguments import add_subject
     from iselwatch.views.layout import block, show, show_json
@@ -80,16 +88,17 @@ def reduce(
     from iselwatch.waiting import wait_for
     from iselwatch_services.triage.models import ReduceRequest
 
-    if min_growth is not None and base is None:
-        raise InputError("--min-growth needs --base")
+    if (min_growth is not None or measure) and base is None:
+        raise InputError(f"{'--measure' if measure else '--min-growth'} needs --base")
     output = None if output == Path("-") else output
     check_outputs([file], output, report, lit)
     backend = open_backend(1)
     backend.prepare_engines([engine] if base is None else [base, engine])
     options = options_of(timeout, memory, no_cache, allow_unknown_features)
     subject = add_subject(backend, file, function, target)
-    request = ReduceRequest(
-        **subject, options=options, engine=engine, base=base, budget=budget, min_growth=min_growth
+    asked = {"budget": budget, "min_growth": min_growth, "measure": measure, "needs": needs}
+    request = ReduceRequest.model_validate(
+        {**subject, **asked, "options": options, "engine": engine, "base": base}
     )
     log = ReductionLog()
     try:

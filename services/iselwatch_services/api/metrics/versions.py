@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from sqlalchemy import Connection
 
 from iselwatch_services.api.metrics.baselines import Judged, latest_judgement
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_RUNS
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
 
@@ -22,7 +22,8 @@ _VERSION = [*_SERIES, "version", "engine"]
 _POINT = [*_VERSION, "target"]
 _GAUGES = {
     "version_age": (_VERSION, "How many versions of the series are newer."),
-    "functions": ([*_POINT, "outcome"], "Functions by outcome."),
+    "functions": ([*_POINT, "outcome"], "Functions by outcome, at whichever stage failed."),
+    "code_bytes": (_POINT, "Object code of the finished functions."),
     "instructions": (_POINT, "Selected instructions, without copies, PHIs and other pseudos."),
     "ir_instructions": (_POINT, "IR instructions of the selected functions."),
     "new_signatures": (_POINT, "Signatures that the version before lacked, and that no policy knows."),
@@ -77,8 +78,9 @@ class _Families:
                 self._add_comparison(labels, judged)
 
     def _add_totals(self, labels: list[str], totals: Totals) -> None:
-        for outcome in Outcome:
-            self.gauges["functions"].add_metric([*labels, outcome.value], totals.outcomes.get(outcome, 0))
+        for outcome in OF_RUNS:
+            self.gauges["functions"].add_metric([*labels, outcome.value], totals.ends[outcome])
+        self.gauges["code_bytes"].add_metric(labels, totals.bytes)
         self.gauges["instructions"].add_metric(labels, totals.instructions)
         self.gauges["ir_instructions"].add_metric(labels, totals.ir_instructions)
 

@@ -12,13 +12,14 @@ from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import functions, modules
 from iselwatch_services.store.triage_schema import bisections
 from iselwatch_services.triage import requests
-from iselwatch_services.triage.bisect.search import Search, Trial, search
+from iselwatch_services.triage.bisect.search import Search, Trial, new_needs, search, size, symptom_asked
 from iselwatch_services.triage.bisect.trials import Trials, WorkLostError, live_job
 from iselwatch_services.triage.models import (
     Bisection,
     BisectRequest,
     Finding,
     Judgement,
+    Measure,
     State,
     Step,
     SubjectQuery,
@@ -73,13 +74,22 @@ def page_bisections(conn: Connection, query: SubjectQuery) -> Page[Bisection]:
 
 
 def _check(request: BisectRequest) -> None:
-    has_signature, has_limit = request.signature is not None, request.max_instructions is not None
-    if has_signature and (has_limit or request.symptom not in (None, Symptom.FAILURE)):
-        raise InputError("a signature goes with the symptom `failure` only")
-    if has_limit and request.symptom not in (None, Symptom.GROWTH):
-        raise InputError("a limit on instructions goes with the symptom `growth` only")
-    if len(request.engines) == 1 and request.symptom in (Symptom.GROWTH, Symptom.CHANGE) and not has_limit:
-        raise InputError(f"to see a {request.symptom}, give a good engine first, to compare with")
+    limits = {Measure.INSTRUCTIONS: request.max_instructions, Measure.BYTES: request.max_bytes}
+    limited = {measure for measure, limit in limits.items() if limit is not None}
+    asked = {
+        ("a signature", Symptom.FAILURE): request.signature is not None,
+        ("a limit or a measure", Symptom.GROWTH): limited or request.measure,
+        ("a needed symbol", Symptom.SYMBOL): request.needs is not None,
+    }
+    given = [key for key, is_given in asked.items() if is_given]
+    for what, symptom in given:
+        if len(given) > 1 or request.symptom not in (None, symptom):
+            raise InputError(f"{what} goes with the symptom `{symptom}` only")
+    if len({*limited, request.measure} - {None}) > 1:
+        raise InputError("a growth is either in instructions or in bytes")
+    sought = symptom_asked(request)
+    if len(request.engines) == 1 and sought not in (None, Symptom.FAILURE) and not (limited or request.needs):
+        raise InputError(f"to see a {sought}, give a good engine first, to compare with")
 
 
 def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
@@ -118,12 +128,15 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
 def _bisection(row: AnyRow) -> Bisection:
     trials = [Trial(**trial) for trial in row.trials]
     names = [engine["name"] for engine in row.engines]
-    found = search(trials, BisectRequest(**row.request), is_over=row.state == State.FINISHED)
+    request = BisectRequest(**row.request)
+    found = search(trials, request, is_over=row.state == State.FINISHED)
     is_fixed = found.finding == Finding.FIXED
     last_good, first_bad = found.broke or ((None, None) if is_fixed else (found.before, found.after))
     turns = (found.broke or (None, None), (found.before, found.after))
     undecided = [name for start, end in turns if start is not None and end for name in names[start + 1 : end]]
-    summary = _summary(found, names, trials) if found.finding else row.error or f"It is {row.state}."
+    summary = (
+        _summary(found, names, trials, request.needs) if found.finding else row.error or f"It is {row.state}."
+    )
     if undecided:
         summary += f" It may also be {' or '.join(undecided)}, which had to be skipped."
     return Bisection(
@@ -142,6 +155,7 @@ def _bisection(row: AnyRow) -> Bisection:
                 outcome=trial.outcome,
                 signature=trial.signature,
                 instructions=trial.instructions,
+                bytes=trial.bytes,
                 reason=trial.obstacle or trial.message,
                 reused=trial.outcome is not None and trial.shard_job is None,
             )
@@ -150,15 +164,16 @@ def _bisection(row: AnyRow) -> Bisection:
     )
 
 
-def _summary(found: Search, names: list[str], trials: list[Trial]) -> str:
+def _summary(found: Search, names: list[str], trials: list[Trial], needs: str | None) -> str:
     before, after = found.before or 0, found.after or 0
     old, new = names[before], names[after]
     is_failure = found.symptom == Symptom.FAILURE
     if found.finding == Finding.GOOD:
         state = {Symptom.GROWTH: "selects it, and it has not grown", Symptom.CHANGE: "selects the same code"}
+        state[Symptom.SYMBOL] = "needs no such symbol"
         return f"No regression: {old} {state.get(found.symptom or Symptom.FAILURE, 'selects it')}."
     if found.finding == Finding.ALWAYS_BAD:
-        what = "fails" if is_failure else "is over the limit"
+        what = "fails" if is_failure else "needs the symbol" if needs else "is over the limit"
         if len(names) == 1:
             return f"It {what} on {new}."
         if good := [n for n, j in zip(names, found.judgements, strict=True) if j == Judgement.GOOD]:
@@ -169,8 +184,14 @@ def _summary(found: Search, names: list[str], trials: list[Trial]) -> str:
                 f"It already fails on {new}, but in another way than on {names[newest]}: "
                 f"to find where that began, bisect with the signature {signature}."
             )
-        return f"Always {'failed' if is_failure else 'too large'}: it already {what} on {new}."
-    counts = f"{trials[before].instructions} instructions on {old} became {trials[after].instructions}"
+        state_word = "failed" if is_failure else "needed" if needs else "too large"
+        return f"Always {state_word}: it already {what} on {new}."
+    measure = found.measure
+    counts = f"{size(trials[before], measure)} {measure} on {old} became {size(trials[after], measure)}"
+    if found.symptom == Symptom.SYMBOL:
+        needy, other = (before, after) if found.finding == Finding.FIXED else (after, before)
+        counts = f"on {names[needy]} it needs {' '.join(new_needs(trials[needy], trials[other], needs))}"
+    verb = "selects" if trials[after].instructions is None else "compiles"
     if found.broke:
         last_good, first_bad = (names[index] for index in found.broke)
         return f"Broke in {first_bad}, after {last_good}; mended in {new}."
@@ -178,4 +199,4 @@ def _summary(found: Search, names: list[str], trials: list[Trial]) -> str:
         return f"Fixed in {new}: {f'it still fails on {old}' if is_failure else counts}."
     if found.symptom == Symptom.CHANGE:
         return f"Changed in {new}: {counts}."
-    return f"Regressed in {new}: {f'{old} still selects it' if is_failure else counts}."
+    return f"Regressed in {new}: {f'{old} still {verb} it' if is_failure else counts}."

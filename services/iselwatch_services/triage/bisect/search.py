@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.triage.models import BisectRequest, Finding, Judgement, Symptom
+from iselwatch_services.triage.models import BisectRequest, Finding, Judgement, Measure, Symptom
 
 
 class Trial(BaseModel):
@@ -21,6 +22,11 @@ class Trial(BaseModel):
     message: str | None = None
     instructions: int | None = None
     code: int | None = None
+    finished: str | None = None
+    bytes: int | None = None
+    needs: list[str] = []
+    execution_job: int | None = None
+    is_executed: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -42,17 +48,19 @@ class Search:
     before: int | None = None  # the last build that is unlike the newest
     after: int | None = None  # the first that is like the newest; the oldest itself if all are bad
     broke: tuple[int, int] | None = None  # the same two for the start of a fault that came and went
+    measure: Measure = Measure.INSTRUCTIONS
 
 
 def search(trials: Sequence[Trial], request: BisectRequest, *, is_over: bool = False) -> Search:
-    symptom = _symptom_asked(request)
+    symptom = symptom_asked(request)
     skipped = _skipped(trials, symptom, request.signature)
     if symptom is None and (ends := _ends(skipped)) and all(trials[end].is_known for end in ends):
         first, last = trials[ends[0]], trials[ends[-1]]
-        has_grown = (last.instructions or 0) > (first.instructions or 0)
+        has_grown = any(size(last, each) > size(first, each) for each in Measure)
         telling = (first, last) if has_grown else trials
         is_failure = first is last or any(trial.has_failed and not trial.obstacle for trial in telling)
-        symptom = Symptom.FAILURE if is_failure else Symptom.GROWTH
+        in_code = Symptom.SYMBOL if new_needs(last, first, None) else Symptom.GROWTH
+        symptom = Symptom.FAILURE if is_failure else in_code
         skipped = _skipped(trials, symptom, request.signature)
     judgements = [Judgement.SKIPPED if skip else Judgement.UNTESTED for skip in skipped]
     ends = _ends(skipped)
@@ -61,9 +69,10 @@ def search(trials: Sequence[Trial], request: BisectRequest, *, is_over: bool = F
         return Search(judgements, symptom, wanted)
 
     oldest, newest = ends[0], ends[-1]
+    measure = _measure(request, trials[oldest], trials[newest])
     for index, trial in enumerate(trials):
         if trial.is_known and not skipped[index]:
-            is_bad = _is_bad(trial, symptom, trials[oldest], trials[newest], request.max_instructions)
+            is_bad = _is_bad(trial, symptom, trials[oldest], trials[newest], request, measure)
             judgements[index] = Judgement.BAD if is_bad else Judgement.GOOD
     if judgements[oldest] == judgements[newest] == Judgement.BAD:
         return Search(judgements, symptom, finding=Finding.ALWAYS_BAD, after=oldest)
@@ -78,7 +87,7 @@ def search(trials: Sequence[Trial], request: BisectRequest, *, is_over: bool = F
         if untested and not is_over:
             return Search(judgements, symptom, [untested[len(untested) // 2]])
     finding = Finding.REGRESSED if judgements[newest] == Judgement.BAD else Finding.FIXED
-    return Search(judgements, symptom, [], finding, before, after, broke)
+    return Search(judgements, symptom, [], finding, before, after, broke, measure)
 
 
 def _turn(judgements: list[Judgement], until: int) -> tuple[int, int]:
@@ -88,15 +97,56 @@ def _turn(judgements: list[Judgement], until: int) -> tuple[int, int]:
     return before, judgements.index(judgements[until], before)
 
 
-def _symptom_asked(request: BisectRequest) -> Symptom | None:
+def symptom_asked(request: BisectRequest) -> Symptom | None:
     if request.signature is not None:
         return Symptom.FAILURE
-    return Symptom.GROWTH if request.max_instructions is not None else request.symptom
+    if request.needs is not None:
+        return Symptom.SYMBOL
+    of_growth = (request.max_instructions, request.max_bytes, request.measure)
+    return request.symptom if of_growth == (None, None, None) else Symptom.GROWTH
+
+
+def _measure(request: BisectRequest, oldest: Trial, newest: Trial) -> Measure:
+    if request.measure or request.max_bytes is not None:
+        return request.measure or Measure.BYTES
+    grown = [each for each in Measure if size(newest, each) > size(oldest, each)]
+    return grown[0] if grown and request.max_instructions is None else Measure.INSTRUCTIONS
+
+
+def size(trial: Trial, measure: Measure) -> int:
+    return (trial.bytes if measure == Measure.BYTES else trial.instructions) or 0
+
+
+def new_needs(trial: Trial, oldest: Trial, glob: str | None) -> list[str]:
+    if glob is not None:
+        return [symbol for symbol in trial.needs if fnmatchcase(symbol, glob)]
+    return [symbol for symbol in trial.needs if symbol not in oldest.needs] if oldest.finished else []
+
+
+def to_execute(trials: Sequence[Trial], request: BisectRequest) -> list[int]:
+    """The builds whose code is still to be run: the ends, and if one is wrong, all that have been tried."""
+    ends = _ends([trial.obstacle is not None for trial in trials])
+    if not (request.execute and request.options.finish) or symptom_asked(request) not in (
+        None,
+        Symptom.FAILURE,
+    ):
+        return []
+    is_wrong = any(trial.outcome == Outcome.MISCOMPILE for trial in trials)
+    if not is_wrong and ends and trials[ends[-1]].has_failed:
+        return []
+    owing = [
+        i for i, t in enumerate(trials) if t.finished and not (t.has_failed or t.is_executed or t.obstacle)
+    ]
+    return (
+        owing
+        if is_wrong
+        else [index for index in owing if index in ends and all(trials[e].is_known for e in ends)]
+    )
 
 
 def _skipped(trials: Sequence[Trial], symptom: Symptom | None, signature: str | None) -> list[bool]:
     """A failure other than the one sought may hide it, and hides the code for certain."""
-    about_code = symptom in (Symptom.GROWTH, Symptom.CHANGE)
+    about_code = symptom not in (None, Symptom.FAILURE)
     return [
         trial.obstacle is not None
         or (trial.has_failed and (about_code or signature not in (None, trial.signature)))
@@ -109,12 +159,18 @@ def _ends(skipped: Sequence[bool]) -> list[int]:
     return sorted({*usable[:1], *usable[-1:]})
 
 
-def _is_bad(trial: Trial, symptom: Symptom, oldest: Trial, newest: Trial, limit: int | None) -> bool:
+def _is_bad(
+    trial: Trial, symptom: Symptom, oldest: Trial, newest: Trial, request: BisectRequest, measure: Measure
+) -> bool:
     if symptom == Symptom.FAILURE:
         return trial.has_failed
     if symptom == Symptom.CHANGE:
-        return trial.code != oldest.code
+        is_finished = trial.finished and oldest.finished
+        return trial.code != oldest.code or bool(is_finished and trial.finished != oldest.finished)
+    if symptom == Symptom.SYMBOL:
+        return bool(new_needs(trial, oldest, request.needs))
+    limit = request.max_bytes if measure == Measure.BYTES else request.max_instructions
     if limit is None:  # halfway, so that a small drift on the way is not taken for the jump
-        first, last = oldest.instructions or 0, newest.instructions or 0
+        first, last = size(oldest, measure), size(newest, measure)
         limit = max(first, (first + last) // 2)
-    return (trial.instructions or 0) > limit
+    return size(trial, measure) > limit

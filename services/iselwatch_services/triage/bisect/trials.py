@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from iselwatch_services.queue.jobs import JobState, Owner, enqueue, in_state, stop_reuse
 from iselwatch_services.queue.types import KEY_PREFIX, EngineJob
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage, stage_of
 from iselwatch_services.runs.jobs import PROBE, Probe, enqueue_shards, shard_job
 from iselwatch_services.runs.results import with_path
 from iselwatch_services.store.database import AnyRow
@@ -42,7 +42,7 @@ class Trials:
     def look_up(self, trial: Trial, engine_id: int) -> None:
         """Fill the trial in from a stored result, if there is one."""
         options = self.request.options
-        own = jobs.c.id == trial.shard_job
+        own = jobs.c.id.in_([trial.shard_job or 0, trial.execution_job or 0])
         same_result = (failures.c.shard_id == shards.c.id) & (failures.c.ordinal == self.ordinal)
         query = (
             select(results, jobs.c.payload, failures.c.message)
@@ -75,11 +75,13 @@ class Trials:
             stop_reuse(self.conn, probe.id)
             trial.obstacle = f"it cannot serve the target: {reason}"
         elif live_job(self.conn, trial.shard_job) is None:
-            part = next(part for part in self.module.parts if self.ordinal < sum(part))
-            job = shard_job(self.module, part, self._target, options)
-            [trial.shard_job] = enqueue_shards(
-                self.conn, self.owner, engine_id, [job], reuse=options.use_cache
-            )
+            trial.shard_job = self._enqueue(engine_id, [])
+
+    def _enqueue(self, engine_id: int, execute: list[int]) -> int:
+        options = self.request.options
+        part = next(part for part in self.module.parts if self.ordinal < sum(part))
+        job = shard_job(self.module, part, self._target, options).model_copy(update={"execute": execute})
+        return enqueue_shards(self.conn, self.owner, engine_id, [job], reuse=options.use_cache)[0]
 
     @property
     def _target(self) -> str:
@@ -88,14 +90,27 @@ class Trials:
     def _holds_here(self, row: AnyRow, trial: Trial) -> bool:
         """Whether a result that was stored under other limits would be the same under ours."""
         ours = dict(self.request.options)
-        if limit := _LIMIT_OF.get(row.outcome):
+        if ours["finish"] and row.listing and not row.payload["finish"] and trial.runnable:
+            return False
+        if limit := _LIMIT_OF.get(row.late or row.outcome):
             return bool(row.payload[limit] == ours[limit])
         was_laxer = any((row.payload[name] or inf) > (ours[name] or inf) for name in _LIMIT_OF.values())
         return not (row.outcome == Outcome.OK and was_laxer and trial.runnable)
 
     def _record(self, trial: Trial, row: AnyRow) -> None:
-        trial.outcome, trial.signature = Outcome(row.outcome), row.signature
+        asked = {Stage.FINISH: self.request.options.finish, Stage.EXECUTION: self.request.execute}
+        counts = asked.get(stage_of(row.late), True)
+        trial.outcome = Outcome((counts and row.late) or row.outcome)
+        trial.signature, message = (row.signature, row.message) if counts else (None, None)
         trial.instructions, trial.code = row.instructions, row.detail
-        trial.message = with_path(row.message, self.request.module)
+        trial.message = with_path(message, self.request.module)
+        if self.request.options.finish and row.finished:
+            trial.finished, trial.bytes, trial.needs = (
+                row.finished.hex(),
+                row.bytes,
+                (row.needs or "").splitlines(),
+            )
+        if trial.outcome == Outcome.LOST:
+            trial.obstacle = f"it could not be finished: {trial.message}"
         if trial.outcome == Outcome.PARSE_ERROR:
             trial.obstacle = f"it cannot read the module: {trial.message}"

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import SAME_CODE, Pairs, base, head
+from iselwatch_services.comparisons.pairs import OTHER_SELECTION, Pairs, base, head
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.runs.results import of_result, results_of
@@ -98,12 +98,12 @@ def changes_on(conn: Connection, comparison: Comparison, target: str) -> Pattern
     """Patterns are matched by their text, since one added line moves all that follow."""
     old, new = _texts(conn, comparison.base, target), _texts(conn, comparison.head, target)
     old_places, new_places = ({text: at for at, text in texts.items()} for texts in (old, new))
-    pairs = Pairs(comparison.base, comparison.head)
+    pairs = Pairs(comparison.base, comparison.head, comparison.owner)
     before, after = profiles.alias("base_profile"), profiles.alias("head_profile")
     query = (
         select(before.c.profile, after.c.profile, head.c.instructions - base.c.instructions)
         .select_from(pairs.joined.join(before, of_result(before, base)).join(after, of_result(after, head)))
-        .where(pairs.shards.c.target == target, ~SAME_CODE)
+        .where(pairs.shards.c.target == target, OTHER_SELECTION)
     )
     changes: dict[str, PatternChange] = {}
     changed = unexplained = 0

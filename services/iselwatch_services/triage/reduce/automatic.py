@@ -131,7 +131,6 @@ def _examples(conn: Connection, run: Run, signature: str, limit: int) -> Sequenc
         .where(
             results.c.signature == signature,
             ~failures.c.flaky,
-            ~results.c.suspect,
             functions.c.name.is_not(None),
         )
     )

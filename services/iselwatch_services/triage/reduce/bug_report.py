@@ -6,11 +6,11 @@ from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.reports.markdown import code_span, escaped, fenced, table_row
-from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.runs.reproducers import llc_command, llc_flags
+from iselwatch_services.results.outcomes import Outcome, Stage
+from iselwatch_services.runs.reproducers import llc_arguments, llc_command
 from iselwatch_services.targets import parse_target
 from iselwatch_services.text import one_line, plural
-from iselwatch_services.triage.models import BugReport, ReducedCase, Reduction
+from iselwatch_services.triage.models import BugReport, Growth, ReducedCase, Reduction
 
 FILE_NAME = "reduced.ll"
 _TITLE_LENGTH = 150
@@ -31,9 +31,11 @@ def bug_report(reduction: Reduction) -> BugReport:
 
 def _title(reduction: Reduction, case: ReducedCase) -> str:
     if case.growth:
-        what = f"{case.growth.instructions} instructions instead of {case.growth.base_instructions}"
+        before, after, unit = _figures(case.growth)
+        what = f"{after} {unit}s instead of {before}"
     elif case.outcome == Outcome.TIMEOUT:
-        what = "Instruction selection does not finish"
+        what = "Instruction selection" if case.stage == Stage.SELECTION else "Code generation"
+        what += " does not finish"
     else:
         what = (case.summary or "").rstrip(".!")[:_TITLE_LENGTH]
         what = f"Crash with {what}" if what.startswith(("signal ", "exit status ")) else what
@@ -56,7 +58,9 @@ def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
         f"## Reproducer\n\n`{FILE_NAME}`:",
         fenced(case.ir, "llvm"),
         fenced(_command(reduction, case), "sh"),
-        "## Selected instructions, before and after" if case.growth else "## Output",
+        f"## {'Code' if case.stage == Stage.FINISH else 'Selected instructions'}, before and after"
+        if case.growth
+        else "## Output",
         fenced(case.growth.diff, "diff") if case.growth else fenced(_output(case), "text"),
         "## Versions",
         "\n".join(["| Version | Engine | Result |", "|---|---|---|", *rows]),
@@ -69,16 +73,25 @@ def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
 def _opening(reduction: Reduction, case: ReducedCase) -> str:
     head = _version(reduction.engine)
     where = f"for `{parse_target(reduction.target).triple}`"
+    if case.needs:
+        was = f" That of {_version(reduction.base)} does not." if reduction.base else ""
+        return f"The code that {head} emits for this function {where} needs {code_span(case.needs)}.{was}"
+    if case.growth and reduction.base and case.growth.bytes is not None:
+        return (
+            f"{head} emits {plural(case.growth.bytes, 'byte')} for this function {where}, "
+            f"where {_version(reduction.base)} emits {case.growth.base_bytes}."
+        )
     if case.growth and reduction.base:
         return (
             f"{head} selects {plural(case.growth.instructions, 'instruction')} for this function {where}, "
             f"where {_version(reduction.base)} selects {case.growth.base_instructions}. "
             "Copies, PHIs and other pseudos are not counted."
         )
-    verb = "fails to select"
+    work = "select" if case.stage == Stage.SELECTION else "compile"
+    verb = "selects invalid machine code for" if case.outcome == Outcome.INVALID_MIR else f"fails to {work}"
     if case.outcome == Outcome.TIMEOUT:
-        verb = f"takes more than {reduction.options.timeout:g} s to select"
-    regression = f" {_version(reduction.base)} selects it." if reduction.base else ""
+        verb = f"takes more than {reduction.options.timeout:g} s to {work}"
+    regression = f" {_version(reduction.base)} {work}s it." if reduction.base else ""
     return f"{head} {verb} this function {where}.{regression}"
 
 
@@ -88,13 +101,29 @@ def _version(engine: EngineIdentity) -> str:
 
 def _result(case: ReducedCase, *, is_base: bool) -> str:
     if case.growth:
-        return plural(case.growth.base_instructions if is_base else case.growth.instructions, "instruction")
+        before, after, unit = _figures(case.growth)
+        return plural(before if is_base else after, unit)
+    if case.needs and not is_base:
+        return f"needs {code_span(case.needs)}"
     return Outcome.OK if is_base else case.outcome
 
 
 def _command(reduction: Reduction, case: ReducedCase) -> str:
-    command = llc_command(reduction.engine, parse_target(reduction.target), reduction.options, case.outcome)
-    return f"{command} {FILE_NAME} -o -"
+    target = parse_target(reduction.target)
+    command = llc_command(reduction.engine, target, reduction.options, case.outcome, case.stage, FILE_NAME)
+    if case.stage == Stage.SELECTION or (case.signature and "-filetype=obj" not in command):
+        return f"{command} -o -"
+    return f"{command} -o /dev/null" if case.signature else f"{_as_text(command)} -o -"
+
+
+def _as_text(command: str) -> str:
+    return command.replace("-filetype=obj", "-filetype=asm")
+
+
+def _figures(growth: Growth) -> tuple[int, int, str]:
+    if growth.base_bytes is None or growth.bytes is None:
+        return growth.base_instructions, growth.instructions, "instruction"
+    return growth.base_bytes, growth.bytes, "byte"
 
 
 def _output(case: ReducedCase) -> str:
@@ -108,6 +137,26 @@ def _output(case: ReducedCase) -> str:
 def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
     """It fails while the fault is there, and passes once that is mended."""
     program = "iselwatch-llc" if reduction.engine.kind == "builtin" else "llc"
+    arguments = llc_arguments(
+        reduction.engine, parse_target(reduction.target), case.outcome, case.stage, "\0"
+    )
+    run = f"{program} {reduction.engine.flags} {arguments}".replace("%", "%%").replace("\0", "< %s")
+    checks = []
+    if case.stage == Stage.SELECTION:
+        run, checks = f"{run} | FileCheck %s", _mir_checks(case)
+    elif case.needs:
+        run, checks = f"{_as_text(run)} | FileCheck %s", [f"CHECK-NOT: {case.needs}"]
+    elif case.growth:
+        size = "llvm-nm --defined-only --print-size --radix=d %t | awk '$3 ~ /[TtW]/ { sum += $2 }"
+        run += f" -o %t && {size} END {{ exit sum >= {case.growth.bytes} }}'"
+    else:
+        run += " -o /dev/null"
+    # lit reads no directive after END., so no name or string in the IR can add a command.
+    header = [f"RUN: {run}", "END.", "", title, "", *checks]
+    return "".join(f"; {line}".rstrip() + "\n" for line in header) + f"\n{case.ir}"
+
+
+def _mir_checks(case: ReducedCase) -> list[str]:
     is_plain = re.fullmatch(r"[A-Za-z_][\w.]*", case.function, re.ASCII)
     checks = [f"CHECK-LABEL: name: {{{{'?}}}}{case.function}" if is_plain else "CHECK-LABEL: body:"]
     if case.growth and case.growth.opcodes:
@@ -115,8 +164,4 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
         word = f"{{{{ {opcode}( |$)}}}}"
         checks += [f"CHECK-COUNT-{allowed}: {word}"] if allowed else []
         checks.append(f"CHECK-NOT: {word}")
-    flags = llc_flags(reduction.engine, parse_target(reduction.target))
-    run = f"{program} {reduction.engine.flags} {flags}".replace("%", "%%")
-    # lit reads no directive after END., so no name or string in the IR can add a command.
-    header = [f"RUN: {run} < %s | FileCheck %s", "END.", "", title, "", *checks]
-    return "".join(f"; {line}".rstrip() + "\n" for line in header) + f"\n{case.ir}"
+    return checks

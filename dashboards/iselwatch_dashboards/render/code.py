@@ -1,0 +1,118 @@
+"""How the code changed in a comparison, as blocks."""
+
+from collections.abc import Iterator, Sequence
+
+from iselwatch_services.blocks import Block, Case, Code, Entry, Number, Paragraph, Section, Table, Text
+from iselwatch_services.comparisons.models import ChangeGroup, InstructionChange, NewSymbol, Report, Shift
+from iselwatch_services.text import plural
+
+
+def symbol_sections(report: Report, listed: int, *, forbidden: bool) -> Iterator[Section]:
+    symbols = [each for each in report.new_symbols if each.forbidden == forbidden]
+    blocks: list[Block] = [
+        Entry(
+            (Code(each.symbol), " on ", Code(each.target), f", by {plural(each.count, 'function')}"),
+            [("needed by", function) for function in each.functions[: max(1, listed // 4)]],
+        )
+        for each in symbols[:listed]
+    ]
+    if symbols:
+        cases = [case for each in symbols if forbidden for case in _symbol_cases(each)]
+        title = "Forbidden calls" if forbidden else "Symbols that the code newly needs"
+        yield Section(f"{title}: {len(symbols):,}", [*blocks, *cases], forbidden)
+
+
+def size_sections(report: Report, listed: int) -> Iterator[Section]:
+    targets = [target for target in report.targets if target.counts.changed][: 2 * listed]
+    sizes = [size for size in report.sizes if size.functions][: 2 * listed]
+    rows = [
+        (
+            *(Code(s.target), s.functions, s.base_bytes, s.head_bytes, _percent(s.base_bytes, s.head_bytes)),
+            *(
+                s.grew,
+                s.shrank,
+                _delta(s.base_frame_bytes, s.head_frame_bytes),
+                _delta(s.base_spills, s.head_spills),
+            ),
+        )
+        for s in sizes
+    ]
+    leaders = [
+        Paragraph((title, leader, f": {_figures(leader)}"))
+        for target in targets
+        for title, functions in (("most hurt: ", target.most_hurt), ("most helped: ", target.most_helped))
+        for leader in functions[: max(1, min(5, listed // 10 - 1))]
+    ]
+    if sizes:
+        header = ["target", "functions", "base", "head", "change", "grew", "shrank", "stack", "spills"]
+        yield Section("Bytes, over the functions that both sides finished", [Table(header, rows), *leaders])
+    if targets:
+        header = ["target", "base", "head", "change", *["functions helped", "functions hurt"] * (not sizes)]
+        counts: list[Sequence[Text]] = [
+            (
+                *(Code(t.target), t.base_instructions, t.head_instructions),
+                *(_percent(t.base_instructions, t.head_instructions), _shift(t.helped), _shift(t.hurt)),
+            )[: len(header)]
+            for t in targets
+        ]
+        calls = [
+            Paragraph(("new library calls on ", Code(t.target), ": ", Code(_few(names))))
+            for t in targets
+            if not sizes and (names := [f"{name} ({count:,})" for name, count in t.new_libcalls.items()])
+        ]
+        title = "Instructions, over the functions that both sides selected (no pseudos)"
+        yield Section(title, [Table(header, counts), *leaders * (not sizes), *calls])
+
+
+def change_sections(report: Report, listed: int) -> Iterator[Section]:
+    entries = [
+        Entry(
+            (group.count, " x on ", Code(group.target), ": ", *_opcode_change(group)),
+            [("smallest", group.smallest)],
+            diff=group.diff,
+        )
+        for target in report.targets[: 2 * listed]
+        for group in [each for each in report.changes if each.target == target.target][: min(8, listed // 4)]
+    ]
+    if report.changes:
+        groups = plural(report.change_groups, "group")
+        yield Section(f"Changed: {report.counts.changed:,} in {groups}, the largest first", entries)
+
+
+def _symbol_cases(each: NewSymbol) -> Iterator[Case]:
+    for f in each.functions:
+        name, message = f"{f.function} needs {each.symbol}", f"forbidden call: {each.symbol}"
+        yield Case(f.target, f"{f.target}.{f.module}", name, "failure", message)
+
+
+def _figures(change: InstructionChange) -> str:
+    if change.base_bytes is None or change.head_bytes is None:
+        return f"{change.base_instructions:,} to {change.head_instructions:,} instructions"
+    return f"{change.base_bytes:,} to {change.head_bytes:,} bytes"
+
+
+def _percent(before: int, after: int) -> Text:
+    return Number.growth(after / before - 1, "+.2%") if before else "-"
+
+
+def _delta(before: int | None, after: int | None) -> Text:
+    return "-" if before is None or after is None else Number.growth(after - before)
+
+
+def _shift(moved: Shift) -> Number:
+    return Number(f"{moved.functions:,} ({moved.instructions:+,})" if moved.functions else "0")
+
+
+def _opcode_change(group: ChangeGroup) -> tuple[str | Code, ...]:
+    if group.only_code:
+        return ("the same selection, finished to other code",)
+    fewer = ("fewer ", Code(_few(group.removed))) if group.removed else ()
+    more = ("; more " if fewer else "more ", Code(_few(group.added))) if group.added else ()
+    change: tuple[str | Code, ...] = fewer + more or (
+        "the same opcodes, with other operands or constants, or in another order",
+    )
+    return (*change, f" ({group.instructions:+,} instructions)")
+
+
+def _few(items: Sequence[str], shown: int = 6) -> str:
+    return " ".join(items[:shown]) + (f" and {plural(len(items) - shown, 'other')}" if items[shown:] else "")
