@@ -2,17 +2,45 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import partial
 
+from iselwatch_engine.errors import EngineError
+from iselwatch_engine.ir import types as ty
+from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.types import Type
-from iselwatch_workers.checks.execute.reference.interface import Concrete, Outcome, World
+from iselwatch_workers.checks.execute.reference.context import Context
+from iselwatch_workers.checks.execute.reference.interface import (
+    CannotTell,
+    Concrete,
+    Ended,
+    Ending,
+    Outcome,
+    Undefined,
+    World,
+)
+from iselwatch_workers.checks.execute.reference.machine import Machine, Placement
+from iselwatch_workers.checks.execute.reference.observations import MemoryView, Observable, taken
+from iselwatch_workers.checks.execute.reference.routine import Routine
+from iselwatch_workers.checks.execute.reference.shapes import Shapes
+from iselwatch_workers.checks.execute.reference.source import Source
+
+_INDEX_WIDTH = re.compile(r"(?:^|-)p0?:(\d+):\d+:\d+:(\d+)")
 
 
 class Program:
     """`text` is as LLVM 22 prints it, with its data layout. `flags` are llc's: some loosen floating point."""
 
     def __init__(self, text: str, triple: str = "", flags: Sequence[str] = ()) -> None:
-        self.text, self.triple, self.flags = text, triple, flags
+        self._source = Source(text)
+        self.module = self._source.module
+        self._triple, self._flags = triple or self.module.triple, flags
+        self._shapes: dict[int, Shapes] = {}
+        self._routines: dict[tuple[Shapes, Function], Routine] = {}
+        self._placement = Placement(self._source, {})
+        widths = _INDEX_WIDTH.search(self.module.data_layout)
+        self._has_fat_pointers = bool(widths and widths[1] != widths[2])
 
     def run(
         self,
@@ -22,4 +50,48 @@ class Program:
         variadic: Sequence[tuple[Type, Concrete]] = (),
     ) -> Outcome:
         """Run a function, named without @ or quotes. A `byval` argument is the address of what is copied."""
-        raise NotImplementedError
+        world, symbol = world or World(), self._source.symbols.get(function)
+        if not isinstance(symbol, Function) or symbol.is_declaration:
+            raise ValueError(f"the module does not define a function {function}")
+        if world.vscale not in self._shapes:
+            self._shapes[world.vscale] = Shapes(self._source.layout, world.vscale)
+        if world.addresses != self._placement.addresses:
+            self._placement = Placement(self._source, world.addresses)
+        shapes, signature = self._shapes[world.vscale], symbol.function_type
+        machine = Machine(self._source, shapes, world, self._placement, partial(self._routine, shapes))
+        ending, reason, result = Ending.RETURNED, "", None
+        try:
+            given = [taken(shapes, *pair) for pair in zip(signature.parameters, arguments, strict=True)]
+            rest = [(type_, taken(shapes, type_, each)) for type_, each in variadic]
+            value = machine.routine(symbol)(machine, given, rest)
+            result = None if signature.result is ty.VOID else Observable(shapes, signature.result, value)
+        except Ended as end:
+            ending, reason = end.ending, str(end)
+        except RecursionError:
+            ending, reason = Ending.CANNOT_TELL, "calls nested too deep"
+        machine.watchers = []
+        blocks, steps = machine.blocks.get(symbol, set()), world.steps - max(machine.steps, 0)
+        return Outcome(
+            ending, reason, result, MemoryView(machine, shapes), machine.calls, blocks, steps, machine.where
+        )
+
+    def _routine(self, shapes: Shapes, function: Function) -> Routine:
+        routine = self._routines.get((shapes, function))
+        if routine is None:
+            routine = self._routines[shapes, function] = self._prepare(shapes, function)
+        return routine
+
+    def _prepare(self, shapes: Shapes, function: Function) -> Routine:
+        assert function.parse_body
+        if self._has_fat_pointers:
+            raise CannotTell("pointers that are wider than their index")
+        if "naked" in function.attributes:
+            raise CannotTell("a naked function")
+        least, most = map(int, [*str(function.attributes.get("vscale_range", "1 0")).split() * 2][:2])
+        if not least <= shapes.vscale <= (most or shapes.vscale):
+            raise Undefined("a vscale outside the function's vscale_range")
+        try:
+            body = function.parse_body()
+        except EngineError as error:
+            raise CannotTell(str(error)) from error
+        return Routine(Context(self._source, shapes, function, body, self._triple, self._flags), body)
