@@ -5,7 +5,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := llvm-14 llvm-14-tools llvm-15 llvm-16 llvm-19 llvm-22 clang-19 lld-19 qemu-user csmith libcsmith-dev \
 	libstdc++-12-dev $(foreach arch,arm64 riscv64 mips64r6el,libstdc++-12-dev-$(arch)-cross) \
-	libseccomp2 postgresql redis-server prometheus chromium
+	libseccomp2 postgresql pgbouncer sqlite3 microsocks redis-server prometheus chromium
+LINTERS := actionlint shellcheck kustomize docker-compose
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
 
@@ -26,11 +27,15 @@ lint: $(VENV)/.developing
 	$(BIN)/lint-imports
 
 # Outside CI, a package that cannot be had only makes its tests skip.
-setup: $(VENV)/.developing
+setup: $(VENV)/.developing $(VENV)/linters
 	@missing=$$(for package in $(PACKAGES); do \
 		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	[ -z "$$missing" ] || { $(APT) $$missing; } || { [ -z "$$CI" ] && for package in $$missing; do \
 		$(SUDO) apt-get install -qy --no-install-recommends $$package || echo "cannot install $$package"; done; }
+
+# Debian lacks these, so they come from conda-forge.
+$(VENV)/linters: | $(BIN)/pip
+	micromamba create -qy -p $(abspath $@) -c conda-forge $(LINTERS) || { rm -rf $@; [ -z "$$CI" ]; }
 
 stack: setup
 	PYTHONPATH=testing $(BIN)/python deploy/stack.py $(ARGS)

@@ -3,15 +3,13 @@ name: iselwatch
 
 x-iselwatch: &iselwatch
   image: iselwatch
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
+  pull_policy: never # `migrate` builds it; an image of this name in a registry is not ours
   environment:
     ISELWATCH_DB: postgresql://iselwatch@postgres/iselwatch
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD, for example in deploy/.env}
     ISELWATCH_BROKER: redis://redis:6379/0
   read_only: true
-  tmpfs: [/tmp, "/home/iselwatch:uid=10001"]
+  tmpfs: ["/tmp:exec", "/home/iselwatch:uid=10001"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
@@ -46,6 +44,10 @@ services:
 
   migrate:
     <<: *iselwatch
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+    pull_policy: build
     command: [db, upgrade]
     restart: "no"
     depends_on:
@@ -57,7 +59,7 @@ services:
     command: [serve, --host, 0.0.0.0]
     ports: ["127.0.0.1:8470:8470"]
     healthcheck:
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8470/healthz?ready=true').raise_for_status()"]
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8470/healthz?ready=true', trust_env=False).raise_for_status()"]
       interval: 10s
       start_period: 20s
 

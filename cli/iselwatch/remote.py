@@ -12,6 +12,7 @@ import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from tenacity import Retrying, retry_if_exception_type, wait_fixed
 
+from iselwatch.proxies import route_to
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.content import digest_of
 from iselwatch_services.corpora.sources import Sources, manifest_of
@@ -48,14 +49,17 @@ class Remote(Operations):
         if token and not (token.isascii() and token.isprintable()):
             raise InputError("ISELWATCH_TOKEN holds a character that no token has")
         try:
-            self._http = httpx.Client(
-                base_url=f"{url.rstrip('/')}/api/v1",
-                headers={"Authorization": f"Bearer {token}"} if token else {},
-                timeout=httpx.Timeout(300, connect=5),
-            )
+            api = httpx.URL(f"{url.rstrip('/')}/api/v1")
         except httpx.InvalidURL as error:
             raise InputError(f"ISELWATCH_SERVER: {error}") from None
-        self._address = self._http.base_url.netloc.decode()
+        transport, way = route_to(api)
+        self._http = httpx.Client(
+            base_url=api,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(300, connect=5),
+            transport=transport,
+        )
+        self._address = api.netloc.decode() + way
         self._patience = min(FIRST_CONTACT_SECONDS, settings.reconnect_seconds)
 
     def close(self) -> None:
@@ -147,7 +151,7 @@ class Remote(Operations):
         except httpx.LocalProtocolError as error:
             raise InputError(f"the request cannot be sent: {error}") from None
         except httpx.RequestError as error:
-            was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            was_sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             kind = UnavailableError if was_sent else _NotConnectedError
             raise kind(f"{silence}: {str(error) or type(error).__name__}") from None
         self._patience = self._patience and self.settings.reconnect_seconds

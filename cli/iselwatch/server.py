@@ -57,6 +57,7 @@ def serve(
         stack.callback(setattr, server, "should_exit", True)
         log.info("listening", extra={"host": host, "port": listener.getsockname()[1]})
         while thread.is_alive():
+            db.require_current()
             pool.mend()
             time.sleep(1)
 

@@ -6,12 +6,23 @@ metadata:
     app.kubernetes.io/component: api
 spec:
   replicas: 2
+  strategy:
+    type: Recreate # the old pods are gone before a new one migrates
   selector:
     matchLabels: *labels
   template:
     metadata:
       labels: *labels
     spec:
+      initContainers:
+        - name: migrate
+          image: iselwatch
+          args: [db, upgrade]
+          envFrom: [{secretRef: {name: iselwatch-database}}]
+          securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+            limits: {memory: 2Gi}
       containers:
         - name: api
           image: iselwatch

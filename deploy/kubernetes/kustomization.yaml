@@ -6,7 +6,6 @@ labels:
       app.kubernetes.io/name: iselwatch
     includeSelectors: true
 resources:
-  - migrate.yaml
   - api.yaml
   - worker.yaml
   - redis.yaml
@@ -20,4 +19,4 @@ images:
 patches:
   - path: pod.yaml
     target:
-      labelSelector: app.kubernetes.io/component in (api, worker, migrate)
+      labelSelector: app.kubernetes.io/component in (api, worker)

@@ -1,4 +1,4 @@
-# What the pods of the API, the workers and the migration have in common.
+# What the pods of the API and the workers have in common.
 - op: add
   path: /spec/template/spec/securityContext
   value: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}

@@ -27,6 +27,7 @@ spec:
               command: [redis-cli, ping]
           resources:
             requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
 ---
 apiVersion: v1
 kind: Service

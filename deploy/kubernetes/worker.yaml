@@ -6,6 +6,8 @@ metadata:
     app.kubernetes.io/component: worker
 spec:
   replicas: 2
+  strategy:
+    type: Recreate # a rolling update would keep old pods for as long as the new ones wait for the migration
   selector:
     matchLabels: *labels
   template:
@@ -26,4 +28,5 @@ spec:
             initialDelaySeconds: 120
           resources:
             requests: {cpu: "2", memory: 2Gi}
-            limits: {memory: 10Gi} # two engines at their default limit of 4 GiB, and the workers
+            # For each of the two processes: llvm-reduce (8 GiB), the engine that it waits for (4), and itself (1).
+            limits: {memory: 26Gi}

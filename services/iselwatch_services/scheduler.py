@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, exists, select, true
 
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.comparisons.planner import READY_COMPARISONS, advance_comparison
-from iselwatch_services.errors import NotFoundError, UnavailableError
+from iselwatch_services.errors import DatabaseSetupError, NotFoundError, UnavailableError
 from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.workers import engine_ids_by_worker, forget_dead_workers, stranded_jobs
 from iselwatch_services.queue.jobs import JobState, Owner, give_up, in_state
@@ -135,7 +135,8 @@ class TaskThread(threading.Thread):
             try:
                 self._task.action()
             except Exception as error:
-                log.warning("%s: %s", self.name, error, exc_info=not isinstance(error, UnavailableError))
+                is_foreseen = isinstance(error, UnavailableError | DatabaseSetupError)
+                log.warning("%s: %s", self.name, error, exc_info=not is_foreseen)
                 pause = max(pause, 1)
             self._stopped.wait(pause)
 

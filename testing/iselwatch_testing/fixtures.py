@@ -1,12 +1,13 @@
 """Fixtures for the tests of every part."""
 
 import os
+import shutil
 
 import pytest
 
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
-from iselwatch_testing.servers import Postgres, Redis, postgres_program
+from iselwatch_testing.servers import PgBouncer, Postgres, Redis, postgres_program
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +26,13 @@ def default_sandbox(monkeypatch):
 def postgres():
     need(postgres_program("initdb"))
     server = Postgres()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    server = PgBouncer(need(shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"), postgres)
     yield server
     server.stop()
 

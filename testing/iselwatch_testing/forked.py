@@ -1,5 +1,6 @@
 """Running the `iselwatch` command in a fork of this process, which spares each call the imports."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -26,6 +27,14 @@ class ForkedIselwatch(Iselwatch):
             return checked(
                 subprocess.CompletedProcess(arguments, ended, stdout.read(), stderr.read()), status
             )
+
+    def in_background(self, log, *arguments):
+        """A started `multiprocessing.Process`, which writes to this file."""
+        with log.open("w") as file:
+            fork = multiprocessing.get_context("fork")
+            process = fork.Process(target=self._become_command, args=(arguments, file, file))
+            process.start()
+        return process
 
     def _become_command(self, arguments, stdout, stderr):
         status = 70

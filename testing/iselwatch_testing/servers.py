@@ -77,16 +77,21 @@ class Process:
         self.kill()
 
 
+def _unprivileged_in(folder):
+    """Options of a process that works in this folder. PostgreSQL and PgBouncer refuse to run as root."""
+    if os.geteuid() != 0:
+        return {"cwd": folder}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"cwd": folder, "user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
 class Postgres:
     def __init__(self, durable=False):
         self.folder = Path(tempfile.mkdtemp(prefix="iselwatch-postgres-"))
         self.port = free_port()
         self._names = itertools.count()
-        owner = {"cwd": self.folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        owner = _unprivileged_in(self.folder)
         data = self.folder / "data"
         initdb = [
             postgres_program("initdb"),
@@ -108,10 +113,10 @@ class Postgres:
     def url(self, name):
         return f"postgresql://iselwatch@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name = f"iselwatch_{next(self._names)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as conn:
-            conn.execute(f"CREATE DATABASE {name}")
+            conn.execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return self.url(name)
 
     def crash_and_restart(self, pause=1):
@@ -126,6 +131,32 @@ class Postgres:
 
     def _await(self):
         wait_until(lambda: psycopg.connect(self.url("postgres")).close() is None, "PostgreSQL")
+
+
+class PgBouncer:
+    """In transaction mode, and taking its sessions in turn, so that no client keeps one by luck."""
+
+    def __init__(self, program, postgres):
+        self.port, self._postgres = free_port(), postgres
+        folder = postgres.folder
+        (folder / "users").write_text('"iselwatch" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        self.server = Process(
+            [program, "pgbouncer.ini"], folder / "pgbouncer.log", **_unprivileged_in(folder)
+        )
+        wait_until(
+            lambda: psycopg.connect(self.before(postgres.url("postgres"))).close() is None, "PgBouncer"
+        )
+
+    def before(self, url):
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def stop(self):
+        self.server.kill()
 
 
 class Redis:

@@ -20,7 +20,7 @@ from iselwatch_dashboards.templating import render, url
 from iselwatch_services.access.tokens import Scope
 from iselwatch_services.api.guard import granted_scope, limited, service_of
 from iselwatch_services.api.problems import STATUSES
-from iselwatch_services.errors import IselwatchError, UnavailableError
+from iselwatch_services.errors import DatabaseSetupError, IselwatchError, UnavailableError
 from iselwatch_services.operations import Service
 from iselwatch_services.settings import MIB
 from iselwatch_services.text import describe_problem
@@ -126,7 +126,7 @@ class PageRoute(APIRoute):
                 )
             except HTTPException as error:
                 return context.problem(error.status_code, error.detail)
-            except UnavailableError:  # its text names the database's host and user
+            except (UnavailableError, DatabaseSetupError):  # its text names the database's host and user
                 return context.problem(503, "the server cannot reach its database; try again shortly")
             except IselwatchError as error:
                 return context.problem(

@@ -8,6 +8,7 @@ from fastapi import FastAPI, Query
 from pydantic import BaseModel
 
 from iselwatch_services.api import reports, routes
+from iselwatch_services.api.forwarded import ForwardedScheme
 from iselwatch_services.api.guard import DESCRIBE_TOKEN
 from iselwatch_services.api.metrics.endpoint import add_metrics
 from iselwatch_services.api.problems import RESPONSES, answer_errors
@@ -32,6 +33,7 @@ def create_app(service: Service, broker_is_up: Callable[[], bool] | None = None)
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
+    app.add_middleware(ForwardedScheme)
     answer_errors(app)
     for router in (routes.router, reports.router):
         app.include_router(router, prefix=PREFIX, dependencies=[DESCRIBE_TOKEN], responses=RESPONSES)

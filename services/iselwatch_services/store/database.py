@@ -38,21 +38,25 @@ from tenacity import (
     wait_exponential,
 )
 
+from iselwatch_migrations.history import REVISIONS
 from iselwatch_services.errors import DatabaseSetupError, DiskFullError, InputError, UnavailableError
 
 T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 log = logging.getLogger(__name__)
+# The bare name is that of 0.1.0, whose sessions an upgrade has to tell from ours.
+_APPLICATION = f"iselwatch {REVISIONS[-1]}"
 # By their words, because a refused connection comes without an SQLSTATE.
 _MISCONFIGURED = re.compile(
     r"unable to open database file|readonly database|permission denied|read-only transaction"
-    r"|FATAL: .*(does not exist|authentication failed|pg_hba.conf)|no password supplied"
+    r"|FATAL: .*(does not exist|authentication failed|pg_hba.conf)|no password supplied|no such database"
 )
 _FULL = re.compile(r"database or disk is full|No space left on device")
+_NARROW_ENCODING = re.compile(r"has no equivalent in encoding|conversion between .* is not supported")
 _END_STALLED = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE datname = current_database() AND usename = current_user AND application_name = 'iselwatch'
+    WHERE datname = current_database() AND usename = current_user AND application_name = :name
       AND wait_event = 'ClientRead' AND state_change < now() - make_interval(secs => :seconds)
       AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory'))
 """)
@@ -74,6 +78,8 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse_url(url)
         self.engine = _sqlite(self.url) if self.url.get_backend_name() == "sqlite" else _postgresql(self.url)
+        self.revision: str | None = None  # once set, every transaction requires this schema
+        self.outdated = threading.Event()  # a transaction has found another
         self._connecting = threading.Lock()
 
     def __str__(self) -> str:
@@ -82,6 +88,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._outages(), self._connect() as conn:
+            self._require_revision(conn)
             yield conn
 
     @contextmanager
@@ -90,7 +97,8 @@ class Database:
             if conn.dialect.name == "sqlite":
                 # A transaction that reads first and writes later would fail at once if another wrote between.
                 conn.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
+            self._require_revision(conn)
+            if conn.dialect.name == "postgresql":
                 for lock in locks:
                     conn.execute(select(func.pg_advisory_xact_lock(int(lock))))
             yield conn
@@ -118,6 +126,19 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def require_current(self) -> None:
+        if self.outdated.is_set():
+            raise DatabaseSetupError(
+                "the database's schema changed under this process; start the new version"
+            )
+
+    def _require_revision(self, conn: Connection) -> None:
+        """On PostgreSQL, this read also holds an upgrade back until the transaction ends."""
+        if self.revision:
+            if conn.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() != self.revision:
+                self.outdated.set()
+            self.require_current()
+
     def _connect(self) -> Connection:
         with self._connecting if self.engine.dialect.name == "sqlite" else nullcontext():
             return self.engine.connect()
@@ -135,6 +156,8 @@ class Database:
                 raise DiskFullError(
                     f"database {self}: {reason}; make room, and repeat the command"
                 ) from error
+            if _NARROW_ENCODING.search(reason):
+                raise DatabaseSetupError(f"database {self}: {reason}; restore it into one in UTF8") from error
             if type(cause) is sqlite3.DatabaseError or _MISCONFIGURED.search(reason):
                 raise DatabaseSetupError(f"database {self}: {reason}") from error
             if broken or isinstance(cause, driver.OperationalError):
@@ -162,7 +185,7 @@ def end_stalled_transactions(db: Database, seconds: float) -> None:
     """
     if db.engine.dialect.name == "postgresql":
         with db.read() as conn:
-            conn.execute(_END_STALLED, {"seconds": seconds})
+            conn.execute(_END_STALLED, {"seconds": seconds, "name": _APPLICATION})
 
 
 def share_lock(conn: Connection, lock: Lock) -> None:
@@ -198,8 +221,17 @@ def _parse_url(given: str) -> URL:
 def _postgresql(url: URL) -> Engine:
     timeouts = {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000}
     unset = {name: value for name, value in timeouts.items() if name not in url.query}  # ours would win
+    session = {
+        "application_name": _APPLICATION,
+        "client_encoding": "utf8",  # or a SQL_ASCII database answers in bytes
+        "prepare_threshold": None,  # behind a pooler, the next transaction may get another session
+    }
     return create_engine(
-        url, pool_pre_ping=True, max_overflow=45, connect_args={"application_name": "iselwatch", **unset}
+        url,
+        pool_pre_ping=True,
+        max_overflow=45,
+        isolation_level="READ COMMITTED",  # whoever waited for a lock has to see what its holder wrote
+        connect_args=session | unset,
     )
 
 

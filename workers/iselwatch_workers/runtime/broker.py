@@ -5,9 +5,14 @@ jobs from the database until none is left for it. So a lost message costs only a
 costs nothing, and the order of work is decided at the last moment and not by a backlog in Redis.
 """
 
+import os
+from typing import Any
+from urllib.parse import quote
+
 import redis
 from celery import Celery
 from kombu.exceptions import OperationalError
+from redis.connection import parse_url
 
 from iselwatch_services.errors import InputError, UnavailableError
 from iselwatch_services.fleet.queues import queue_depths
@@ -16,14 +21,39 @@ from iselwatch_services.store.database import Database
 
 WORK_TASK = "iselwatch.work"
 _SOCKET = {"socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}
+_ADDRESS = {"host", "port", "db", "username", "password", "connection_class"}
+_TRANSPORT = {*_SOCKET, "health_check_interval", "retry_on_timeout", "client_name"}
 
 
 def queue_of(worker: str) -> str:
     return f"iselwatch.{worker}"
 
 
+def connection_options(url: str) -> dict[str, Any]:
+    """The URL as redis-py reads it. kombu would read it otherwise, so it gets the parts."""
+    try:
+        options: dict[str, Any] = {"host": "localhost", "port": 6379, "db": 0, **_SOCKET, **parse_url(url)}  # type: ignore[no-untyped-call]
+        for name, value in options.items():
+            if name not in _ADDRESS | _TRANSPORT and not name.startswith("ssl_"):
+                raise ValueError(f"Celery cannot follow the option {name!r}")
+            if name in ("socket_timeout", "socket_connect_timeout") and not 0 < value < 1e6:
+                raise ValueError(f"{name} must be a positive number of seconds")
+        checked = redis.ConnectionPool(**options).make_connection()  # this connects nowhere
+        if isinstance(checked, redis.SSLConnection):
+            options["ssl_cert_reqs"] = checked.cert_reqs  # kombu uses TLS only if given some option of it
+    except (ValueError, TypeError, AttributeError, redis.RedisError) as error:
+        raise InputError(f"ISELWATCH_BROKER: {error}") from None
+    return options
+
+
 def create_celery(url: str) -> Celery:
-    app = Celery("iselwatch", broker=url, set_as_current=False)
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]  # meant for another program, and Celery prefers them to what it is given
+    options = connection_options(url)
+    user, password = (quote(options.get(part, ""), safe="") for part in ("username", "password"))
+    host = f"[{options['host']}]" if ":" in options["host"] else options["host"]
+    address = f"redis://{user}:{password}@{host}:{options['port']}/{options['db']}"
+    app = Celery("iselwatch", broker=address, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
         task_publish_retry=False,  # a frozen Redis would block the sender for good
@@ -35,7 +65,8 @@ def create_celery(url: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        broker_transport_options=_SOCKET,
+        broker_transport_options={name: options[name] for name in _TRANSPORT & options.keys()},
+        broker_use_ssl={name: value for name, value in options.items() if name.startswith("ssl_")},
     )
     return app
 
@@ -45,10 +76,7 @@ class Dispatcher:
         self._db = db
         self._celery = create_celery(url)
         self._known: set[str] = set()
-        try:
-            self._redis = redis.Redis.from_url(url, **_SOCKET)
-        except ValueError as error:
-            raise InputError(f"ISELWATCH_BROKER: {error}") from None
+        self._redis = redis.Redis.from_pool(redis.ConnectionPool(**connection_options(url)))
 
     def is_up(self) -> bool:
         try:

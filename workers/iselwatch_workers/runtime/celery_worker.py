@@ -4,13 +4,14 @@ import logging
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from functools import cache
 from pathlib import Path
 
 from celery import signals
 
-from iselwatch_services.errors import UnavailableError
+from iselwatch_services.errors import DatabaseSetupError, UnavailableError
 from iselwatch_services.fleet.workers import engine_demand, newest_run_id
 from iselwatch_services.scheduler import Task, TaskThread
 from iselwatch_services.settings import Settings
@@ -57,7 +58,7 @@ def run_worker(
         try:
             while not draining.value and own_executor().work_once(registry.by_digest()):
                 pass
-        except UnavailableError as error:  # another message will come
+        except (UnavailableError, DatabaseSetupError) as error:  # another message will come
             log.warning("%s", error)
             time.sleep(1)
         finally:
@@ -69,8 +70,13 @@ def run_worker(
             extra={"worker": name, "engines": [engine.identity.name for engine in registry.engines]},
         )
         heartbeat.start()
+        threading.Thread(target=leave_when_outdated, daemon=True).start()
         if departure:
             departure.start()
+
+    def leave_when_outdated() -> None:
+        db.outdated.wait()
+        os.kill(os.getpid(), signal.SIGTERM)
 
     def drain(**_: object) -> None:
         draining.value = True
@@ -95,6 +101,7 @@ def run_worker(
         worker.start()
     finally:
         heartbeat.stop()
+    db.require_current()
     return int(worker.exitcode or 0)
 
 

@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 
 from sqlalchemy import select
 
-from iselwatch_services.errors import DiskFullError, UnavailableError
+from iselwatch_services.errors import DatabaseSetupError, DiskFullError, UnavailableError
 from iselwatch_services.queue.jobs import JobState, Owner, in_state
 from iselwatch_services.queue.leases import reclaim
 from iselwatch_services.settings import Settings
@@ -101,7 +101,7 @@ class LocalPool:
                     continue
             except DiskFullError as error:
                 self._disk_full.value = os.fsencode(str(error))[-4000:]
-            except UnavailableError:
+            except (UnavailableError, DatabaseSetupError):  # the parent meets it too
                 pass
             time.sleep(pause)
             pause = min(1.5 * pause, longest)
