@@ -17,6 +17,7 @@ def test_repeated_statements_survive_a_change_of_session(postgres, pgbouncer):
     with closing(open_database(pgbouncer.before(postgres.new_database()))) as db:
         with db.read(), db.read(), db.read():  # so that the pooler has three
             pass
+        db.close()  # and we have one, or the two pools would turn in step
         sessions = set()
         for _ in range(20):
             with db.write() as conn:
