@@ -3,13 +3,16 @@
     python benchmarks/engine_corpus.py aarch64                       # PostgreSQL's bitcode
     python benchmarks/engine_corpus.py aarch64 kernel.bc --functions 2000 --no-baseline
 
-Reports coverage, real instructions against llc-22 -O2, speed against llc-22 in the same run, and memory.
-Modules lose their triple and CPU attributes. Functions that hold inline assembly other than an empty barrier,
-or that call a target's intrinsics, are left out.
+    python benchmarks/engine_corpus.py aarch64 gtest-all.bc --native --relocation pic
+
+Reports coverage, finished bytes against llc-22 -O2, speed against llc-22 in the same run, and memory.
+Unless they are --native to the target, modules lose their triple and CPU attributes, and functions that
+hold inline assembly other than an empty barrier, or that call a target's intrinsics, are left out.
 """
 
 import argparse
 import gc
+import io
 import random
 import re
 import resource
@@ -17,6 +20,9 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "engine/tests"))
 
@@ -31,11 +37,6 @@ TARGET_TEXT = re.compile(
     r'^target triple.*| "(target-cpu|target-features|tune-cpu|target-abi)"="[^"]*"', re.MULTILINE
 )
 NEEDS_DEFINITION = re.compile(r"^@.* (alias|ifunc) ")
-OPCODE = re.compile(r"^    (?:[^=\n]* = )?(?:[a-z][a-z-]* )*([A-Z]\w*)", re.MULTILINE)
-PSEUDO = re.compile(
-    r"COPY|PHI|IMPLICIT_DEF|KILL|SUBREG_TO_REG|INSERT_SUBREG|REG_SEQUENCE|INLINEASM|MEMBARRIER"
-    r"|(ADJCALLSTACK|LIFETIME_|DBG_|EH_LABEL).*"
-)
 
 
 def cpu_seconds():
@@ -43,11 +44,9 @@ def cpu_seconds():
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def real_instructions(mir):
-    bodies = re.findall(r"^body: .*?^\.\.\.", mir, re.MULTILINE | re.DOTALL)
-    return Counter(
-        opcode for body in bodies for opcode in OPCODE.findall(body) if not PSEUDO.fullmatch(opcode)
-    )
+def code_bytes(object_file):
+    sections = ELFFile(io.BytesIO(object_file)).iter_sections()
+    return sum(each["sh_size"] for each in sections if each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
 
 
 def only(module, functions):
@@ -76,7 +75,6 @@ class Benchmark:
         self.toolchain, self.arguments = toolchain, arguments
         self.layout = registry.find_target(toolchain.target, []).data_layout
         self.totals, self.reasons = Counter(), Counter()
-        self.ours, self.theirs = Counter(), Counter()
 
     def file(self, path):
         try:
@@ -84,12 +82,15 @@ class Benchmark:
         except reader.InputError:
             self.totals["unreadable modules"] += 1
             return
-        module = parse_module(
-            re.sub(r"(attributes #\d+ = \{) \}", r'\1 "retargeted" }', TARGET_TEXT.sub("", text))
-        )
+        if not self.arguments.native:
+            text = re.sub(r"(attributes #\d+ = \{) \}", r'\1 "retargeted" }', TARGET_TEXT.sub("", text))
+        module = parse_module(text)
         defined = [f for f in module.functions if f.lines and f.linkage != "available_externally"]
         fair = [
-            f for f in defined if not FOREIGN.search("\n".join(module.lines[f.lines.start : f.lines.stop]))
+            f
+            for f in defined
+            if self.arguments.native
+            or not FOREIGN.search("\n".join(module.lines[f.lines.start : f.lines.stop]))
         ]
         self.totals["left out"] += len(defined) - len(fair)
         if self.arguments.functions:
@@ -105,8 +106,7 @@ class Benchmark:
             before = cpu_seconds()
             mir = self.toolchain.select(ir)
             seconds = cpu_seconds() - before
-            if not self.arguments.no_verify:
-                self.toolchain.finish(mir, "null")
+            finished = None if self.arguments.no_verify else self.toolchain.finish(mir)
         except StepFailed as failure:
             named = re.search(r"^In function: (.*)", failure.message, re.MULTILINE)
             culprits = [f for f in functions if named and f.name == named[1]][:1]
@@ -124,7 +124,7 @@ class Benchmark:
         )
         self.totals["seconds"] += seconds
         if not self.arguments.no_baseline:
-            self.baseline(ir, mir, seconds)
+            self.baseline(ir, finished, seconds)
 
     def failed(self, path, function, failure):
         kind = "refused" if failure.step == "selection" else "rejected by llc"
@@ -134,19 +134,17 @@ class Benchmark:
         self.reasons[f"{kind}: {reason[:150]}"] += 1
         print(f"{path.name}: {function.name}: {kind}: {reason[:150]}", file=sys.stderr, flush=True)
 
-    def baseline(self, ir, mir, our_seconds):
-        def measure():
-            before = cpu_seconds()
-            theirs = self.toolchain.llc(ir, "-O2", "-stop-after=finalize-isel", "-simplify-mir").decode()
-            return real_instructions(theirs), cpu_seconds() - before
-
+    def baseline(self, ir, finished, our_seconds):
         try:
-            opcodes, seconds = self.toolchain.remembered((self.toolchain.flags, "opcodes", ir), measure)
+            before = cpu_seconds()
+            self.toolchain.llc(ir, "-O2", "-stop-after=finalize-isel", "-simplify-mir")
+            seconds = cpu_seconds() - before
+            if finished:
+                theirs = code_bytes(self.toolchain.llc(ir, "-O2", "-filetype=obj"))
+                self.totals.update({"our bytes": code_bytes(finished), "llc bytes": theirs})
         except StepFailed:
             self.totals["batches that llc fails on"] += 1
             return
-        self.ours += real_instructions(mir)
-        self.theirs += opcodes
         self.totals.update({"our compared seconds": our_seconds, "llc seconds": seconds})
 
     def report(self):
@@ -170,14 +168,11 @@ class Benchmark:
         speed = totals["instructions"] / totals["seconds"]
         print(f"  {totals['instructions']} IR instructions, {speed:.0f} per CPU second")
         print(f"  peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
-        if self.theirs:
-            ours, theirs = self.ours.total(), self.theirs.total()
+        if totals["llc seconds"]:
             print(f"  CPU time: {totals['our compared seconds'] / totals['llc seconds']:.2f} times llc's")
-            print(f"  real instructions: {ours} against llc's {theirs}, {ours / theirs:.3f} times")
-            print(
-                "  most in excess:",
-                ", ".join(f"{n} {name}" for name, n in (self.ours - self.theirs).most_common(12)),
-            )
+        if totals["llc bytes"]:
+            ours, theirs = totals["our bytes"], totals["llc bytes"]
+            print(f"  finished code: {ours} bytes against llc's {theirs}, {ours / theirs:.3f} times")
 
 
 def main():
@@ -193,9 +188,9 @@ def main():
     parser.add_argument("--skip", type=int, default=0, metavar="N", help="begin after N modules")
     parser.add_argument("--batch", type=int, default=1000, help="functions to select at once")
     parser.add_argument("--relocation", choices=["static", "pic"], default="static")
+    parser.add_argument("--native", action="store_true", help="the modules were made for this target")
     parser.add_argument("--no-verify", action="store_true")
     parser.add_argument("--no-baseline", action="store_true", help="do not compare with llc's own selection")
-    parser.add_argument("--cache", type=Path, help="keep llc's counts and times here between runs")
     arguments = parser.parse_args()
     files = [
         file for path in arguments.paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
@@ -204,9 +199,7 @@ def main():
 
     llc.warm()
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(
-            Toolchain(arguments.target, folder, arguments.cache, arguments.relocation), arguments
-        )
+        benchmark = Benchmark(Toolchain(arguments.target, folder, relocation=arguments.relocation), arguments)
         for file in files[arguments.skip :: arguments.every]:
             benchmark.file(file)
             gc.collect()

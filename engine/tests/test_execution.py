@@ -208,3 +208,9 @@ def test_a_spilled_value_is_still_sign_extended(toolchain):
         lines.append(f"call void @put(i64 %e{index})")
     printed = toolchain.our_output("\n".join([*lines, "ret i32 0", "}"]), flags=VERIFY)
     assert printed.split() == [str((1 << 64) - (1 << 31) + i if i % 2 else i) for i in range(32)]
+
+
+def test_a_function_in_a_section_of_its_own_is_aligned_as_by_llc(toolchain):
+    ir = 'define void @f() section "own" { ret void }'
+    ours, theirs = toolchain.finish(toolchain.select(ir), "asm"), toolchain.llc(ir)
+    assert re.findall(rb"p2align\s+(\d)", ours) == re.findall(rb"p2align\s+(\d)", theirs) != []

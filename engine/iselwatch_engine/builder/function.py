@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from iselwatch_engine.builder import calls, exceptions, inline_asm, instructions, memory, refusals
 from iselwatch_engine.builder.block import BlockBuilder
-from iselwatch_engine.builder.prepare import called_intrinsic, prepare
+from iselwatch_engine.builder.prepare import prepare
 from iselwatch_engine.builder.signatures import TAIL_CALL, function_signature
 from iselwatch_engine.builder.stack_protector import protect_stack
 from iselwatch_engine.builder.switches import lower_switch
@@ -18,6 +18,7 @@ from iselwatch_engine.dag.node import Node, Symbol
 from iselwatch_engine.dag.types import CHAIN, VT
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir import values as ir
+from iselwatch_engine.ir.intrinsics import called_intrinsic
 from iselwatch_engine.ir.module import Function, GlobalValue, GlobalVariable
 from iselwatch_engine.ir.stubs import block_label
 from iselwatch_engine.mir.description import COPY, PHI
@@ -79,6 +80,8 @@ class FunctionBuilder:
         self.arguments = body.arguments
         self.machine = MachineFunction(function.name or function.reference[1:])
         self.machine.reference = function.reference
+        is_small = "optsize" in function.attributes or "minsize" in function.attributes
+        self.machine.alignment = self.target.function_alignments[not is_small]
         self.machine.has_debug_info = function.has_debug_info
         self.machine.has_landing_pads = function.personality is not None
         self.signature = function_signature(self.target, self.types, function)

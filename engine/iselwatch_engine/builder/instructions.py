@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from iselwatch_engine.builder.block import BlockBuilder, Handler
+from iselwatch_engine.builder.rewrites.inserter import BUILD_VECTOR, PIN
 from iselwatch_engine.builder.vector_intrinsics import gather_lanes
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Node, splat_value
+from iselwatch_engine.dag.parts import join_value, split_value
 from iselwatch_engine.dag.types import VT, is_power_of_two
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.values import ConstantInt, Instruction
@@ -19,6 +21,7 @@ _OPERATIONS = {
     "frem": isd.FREM, "trunc": isd.TRUNCATE, "zext": isd.ZERO_EXTEND, "sext": isd.SIGN_EXTEND,
     "fptrunc": isd.FP_ROUND, "fpext": isd.FP_EXTEND, "fptoui": isd.FP_TO_UINT, "fptosi": isd.FP_TO_SINT,
     "uitofp": isd.UINT_TO_FP, "sitofp": isd.SINT_TO_FP, "bitcast": isd.BITCAST,
+    BUILD_VECTOR: isd.BUILD_VECTOR,
 }
 _CONDITIONS = {"slt": cc.LT, "sle": cc.LE, "sgt": cc.GT, "sge": cc.GE, "ord": cc.ORDERED, "uno": cc.UNORDERED}
 # fmt: on
@@ -115,9 +118,20 @@ def _shufflevector(b: BlockBuilder, inst: Instruction) -> Node:
     return gather_lanes(b.dag, [b.value(operand) for operand in inst.operands], list(inst.indices))
 
 
+def _pin(b: BlockBuilder, inst: Instruction) -> Node:
+    """Through registers, which are written and read on the chain."""
+    value = b.value(inst.operands[0])
+    parts = []
+    for register, part in zip(b.function.new_registers([value.vt]), split_value(b.dag, value), strict=True):
+        b.effect(isd.COPY_TO_REG, [], part, attr=register)
+        parts.append(b.effect(isd.COPY_FROM_REG, [part.vt], attr=register))
+    return join_value(b.dag, parts, value.vt)
+
+
 HANDLERS: dict[str, Handler] = dict.fromkeys(_OPERATIONS, _operation)
 HANDLERS |= dict.fromkeys(("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast"), _pointer_cast)
 HANDLERS |= {
+    PIN: _pin,
     "sdiv": _sdiv,
     "icmp": _compare,
     "fcmp": _compare,

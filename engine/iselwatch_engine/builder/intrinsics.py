@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from iselwatch_engine.builder import exceptions, stackmaps, vector_intrinsics
+from iselwatch_engine.builder import exceptions, frames, stackmaps, vector_intrinsics
 from iselwatch_engine.builder.block import BlockBuilder, Handler
-from iselwatch_engine.builder.prepare import HINTS, intrinsic_name, is_manifest
+from iselwatch_engine.builder.prepare import is_manifest
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import floats, isd
 from iselwatch_engine.dag.calls import call_library, copy_memory, spill
@@ -15,6 +15,7 @@ from iselwatch_engine.dag.memory import copy_inline, fill_inline
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f80, i1, i8, i32
 from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.ir.intrinsics import HINTS, intrinsic_name
 from iselwatch_engine.ir.values import ConstantInt, Instruction
 from iselwatch_engine.legalize.libcalls import libm_suffix
 
@@ -165,6 +166,16 @@ def _transfer(name: str, always_inline: bool = False) -> Handler:
     return lower
 
 
+def _by_elements(name: str) -> Handler:
+    def lower(b: BlockBuilder, inst: Instruction) -> None:
+        destination, source, size, element = map(b.value, inst.operands)
+        arguments = [destination, source, b.dag.resize(size, b.dag.pointer, isd.ZERO_EXTEND)]
+        routine = f"__llvm_{name}_element_unordered_atomic_{element.attr}"
+        _, b.chain = call_library(b.dag, routine, arguments, (), chain=b.flush())
+
+    return lower
+
+
 def _va_start(b: BlockBuilder, inst: Instruction) -> None:
     va_list = b.value(inst.operands[0])
     b.chain = b.target.convention.va_start(b.dag, b.flush(), va_list)
@@ -180,21 +191,6 @@ def _effect(op: str, operands: int | None = None) -> Handler:
     def lower(b: BlockBuilder, inst: Instruction) -> list[Node]:
         vts = [vt for vt, _ in b.types.leaves(inst.type)]
         return b.dag.results(b.effect(op, vts, *map(b.value, inst.operands[:operands])))[:-1]
-
-    return lower
-
-
-def _stack_restore(b: BlockBuilder, inst: Instruction) -> None:
-    b.function.machine.new_stack_object(None, 1)  # the frame can no longer be found from the stack pointer
-    _effect(isd.STACKRESTORE)(b, inst)
-
-
-def _own_frame(flag: str, ask: Callable[[BlockBuilder], Node]) -> Handler:
-    def lower(b: BlockBuilder, inst: Instruction) -> Node:
-        if _flag(inst, 0):
-            raise Unsupported("the frame or return address of a caller")
-        b.function.machine.frame_flags.add(flag)
-        return ask(b)
 
     return lower
 
@@ -242,8 +238,6 @@ def _with_second_result(name: str, second: VT | None = None) -> Handler:
 
     def lower(b: BlockBuilder, inst: Instruction) -> list[Node]:
         dag, value = b.dag, b.value(inst.operands[0])
-        if value.vt.is_vector or value.vt.bits < 32:
-            raise Unsupported(f"llvm.{name} on {value.vt}")
         stored = second or value.vt
         address, chain = spill(dag, b.flush(), dag.undef(stored))
         function = name + libm_suffix(dag, value.vt)
@@ -260,7 +254,7 @@ _HANDLERS |= {name: _transfer(name) for name in ("memcpy", "memmove", "memset")}
 _HANDLERS |= {f"{name}.inline": _transfer(name, always_inline=True) for name in ("memcpy", "memset")}
 _HANDLERS |= dict.fromkeys(_IDENTITIES, lambda b, inst: b.leaves(inst.operands[0]))
 _HANDLERS |= dict.fromkeys(_PERMISSIONS, _constant(lambda inst: 1))
-_HANDLERS |= vector_intrinsics.HANDLERS
+_HANDLERS |= vector_intrinsics.HANDLERS | frames.HANDLERS
 _HANDLERS |= {
     "abs": _operation(isd.ABS, 1),
     "ctlz": _count_zeros(isd.CTLZ, isd.CTLZ_ZERO_UNDEF),
@@ -282,15 +276,14 @@ _HANDLERS |= {
     "is.constant": _constant(lambda inst: is_manifest(inst.operands[0])),
     "invariant.start": _constant(lambda inst: 0),
     "eh.typeid.for": exceptions.type_id,
+    "get.dynamic.area.offset": _constant(lambda inst: 0),
+    **{f"{name}.element.unordered.atomic": _by_elements(name) for name in ("memcpy", "memmove", "memset")},
     "va_start": _va_start,
     "va_copy": _va_copy,
     "trap": _effect(isd.TRAP),
     "ubsantrap": _effect(isd.TRAP, 0),
     "debugtrap": _effect(isd.DEBUGTRAP),
     "stacksave": _effect(isd.STACKSAVE),
-    "stackrestore": _stack_restore,
-    "frameaddress": _own_frame("isFrameAddressTaken", lambda b: b.target.frame_address(b.dag)),
-    "returnaddress": _own_frame("isReturnAddressTaken", lambda b: b.target.return_address(b.dag)),
     "experimental.stackmap": stackmaps.lower_stackmap,
     "experimental.patchpoint": stackmaps.lower_patchpoint,
     "experimental.patchpoint.void": stackmaps.lower_patchpoint,

@@ -6,49 +6,30 @@ load or branch that uses it. Such an instruction is *sunk*: built again in each 
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from iselwatch_engine.builder.asm_goto import split_asm_edges
 from iselwatch_engine.builder.loops import expand_loops
+from iselwatch_engine.builder.rewrites import rewrite_intrinsics
+from iselwatch_engine.builder.rewrites.inserter import BUILD_VECTOR
 from iselwatch_engine.builder.types import ValueTypes
+from iselwatch_engine.ir.intrinsics import HINTS, called_intrinsic
 from iselwatch_engine.ir.module import Function, GlobalValue
 from iselwatch_engine.ir.types import PointerType, VectorType
 from iselwatch_engine.ir.values import Argument, Block, Constant, ConstantInt, Instruction, Value
 from iselwatch_engine.target import Target
 
 # fmt: off
-#: Intrinsics that only inform the optimizer.
-HINTS = frozenset({
-    "llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.experimental.noalias.scope.decl",
-    "llvm.donothing", "llvm.sideeffect", "llvm.invariant.end", "llvm.var.annotation", "llvm.prefetch",
-    "llvm.dbg.declare", "llvm.dbg.value", "llvm.dbg.label", "llvm.dbg.assign", "llvm.pseudoprobe",
-    "llvm.va_end", "llvm.fake.use", "llvm.codeview.annotation",
-})
 _PURE = frozenset({
     "add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "and", "or", "xor", "shl", "lshr", "ashr", "fneg",
     "fadd", "fsub", "fmul", "fdiv", "frem", "icmp", "fcmp", "select", "phi", "freeze", "alloca",
     "getelementptr", "trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp",
     "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast", "extractelement", "insertelement",
-    "shufflevector", "extractvalue", "insertvalue",
+    "shufflevector", "extractvalue", "insertvalue", BUILD_VECTOR,
 })
 # fmt: on
 _POINTER_CASTS = frozenset({"bitcast", "inttoptr", "ptrtoint"})
-_TYPE_SUFFIXES = re.compile(r"(\.([ifp]\d+|bf16|ppcf128|(nx)?v\d+[a-z]\w*|a\d+[a-z]\w*|sl?_.*))+$")
 _DEEPEST_SINK = 4
-
-
-@lru_cache(maxsize=4096)
-def intrinsic_name(name: str) -> str:
-    """`name` without the types that it is overloaded on."""
-    return _TYPE_SUFFIXES.sub("", name)
-
-
-def called_intrinsic(instruction: Instruction) -> str:
-    """The name of the intrinsic that `instruction` calls, or "" if it calls none."""
-    callee = instruction.call.callee if instruction.call else None
-    return intrinsic_name(callee.name) if type(callee) is Function and callee.name.startswith("llvm.") else ""
 
 
 def is_static_alloca(value: Instruction, entry: Block) -> bool:
@@ -63,7 +44,9 @@ class Plan:
 
 
 def prepare(blocks: list[Block], target: Target, types: ValueTypes) -> Plan:
-    blocks = expand_loops(split_asm_edges(_reachable(blocks)), target, types)
+    blocks = split_asm_edges(_reachable(blocks))
+    rewrite_intrinsics(blocks, target, types)
+    blocks = expand_loops(blocks, target, types)
     plan = Plan(blocks, set(), set())
     _Liveness(plan, types).run()
     return plan

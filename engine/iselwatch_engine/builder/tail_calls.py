@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from iselwatch_engine.builder.prepare import HINTS, called_intrinsic
 from iselwatch_engine.builder.signatures import TAIL_CALL, Signature, call_signature
 from iselwatch_engine.dag import isd
 from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.ir.intrinsics import HINTS, called_intrinsic
 from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.values import Block, InlineAsm, Instruction, Undef, Value
 from iselwatch_engine.target import Passing

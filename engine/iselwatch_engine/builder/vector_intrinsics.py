@@ -85,8 +85,6 @@ def _masked_accesses(b: BlockBuilder, inst: Instruction, at: int, vt: VT) -> lis
     """An access for each lane. One that is off goes to a scratch slot instead, which spares a branch."""
     assert inst.call is not None
     dag, element = b.dag, vt.element
-    if element.bits % 8:
-        raise Unsupported("masked accesses to lanes that are not whole bytes")
     pointer, mask = b.value(inst.operands[at]), b.value(inst.operands[at + 1])
     align = int(str(inst.call.argument_attributes[at].get("align", 1)))
     if pointer.vt.is_vector:

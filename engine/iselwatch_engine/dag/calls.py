@@ -9,12 +9,13 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node, Symbol
 from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
-from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i1, integer, next_power_of_two
+from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i1, i128, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.mir.inline_asm import BARRIER, quoted
 from iselwatch_engine.target.convention import (
+    Allocator,
     Assignment,
     CallInfo,
     CallingConvention,
@@ -336,6 +337,25 @@ def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     copy = dag.load(vt, dag.entry, address, Mem(vt, min(next_power_of_two(vt.bytes), dag.pointer.bytes)))
     dag.argument_loads.append(copy)
     return dag.bitcast(dag.resize(copy, slot.vt.as_integer()), slot.vt) if copy_type else copy
+
+
+def va_arg_by_parts(
+    dag: DAG, chain: Node, va_list: Node, vt: VT, is_paired: bool = False
+) -> tuple[Node, Node]:
+    """A variable argument that was passed in several parts, in a wider one, or by its address.
+
+    If it `is_paired`, its words were aligned as those of an i128 are.
+    """
+    convention, slot = dag.target.convention, Slot(vt, is_variadic=True)
+    locations, passing, copy_type = convention.assign_argument(slot, Allocator())
+    pieces: list[Node] = []
+    for location in locations[::2] if is_paired else locations:
+        piece, chain = convention.va_arg(dag, chain, va_list, i128 if is_paired else location.vt)
+        pieces += split_value(dag, piece) if is_paired else [piece]
+    if passing is Passing.DIRECT:
+        return _incoming(dag, pieces, slot), chain
+    copy = dag.load(copy_type or vt, chain, pieces[0], Mem(copy_type or vt, 1))
+    return dag.bitcast(dag.resize(copy, vt.as_integer()), vt) if copy_type else copy, dag.result(copy, 1)
 
 
 def local_routine(dag: DAG, name: str, lines: Sequence[str]) -> Node:

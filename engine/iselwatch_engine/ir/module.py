@@ -61,4 +61,5 @@ class Module:
     data_layout: str = ""
     globals: dict[str, GlobalValue] = field(default_factory=dict)  # by reference
     functions: list[Function] = field(default_factory=list)  # definitions and declarations, in order
+    strings: dict[str, str] = field(default_factory=dict)  # metadata nodes that hold one string, by number
     flags: dict[str, int | str] = field(default_factory=dict)  # module flags with a plain value

@@ -17,6 +17,7 @@ BLOCK_ADDRESS = re.compile(r'blockaddress\((@"[^"]*"|@[^,]+), %("[^"]*"|[^)]+)\)
 _UNNAMED_FUNCTION = re.compile(r'\ndefine (?:[^@"\n]|"[^"]*")*@(\d+)\(')
 _NUMBERED_GLOBAL = re.compile(r'@(\d+)|"[^"]*"')
 _MODULE_FLAG = re.compile(r'(!\d+) = !\{i32 \d+, !("[^"]*"), (?:i\d+ (-?\d+)|!("[^"]*"))\}')
+_STRING_NODE = re.compile(r'^(!\d+) = !\{(!"[^"]*")\}$', re.MULTILINE)
 _LINKAGES = frozenset(
     {"private", "internal", "available_externally", "linkonce", "weak", "common", "appending"}
     | {"extern_weak", "linkonce_odr", "weak_odr", "external"}
@@ -81,6 +82,8 @@ class _ModuleParser:
         for function, reference in self._personalities.items():
             function.personality = module.globals[reference]
         self._module_flags([lines[i] for i in kinds["!"]])
+        if any(function.name.endswith(("_register.i32", "_register.i64")) for function in module.functions):
+            module.strings = dict(_STRING_NODE.findall("\n".join(lines[i] for i in kinds["!"])))
         self._block_addresses()
         return module
 

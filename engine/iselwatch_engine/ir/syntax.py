@@ -361,7 +361,7 @@ class Syntax:
         if self.tokens[-1] in ("(", "{"):
             opener = self.tokens[-1]
             token += f"{opener}{' '.join(self.bracketed())}{_CLOSERS[opener]}"
-        return Metadata(ty.METADATA, token)
+        return Metadata(ty.METADATA, self.module.strings.get(token, token))
 
     def _expression(self, type_: Type, opcode: str) -> Instruction:
         expression = Instruction(type_)

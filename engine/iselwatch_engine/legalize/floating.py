@@ -61,8 +61,11 @@ def _to_unsigned(dag: DAG, node: Node) -> Node | None:
         return None
     top = 1 << vt.element.bits - 1
     limit = dag.constant_fp(top, value.vt)
-    large = dag.binary(isd.XOR, dag.node(isd.FP_TO_SINT, vt, dag.binary(isd.FSUB, value, limit)), top)
-    return dag.select(dag.setcc(value, limit, cc.OLT), dag.node(isd.FP_TO_SINT, vt, value), large)
+    # One conversion, of a value in range, so that no exception is raised without cause.
+    is_large = dag.setcc(value, limit, cc.OGE)
+    reduced = dag.binary(isd.FSUB, value, dag.select(is_large, limit, dag.constant_fp(0, value.vt)))
+    top_bit = dag.select(is_large, dag.constant(top, vt), dag.constant(0, vt))
+    return dag.binary(isd.XOR, dag.node(isd.FP_TO_SINT, vt, reduced), top_bit)
 
 
 def _from_unsigned(dag: DAG, node: Node) -> Node | None:
@@ -77,10 +80,14 @@ def _from_unsigned(dag: DAG, node: Node) -> Node | None:
         return None
     # Halve it, keeping the lost bit so that it still rounds the right way, and double the result.
     halved = dag.binary(isd.OR, dag.binary(isd.SRL, value, 1), dag.binary(isd.AND, value, 1))
-    half = dag.node(isd.SINT_TO_FP, vt, halved)
-    return dag.select(
-        dag.setcc(value, 0, cc.LT), dag.binary(isd.FADD, half, half), dag.node(isd.SINT_TO_FP, vt, value)
-    )
+    is_large = dag.setcc(value, 0, cc.LT)
+    result = dag.node(isd.SINT_TO_FP, vt, dag.select(is_large, halved, value))
+    return dag.select(is_large, dag.binary(isd.FADD, result, result), result)
+
+
+def _point(vt: VT) -> int:
+    """How many bits lie below the exponent. Only f80 stores the leading one."""
+    return floats.PRECISION[vt] - (vt is not f80)
 
 
 def _is_beyond_library(vt: VT) -> bool:
@@ -90,7 +97,7 @@ def _is_beyond_library(vt: VT) -> bool:
 def _from_integer(dag: DAG, node: Node) -> Node | None:
     """A very wide integer is cut down to its top bits, converted, and scaled back up."""
     value, vt = node.ops[0], node.vt
-    if not _is_beyond_library(value.vt) or vt is f80:
+    if not _is_beyond_library(value.vt):
         return _from_unsigned(dag, node) if node.op == isd.UINT_TO_FP else None
     if node.op == isd.SINT_TO_FP:
         magnitude = dag.node(isd.UINT_TO_FP, vt, dag.node(isd.ABS, value.vt, value))
@@ -106,24 +113,28 @@ def _from_integer(dag: DAG, node: Node) -> Node | None:
         return dag.select(
             dag.setcc(excess, 0, cc.EQ), dag.node(isd.UINT_TO_FP, vt, top), dag.constant_fp(math.inf, vt)
         )
-    point = floats.PRECISION[vt] - 1
+    point = _point(vt)
     bias = vt.mask >> point + 2
     exponent = dag.offset(dag.binary(isd.UMIN, excess, bias + 1), bias)
     scale = dag.binary(isd.SHL, dag.resize(exponent, vt.as_integer(), isd.ZERO_EXTEND), point)
+    if vt is f80:
+        scale = dag.binary(isd.OR, scale, 1 << 63)
     return dag.binary(isd.FMUL, dag.node(isd.UINT_TO_FP, vt, top), dag.bitcast(scale, vt))
 
 
 def _to_integer(dag: DAG, node: Node) -> Node | None:
     """A very wide integer is the significand, shifted by the exponent."""
     value, vt = node.ops[0], node.vt
-    if not _is_beyond_library(vt) or value.vt is f80:
+    if not _is_beyond_library(vt):
         return _to_unsigned(dag, node) if node.op == isd.FP_TO_UINT else None
     bits, point = _bits(dag, value), floats.PRECISION[value.vt] - 1
-    field = value.vt.mask >> point + 1
+    field = value.vt.mask >> _point(value.vt) + 1
     significand = dag.resize(
         dag.binary(isd.OR, dag.binary(isd.AND, bits, (1 << point) - 1), 1 << point), vt, isd.ZERO_EXTEND
     )
-    exponent = dag.resize(dag.binary(isd.AND, dag.binary(isd.SRL, bits, point), field), i32, isd.ZERO_EXTEND)
+    exponent = dag.resize(
+        dag.binary(isd.AND, dag.binary(isd.SRL, bits, _point(value.vt)), field), i32, isd.ZERO_EXTEND
+    )
     whole = dag.constant((field >> 1) + point, i32)  # the exponent at which the significand is the integer
     left = dag.binary(isd.USUBSAT, exponent, whole)
     right = dag.binary(isd.UMIN, dag.binary(isd.USUBSAT, whole, exponent), point + 1)

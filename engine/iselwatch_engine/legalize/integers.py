@@ -216,7 +216,9 @@ def _select(dag: DAG, node: Node) -> Node:
             return dag.select(dag.splat(bits, mask), *node.ops[1:])
         condition = mask
     a, b = (dag.bitcast(x, bits) for x in node.ops[1:])
-    return dag.bitcast(dag.binary(XOR, b, dag.binary(AND, dag.binary(XOR, a, b), condition)), vt)
+    # Each is read once, since an undefined value need not be the same twice.
+    kept = dag.binary(AND, a, condition), dag.binary(AND, b, dag.invert(condition))
+    return dag.bitcast(dag.binary(isd.OR, *kept), vt)
 
 
 EXPANSIONS: dict[str, Handler] = {

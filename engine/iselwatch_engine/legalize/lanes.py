@@ -95,6 +95,9 @@ def _lane_access(dag: DAG, base: Node, vt: VT, index: Node) -> tuple[Node, Mem]:
 def _extract(dag: DAG, node: Node) -> Node:
     vector, index = node.ops
     vt = _addressable(vector.vt)
+    if vt.is_float != vector.vt.is_float:
+        bits = dag.bitcast(vector, vector.vt.as_integer())
+        return dag.bitcast(dag.node(node.op, bits.vt.element, bits, index), node.vt)
     if vector not in dag.spills:
         dag.spills[vector] = spill(dag, dag.entry, dag.resize(vector, vt))
     base, store = dag.spills[vector]
@@ -104,6 +107,9 @@ def _extract(dag: DAG, node: Node) -> Node:
 def _insert(dag: DAG, node: Node) -> Node:
     vector, scalar, index = node.ops
     vt = _addressable(node.vt)
+    if vt.is_float != node.vt.is_float:
+        bits = [dag.bitcast(each, each.vt.as_integer()) for each in (vector, scalar)]
+        return dag.bitcast(dag.node(node.op, bits[0].vt, *bits, index), node.vt)
     base, store = spill(dag, dag.entry, dag.resize(vector, vt))
     store = dag.store(store, dag.resize(scalar, vt.element), *_lane_access(dag, base, vt, index))
     return dag.resize(dag.load(vt, store, base, Mem(vt, base.attr.align)), node.vt)

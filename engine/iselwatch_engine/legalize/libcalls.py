@@ -40,8 +40,6 @@ def _call(dag: DAG, name: str, arguments: list[Node], result: VT, is_signed: boo
 
 
 def _library_integer(vt: VT) -> VT:
-    if vt.bits > WIDEST_LIBRARY_INTEGER:
-        raise Unsupported(f"conversions between f80 and integers wider than {WIDEST_LIBRARY_INTEGER} bits")
     return integer(max(32, next_power_of_two(vt.bits)))
 
 
@@ -103,7 +101,8 @@ def _exponent(dag: DAG, value: Node) -> Node:
 
 def _in_single_precision(dag: DAG, node: Node) -> Node:
     """The library has no arithmetic on 16-bit floats."""
-    wide = f64 if node.op == isd.FMA or (node.vt is bf16 and node.op in isd.CONVERSIONS) else f32
+    would_round_twice = node.vt is bf16 and node.op in isd.CONVERSIONS and node.ops[0].vt.bits > 24
+    wide = f64 if node.op == isd.FMA or would_round_twice else f32
     ops = [dag.node(isd.FP_EXTEND, wide, x) if x.vt.is_float else x for x in node.ops]
     result = dag.node(node.op, wide if node.vt.is_float else node.vt, *ops, attr=node.attr)
     return dag.node(isd.FP_ROUND, node.vt, result) if node.vt.is_float else result

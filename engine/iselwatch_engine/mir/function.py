@@ -91,6 +91,7 @@ class MachineFunction:
         self.stack_protector: StackObject | None = None
         self.declarations: dict[str, str] = {}  # lines of IR that the module may lack, by what they define
         self.returns_twice = False  # it calls setjmp or the like
+        self.alignment = 1
         self.has_landing_pads = False
         self.has_debug_info = False
         self.popped_bytes = 0  # of its own stack arguments, as it returns

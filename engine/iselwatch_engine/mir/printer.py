@@ -38,6 +38,8 @@ def _yaml_name(name: str) -> str:
 
 def _header(function: MachineFunction) -> Iterator[str]:
     yield f"name: {_yaml_name(function.name)}"
+    if function.alignment > 1:
+        yield f"alignment: {function.alignment}"
     if function.returns_twice:
         yield "exposesReturnsTwice: true"
     yield "tracksRegLiveness: true"

@@ -29,6 +29,8 @@ class Constraints(ABC):
     choices: ClassVar[Mapping[str, Sequence[str]]] = {}
     #: By code: the registers that together hold one value, lowest first.
     pairs: ClassVar[Mapping[str, Sequence[str]]] = {}
+    #: By name, less `llvm.` and types: the template and the constraints that an intrinsic stands for.
+    intrinsics: ClassVar[Mapping[str, tuple[str, str]]] = {}
     #: The class of the registers in an address.
     address_class: ClassVar[str]
 

@@ -61,6 +61,8 @@ class Target(ABC):
     long_double: VT = f128
     stack_pointer: Register
     stack_align = 16
+    #: The least alignment of a function, and what it gets unless it is to be small.
+    function_alignments = (1, 1)
     #: The instructions around a call. Their first operand is the size of the stack arguments.
     call_frame_instructions = ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP")
     #: Whether a short vector of integers gets more lanes (v2i32 -> v4i32) rather than wider ones (v2i64).
@@ -80,6 +82,9 @@ class Target(ABC):
     folds_symbol_offsets = False
     #: Where a landing pad finds the exception and its selector. Empty if the target does not unwind.
     exception_registers: tuple[Register, ...] = ()
+    #: From a frame's address: the offsets of the caller's frame address, and of the return address.
+    frame_record: tuple[int, int] | None = None
+    #: Whether offsets within a function are known only after linking.
     linker_shortens_code = False
     #: Holds the callee of an indirect tail call. None if the target makes no tail calls.
     tail_call_register: Register | None = None

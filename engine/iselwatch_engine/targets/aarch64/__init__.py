@@ -36,8 +36,10 @@ class AArch64(Addresses, Operands, Target):
     stackmap_scratch = (X16, X17, LR)
     nop_bytes = 4
     atomic_bits = 128
+    function_alignments = (4, 4)
     exception_registers = X[:2]
     tail_call_register = X17  # a landing mark for calls accepts jumps from it
+    frame_record = (0, 8)
     checks_call_types = True
 
     def configure(self) -> None:

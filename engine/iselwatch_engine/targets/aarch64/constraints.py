@@ -9,6 +9,7 @@ from iselwatch_engine.dag.types import VT, f16, f32, f64, i32, i64, vector
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target.assembly import Constraints
 
+from .intrinsics import INTRINSICS
 from .operands import encode_logical, fits_arithmetic
 
 _ALIASES = {"fp": "x29", "lr": "x30"}
@@ -39,6 +40,7 @@ class AArch64Constraints(Constraints):
     memories = frozenset("Q")
     classes = frozenset("rw")
     choices: ClassVar = {"x": [f"v{n}" for n in range(16)], "y": [f"v{n}" for n in range(8)]}
+    intrinsics = INTRINSICS
     address_class = "gpr64common"
 
     def register_class(self, code: str, vt: VT) -> tuple[str, VT] | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in, local_routine
+from iselwatch_engine.dag.calls import fixed_object, live_in, local_routine, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import (
@@ -20,7 +20,6 @@ from iselwatch_engine.dag.types import (
     i32,
     i64,
 )
-from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Layout, Location, Passing, Slot
@@ -122,7 +121,7 @@ class AAPCS(CallingConvention):
         part, count = self._parts(vt)
         is_general = part.is_integer and not part.is_vector
         if vt.bits > 128 or (vt.is_vector and (part is not vt or count > 1)):
-            raise Unsupported(f"va_arg of type {vt}")
+            return va_arg_by_parts(dag, chain, va_list, vt, is_paired=not vt.is_vector)
         size = 16 if vt.bits > 64 else 8
         fields = ((i64, 0), (i64, 8), (i32, 24)) if is_general else ((i64, 0), (i64, 16), (i32, 28))
         loads = [

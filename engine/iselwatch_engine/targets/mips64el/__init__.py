@@ -36,6 +36,7 @@ class MIPS64(Target):
 
     boolean = i32
     stack_pointer = Register("sp_64")
+    function_alignments = (8, 8)
     exception_registers = (Register("a0_64"), Register("a1_64"))
     tail_call_register = Register("t9_64")
     makes_sibling_calls = False  # nor does llc

@@ -12,6 +12,8 @@ from iselwatch_engine.dag.types import VT, f32, f64, i32, i64, vector
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target.assembly import Constraints
 
+from .intrinsics import INTRINSICS
+
 #: LLVM's names, by number.
 _GENERAL = ["zero", "at", "v0", "v1"]
 _GENERAL += [f"{bank}{n}" for bank, count in (("a", 4), ("t", 8), ("s", 8)) for n in range(count)]
@@ -31,6 +33,7 @@ class MipsConstraints(Constraints):
     memories = frozenset({"R", "ZC"})
     classes = frozenset("rdyf")
     choices: ClassVar = {"c": ["$25"]}
+    intrinsics = INTRINSICS
     address_class = "gpr64"
 
     def _floating_type(self, vt: VT) -> VT | None:

@@ -41,9 +41,11 @@ class RISCV64(Target):
     folds_symbol_offsets = True
     stackmap_scratch = ()
     nop_bytes = 4
+    function_alignments = (4, 4)
     exception_registers = (Register("x10"), Register("x11"))
     linker_shortens_code = True
     tail_call_register = Register("x6")
+    frame_record = (-16, -8)
     checks_call_types = True
 
     def configure(self) -> None:

@@ -11,6 +11,8 @@ from iselwatch_engine.dag.types import VT, f32, f64, i64
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target.assembly import Constraints
 
+from .intrinsics import INTRINSICS
+
 
 def _numbers(prefix: str, *runs: tuple[str, int, int]) -> dict[str, int]:
     """Each register's number, by that and by its name in the ABI."""
@@ -34,6 +36,7 @@ class RISCVConstraints(Constraints):
     memories = frozenset("A")
     classes = frozenset("rf")
     choices: ClassVar = {"cr": [f"a{n}" for n in range(6)], "cf": [f"fa{n}" for n in range(6)]}
+    intrinsics = INTRINSICS
     address_class = "gprnox0"
 
     def _floating_type(self, vt: VT | None) -> VT | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f32, f64, i64
-from iselwatch_engine.errors import TargetError, Unsupported
+from iselwatch_engine.errors import TargetError
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import (
     Allocator,
@@ -96,7 +96,9 @@ class RISCVConvention(CallingConvention):
 
     def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
         if vt.is_vector or vt.bits > 128:
-            raise Unsupported(f"va_arg of type {vt}")
+            return va_arg_by_parts(
+                dag, chain, va_list, vt, is_paired=self.parts(vt) == (i64, 2) and vt.bits > 64
+            )
         size = 16 if vt.bits > 64 else 8
         address = cursor = dag.load(i64, chain, va_list, _POINTER)
         if size == 16:

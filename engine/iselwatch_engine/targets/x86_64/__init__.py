@@ -34,9 +34,11 @@ class X86(Target):
     prefers_widening = True
     folds_symbol_offsets = True
     stackmap_scratch = (R11,)
+    function_alignments = (1, 16)
     exception_registers = RESULTS[64][:2]
     tail_call_register = R11
     pushes_return_address = True
+    frame_record = (0, 8)
     checks_call_types = True
 
     def configure(self) -> None:

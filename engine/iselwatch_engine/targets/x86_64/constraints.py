@@ -13,6 +13,7 @@ from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target.assembly import Constraints
 
 from .addresses import select_address
+from .intrinsics import INTRINSICS
 
 _LEGACY = ("ax", "cx", "dx", "bx", "si", "di", "bp", "sp")
 #: Each general register's names, in 8, 16, 32 and 64 bits.
@@ -64,6 +65,7 @@ class X86Constraints(Constraints):
         "R": _LEGACY[:6],
     }
     pairs: ClassVar = {"A": ("ax", "dx")}
+    intrinsics = INTRINSICS
     address_class = "gr64_nosp"
 
     def register_class(self, code: str, vt: VT) -> tuple[str, VT] | None:

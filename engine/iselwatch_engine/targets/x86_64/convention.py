@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f32, f64, f80, f128, i8, i32, i64, i128
@@ -118,7 +118,7 @@ class SystemV(CallingConvention):
     def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
         """From the save area while it lasts, and then from the stack."""
         if vt.bits > 128 or (vt.is_vector and self._parts(vt)[0].bits != 128):
-            raise Unsupported(f"va_arg of type {vt}")
+            return va_arg_by_parts(dag, chain, va_list, vt)
         size = 16 if vt.bits > 64 or vt.is_vector else 8
         field, end, step = (
             (_NEXT_INTEGER, _INTEGERS_END, size) if _is_general(vt) else (_NEXT_VECTOR, _VECTORS_END, 16)
