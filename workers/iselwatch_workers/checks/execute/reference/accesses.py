@@ -11,6 +11,7 @@ from iselwatch_workers.checks.execute.reference import integers
 from iselwatch_workers.checks.execute.reference.context import FRAME, MACHINE, Context, Registers, Step
 from iselwatch_workers.checks.execute.reference.interface import CannotTell, Undefined
 from iselwatch_workers.checks.execute.reference.intrinsics import pure_operation
+from iselwatch_workers.checks.execute.reference.library import BYTES_PER_STEP
 from iselwatch_workers.checks.execute.reference.machine import Frame, Machine
 from iselwatch_workers.checks.execute.reference.memory import Bytes
 from iselwatch_workers.checks.execute.reference.operations import require_flat
@@ -27,7 +28,6 @@ from iselwatch_workers.checks.execute.reference.values import (
     ones,
 )
 
-_BYTES_PER_STEP = 64
 _VA_LIST_BYTES = {"x86_64": 24, "aarch64": 32, "arm64": 32, "s390x": 32, "powerpc-": 12}
 _FLOAT_UPDATES = {"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "fminimum": "minimum"}
 
@@ -77,7 +77,7 @@ def alloca(context: Context, instruction: Instruction) -> Step:
 
     def allocate(machine: Machine, frame: Frame, count: Value) -> Pointer:
         made = machine.allocate(stride * certain(count, "an alloca of"), instruction.align)
-        machine.steps -= made.allocation.size // (16 * _BYTES_PER_STEP)
+        machine.steps -= made.allocation.size // (16 * BYTES_PER_STEP)
         made.allocation.alive = alive
         frame.allocas.append(made.allocation)
         return made
@@ -207,7 +207,7 @@ def _block(context: Context, instruction: Instruction, name: str) -> Operation:
         if not size:
             return
         store, at = reach(machine, target, size, True)
-        machine.steps -= size // _BYTES_PER_STEP
+        machine.steps -= size // BYTES_PER_STEP
         if name != "memset":
             other, start = reach(machine, source, size, False)
             if name == "memcpy" and other is store and 0 < abs(start - at) < size:

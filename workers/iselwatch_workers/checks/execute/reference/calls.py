@@ -10,7 +10,7 @@ from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.types import Type
 from iselwatch_engine.ir.values import Attributes, CallSite, InlineAsm, Instruction
-from iselwatch_workers.checks.execute.reference import accesses
+from iselwatch_workers.checks.execute.reference import accesses, library
 from iselwatch_workers.checks.execute.reference.aliasing import Contract, effects, exclusive, tagged
 from iselwatch_workers.checks.execute.reference.context import FRAME, MACHINE, Context, Registers, Step
 from iselwatch_workers.checks.execute.reference.interface import Call, CannotTell, Trap, Undefined
@@ -120,8 +120,9 @@ class _Call:
         self.promises = _site_promises(context, instruction, site)
         self.callee, self.to = context.slot(site.callee), context.define(instruction)
         self.slots = [context.slot(each) for each in instruction.operands]
-        self.handed_on = handed_on(context.form(instruction))
-        self._declared: dict[Function, Promises] = {}
+        self.form = context.form(instruction)
+        self.handed_on = handed_on(self.form)
+        self._declared: dict[Function, tuple[Promises, Operation | None]] = {}
 
     def step(self, r: Registers) -> None:
         machine, frame = r[MACHINE], r[FRAME]
@@ -155,8 +156,12 @@ class _Call:
         if function is None or function.function_type is not site.function_type:
             return self._ask(machine, name, address, None, arguments)
         if function not in self._declared:
-            self._declared[function] = Promises(self.shapes, function, function.function_type.parameters)
-        return self._declared[function].around(
+            promises = Promises(self.shapes, function, function.function_type.parameters)
+            self._declared[function] = promises, library.routine(name, self.form)
+        promises, known = self._declared[function]
+        if known and name not in machine.world.external:
+            return promises.around(machine, arguments, lambda given: known(machine, *given))
+        return promises.around(
             machine, arguments, lambda given: self._ask(machine, name, address, function, given)
         )
 

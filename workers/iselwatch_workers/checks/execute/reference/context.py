@@ -56,6 +56,11 @@ class Context:
             if instruction.call
             and getattr(instruction.call.callee, "name", "").startswith("llvm.lifetime.start")
         }
+        self._contracts = any(
+            not each.flags.isdisjoint(("contract", "fast"))
+            for block in body.blocks
+            for each in block.instructions
+        )
         options = dict(flag.lstrip("-").removeprefix("enable-").partition("=")[::2] for flag in flags)
         options.update((name.strip('"'), str(value)) for name, value in function.attributes.items())
         loosened = (_LOOSENING[name] for name in _LOOSENING if options.get(name) in ("", "true", "1"))
@@ -75,7 +80,8 @@ class Context:
     def slot(self, value: ir.Value) -> int:
         """The register of an operand. A constant that differs between runs is fetched where it is used."""
         slot = self.define(value)
-        if isinstance(value, ir.Argument) or getattr(value, "block", None) or value in self._literals:
+        is_local = isinstance(value, ir.Argument) or (isinstance(value, ir.Instruction) and value.block)
+        if is_local or value in self._literals:
             return slot
         self.registers[slot] = literal(value, self.shapes)
         if self.registers[slot] is None:
@@ -102,6 +108,11 @@ class Context:
 
     def form(self, instruction: ir.Instruction) -> Form:
         flags = self._fast | (FAST_FLAGS if "fast" in instruction.flags else FAST_FLAGS & instruction.flags)
+        if instruction.opcode == "select":  # with its comparison it may become a minimum or a maximum
+            asked: frozenset[str] = getattr(instruction.operands[0], "flags", frozenset())
+            flags |= FAST_FLAGS if "fast" in asked else FAST_FLAGS & asked
+        if instruction.opcode == "fmul" and self._contracts:  # AArch64 asks only the sum
+            flags |= {"contract"}
         if "fpmath" in self.attachments(instruction):
             flags |= {"afn"}
         # NEON on 32-bit Arm, and AltiVec, flush denormals whatever the function asks for.

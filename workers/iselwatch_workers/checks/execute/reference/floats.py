@@ -150,8 +150,8 @@ def arithmetic(opcode: str, form: Format, mode: Mode) -> Operation:
         return lambda a, b, c: either((fused(a, b, c), add(multiply(a, b), c)))
     name = {"fadd": "add", "fsub": "subtract", "fmul": "multiply", "fdiv": "divide", "frem": "remainder"}
     rounded = operation(getattr(form, name.get(opcode, opcode)), form, mode, form)
-    if contract and opcode == "fmul":
-        return _fusible_product(rounded, form, mode)
+    if contract and opcode in ("fmul", "fdiv"):
+        return _fusible_product(rounded, form, mode, opcode == "fdiv")
     if opcode in ("fadd", "fsub"):
         # LLVM may fuse as soon as the sum alone, or the product alone, permits it.
         return _fusing_sum(rounded, form, mode, opcode == "fsub")
@@ -170,12 +170,14 @@ def _with_products(value: Value, products: Sequence[Exact]) -> Value:
     return Choice(value.options, value.undef, value.nan, products) if type(value) is Choice else UNKNOWN
 
 
-def _fusible_product(rounded: Operation, form: Format, mode: Mode) -> Operation:
+def _fusible_product(rounded: Operation, form: Format, mode: Mode, divides: bool) -> Operation:
     def multiply(a: Value, b: Value) -> Value:
         result = rounded(a, b)
         if isinstance(result, Poison):
             return result
         left, right = (_readings(plain(each), form, mode) or () for each in (a, b))
+        if divides:  # by a power of two, which becomes a multiplication
+            right = [form.divide(form.one, y) for y in right if not y & form.fraction and y & form.magnitude]
         finite = [
             (x, y) for x in left for y in right if max(x & form.magnitude, y & form.magnitude) < form.infinity
         ]
@@ -281,7 +283,7 @@ def extreme(name: str, form: Format, mode: Mode) -> Operation:
 
 def convert(source: Format, form: Format, mode: Mode) -> Operation:
     narrows = form.precision < source.precision
-    if narrows and mode.approximate:  # it may round twice
+    if narrows and (mode.approximate or "contract" in mode.flags):  # it may be merged with another
         return approximate
     rounded = operation(lambda bits: form.convert(source, bits), source, mode, form)
     if narrows:
@@ -313,13 +315,13 @@ def to_integer(
     return operation(compute, form, mode, width, sees_nans=True, total=beyond != "poison")
 
 
-def from_integer(form: Format, width: int, is_signed: bool, nneg: bool) -> Operation:
+def from_integer(form: Format, mode: Mode, width: int, is_signed: bool, nneg: bool) -> Operation:
     def exact(bits: int) -> Value:
         if nneg and bits >> width - 1:
             return POISON
-        return form.from_integer(signed(bits, width) if is_signed else bits)
+        return _result(form.from_integer(signed(bits, width) if is_signed else bits), form, mode)
 
-    return lifted(exact, perhaps_poison if nneg else anything(form.width))
+    return lifted(exact, perhaps_poison if nneg or mode.flags else anything(form.width))
 
 
 def in_classes(form: Format, mode: Mode, classes: int) -> Operation:
@@ -329,4 +331,4 @@ def in_classes(form: Format, mode: Mode, classes: int) -> Operation:
             return Open(0, 1, False)
         return int(bool(found & classes))
 
-    return operation(compute, form, Mode(), 1, sees_nans=True)
+    return operation(compute, form, Mode(mode.flags & {"nnan", "ninf"}), 1, sees_nans=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from iselwatch_workers.checks.execute.reference.interface import Undefined
 from iselwatch_workers.checks.execute.reference.values import (
     POISON,
+    NonZero,
     Open,
     Operation,
     Pointer,
@@ -39,8 +40,8 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
 
 def bounds(value: Open, width: int, is_signed: bool) -> tuple[int, int]:
     """The least and the greatest that it may be."""
-    if not is_signed:
-        return value.bits, value.bits | value.mask
+    if not is_signed or not (value.bits | value.mask) >> width - 1:
+        return max(value.bits, int(type(value) is NonZero)), value.bits | value.mask
     sign = value.mask & 1 << width - 1
     return signed(value.bits | sign, width), signed(value.bits | value.mask ^ sign, width)
 
@@ -76,11 +77,8 @@ def _arithmetic(opcode: str, width: int, nuw: bool, nsw: bool) -> Operation:
             ]
             if any(checked(x, y) is POISON for x, y in corners):
                 return perhaps_poison(a, b)
-        unknown, (a_least, a_most), (b_least, b_most) = (
-            a.mask | b.mask,
-            bounds(a, 0, False),
-            bounds(b, 0, False),
-        )
+        unknown, a_least, b_least = a.mask | b.mask, a.bits, b.bits
+        a_most, b_most = a.bits | a.mask, b.bits | b.mask
         if opcode == "add":  # a carry is certain where the least and the greatest sum agree on it
             mask = unknown | (a_least + b_least) ^ (a_most + b_most)
         elif opcode == "sub":
@@ -211,7 +209,9 @@ def compare(predicate: str, width: int, samesign: bool = False) -> Operation:
             }
             if len(answers) == 1:
                 return int(answers.pop())
-        elif (a.bits ^ b.bits) & ~(a.mask | b.mask):
+        elif (a.bits ^ b.bits) & ~(a.mask | b.mask) or any(
+            type(x) is NonZero and not y.bits | y.mask for x, y in ((a, b), (b, a))
+        ):
             return int(predicate == "ne")
         return Open(0, 1, a.undef or b.undef)
 

@@ -133,7 +133,8 @@ class World:
     `addresses` places globals and functions, by name without @ or quotes. A global inside a region has that
     region's bytes; any other starts with its initializer. One without an address works, but its address is
     unknown, like an alloca's. `answer` is asked about declared functions, those in `external`, and
-    pointers to anything but the module's other definitions.
+    pointers to anything but the module's other definitions. It is not asked about the C library's functions
+    that code generators know, such as memcmp, strlen and sqrt, unless they are in `external`.
     """
 
     regions: Sequence[Region] = ()

@@ -59,6 +59,7 @@ class Placement:
 
     def __init__(self, source: Source, addresses: Mapping[str, int]) -> None:
         self.addresses = dict(addresses)
+        self.images: dict[str, Bytes] = {}  # what initializers come to under these addresses
         self.names = {address: name for name, address in addresses.items()}
         placed = [(addresses[name], symbol) for name, symbol in source.symbols.items() if name in addresses]
         variables = sorted(
@@ -108,10 +109,20 @@ class Machine(AddressSpace):
     def locate(self, pointer: Value, size: int, align: int = 1) -> Pointer:
         place = AddressSpace.locate(self, pointer, size, align)
         if self._unfilled and place.allocation in self._unfilled:
-            allocation = place.allocation
-            allocation.store = Bytes.undefined(allocation.size, self.order)
-            self._fill(allocation.store, 0, self._unfilled.pop(allocation))
+            self._initialize(place.allocation, self._unfilled[place.allocation])
+            del self._unfilled[place.allocation]
         return place
+
+    def _initialize(self, allocation: Allocation, initializer: ir.Value) -> None:
+        images = self.placement.images
+        image = images.get(allocation.name)
+        if image is None:
+            image = Bytes.undefined(allocation.size, self.order)
+            self._fill(image, 0, initializer)
+            if not image.cells:  # else it holds pointers to this run's objects
+                image.mask = image.mask if any(image.mask or b"") else None
+                images[allocation.name] = image
+        allocation.store = image.slice(0, allocation.size) if allocation.writable else image
 
     def _fill(self, store: Bytes, at: int, constant: ir.Value) -> None:
         shapes, type_ = self.shapes, constant.type

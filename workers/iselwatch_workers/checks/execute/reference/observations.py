@@ -12,6 +12,7 @@ from iselwatch_workers.checks.execute.reference.shapes import Shapes
 from iselwatch_workers.checks.execute.reference.values import (
     POISON,
     Choice,
+    NonZero,
     Pointer,
     Poison,
     Value,
@@ -65,9 +66,10 @@ class Observable:
         differing &= ~int.from_bytes(store.mask or b"")
         found = {at for at, byte in enumerate(differing.to_bytes(size)) if byte} if differing else set()
         for at, (value, index, length) in store.cells.items():
-            if type(value) is not Choice or index or store.whole(at, length) is None:
+            if type(value) not in (Choice, NonZero) or index or store.whole(at, length) is None:
                 continue
-            if not value.admits(int.from_bytes(observed[at : at + length], store.order)):
+            bits = int.from_bytes(observed[at : at + length], store.order)
+            if not (value.admits(bits) if type(value) is Choice else bits):
                 found.update(range(at, at + length))
         return sorted(found)
 
@@ -102,6 +104,8 @@ def _show(shapes: Shapes, type_: Type, value: Value) -> str:
         if len(options) > _MOST_SHOWN:
             options = [f"one of {len(options)} from {options[0]} to {options[-1]}"]
         return " or ".join(options + ["a NaN"] * bool(value.nan))
+    if type(value) is NonZero:
+        return "not 0" if value.mask >> shapes.width(type_) - 1 else "above 0"
     known = as_open(value)
     return f"0x{_digits(known.bits, known.mask, shapes.width(type_))}" if known.mask else hex(known.bits)
 

@@ -21,6 +21,7 @@ from iselwatch_workers.checks.execute.reference.values import (
     frozen,
     perhaps_poison,
     plain,
+    poison_among,
 )
 
 
@@ -94,9 +95,13 @@ def handed_on(form: Form) -> Operation | None:
 
 def _select(form: Form) -> Operation:
     choose, check = lanewise(integers.select, form.operands[0]), handed_on(form)
-    if check is None:
+    if check is None or isinstance(element(form.type), ty.IntType | ty.PointerType):
         return choose
-    return lambda condition, a, b: check(choose(condition, a, b))
+    if form.mode.flags.isdisjoint(("nnan", "ninf")) or isinstance(form.type, ty.StructType | ty.ArrayType):
+        return lambda condition, a, b: check(choose(condition, a, b))
+    # The arm that is not chosen must keep the promise too.
+    taint = lanewise(lambda chosen, *arms: poison_among(arms) or chosen, form.type)
+    return lambda condition, a, b: taint(check(choose(condition, a, b)), check(a), check(b))
 
 
 def _freeze(form: Form) -> Operation:
@@ -172,7 +177,7 @@ LANEWISE = table(
     (
         "sitofp uitofp",
         lambda f: floats.from_integer(
-            format_of(f.type), f.source_width, f.name == "sitofp", "nneg" in f.flags
+            format_of(f.type), f.mode, f.source_width, f.name == "sitofp", "nneg" in f.flags
         ),
     ),
 )

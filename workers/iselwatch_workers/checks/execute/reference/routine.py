@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 
 from iselwatch_engine.ir import values as ir
@@ -41,11 +42,12 @@ _PREPARERS: dict[str, Callable[[Context, ir.Instruction], Step]] = {
 class Stretch:
     """A block, or an edge with the moves of its phis. `leave` gives the next one, or None at a return."""
 
-    __slots__ = ("cost", "leave", "name", "steps", "texts")
+    __slots__ = ("cost", "leave", "name", "registers", "steps", "texts")
     leave: Callable[[Registers], Stretch | None]
 
     def __init__(self, name: str, cost: int) -> None:
         self.name, self.cost = name, cost
+        self.registers = sys.maxsize if cost else 0  # how many it needs; an edge is prepared with its origin
         self.steps: list[Step] = []
         self.texts: dict[object, str] = {}
 
@@ -66,8 +68,7 @@ class Routine:
         self._parameters = [context.define(argument) for argument in body.arguments]
         self._stretches = {block: Stretch(block.name, len(block.instructions)) for block in body.blocks}
         self._entry = self._stretches[body.blocks[0]]
-        for block, stretch in self._stretches.items():
-            self._prepare(block, stretch)
+        self._unprepared = {stretch: block for block, stretch in self._stretches.items()}
 
     def __call__(self, machine: Machine, arguments: list[Value], variadic: Variadic) -> Value:
         if machine.depth >= _DEEPEST_CALLS:
@@ -103,6 +104,8 @@ class Routine:
                 machine.steps -= stretch.cost
                 if machine.steps < 0:
                     raise OutOfSteps("more steps than the budget")
+                if stretch.registers > len(r):
+                    self._make_ready(stretch, r)
                 ran(stretch.name)
                 for step in stretch.steps:
                     step(r)
@@ -113,6 +116,16 @@ class Routine:
                 machine.where = stretch.texts.get(step, "").strip()
             raise
         return r[RESULT]
+
+    def _make_ready(self, stretch: Stretch, r: Registers) -> None:
+        """A block is prepared when it is first reached, and its registers are added to the call's."""
+        registers = self._context.registers
+        if stretch in self._unprepared:
+            stretch.steps = []
+            self._prepare(self._unprepared[stretch], stretch)
+            del self._unprepared[stretch]
+            stretch.registers = len(registers)
+        r += registers[len(r) :]
 
     def _add(self, stretch: Stretch, text: str, prepare: Callable[[], Step]) -> None:
         """What cannot be prepared fails only if it is reached."""

@@ -51,8 +51,8 @@ def lanewise(operation: Operation, type_: Type) -> Operation:
 
 
 def _scalable(type_: Type) -> bool:
-    if isinstance(type_, ty.StructType):
-        return any(map(_scalable, type_.elements))
+    if isinstance(type_, ty.StructType):  # one that has a size is scalable in all its members or in none
+        return any(map(_scalable, type_.elements[:1]))
     if isinstance(type_, ty.ArrayType):
         return _scalable(type_.element)
     return isinstance(type_, ty.VectorType) and type_.scalable
@@ -67,7 +67,7 @@ class Shapes:
         self._sizes: dict[Type, int] = {}
 
     def scale(self, type_: Type) -> int:
-        return self.vscale if _scalable(type_) else 1
+        return self.vscale if self.vscale > 1 and _scalable(type_) else 1
 
     def width(self, type_: Type) -> int:
         """Of a scalar, or of a vector's lanes, in bits."""
@@ -100,7 +100,8 @@ class Shapes:
     def offsets(self, type_: Type) -> Sequence[int]:
         """Of the members; a vector's must be whole bytes."""
         if isinstance(type_, ty.StructType):
-            return [offset * self.scale(type_) for offset in self.layout.field_offsets(type_)]
+            offsets, scale = self.layout.field_offsets(type_), self.scale(type_)
+            return offsets if scale == 1 else [offset * scale for offset in offsets]
         member = ty.member_type(type_, 0)
         step = self.size(member) if isinstance(type_, ty.VectorType) else self.stride(member)
         return [index * step for index in range(len(self.members(type_)))]

@@ -64,6 +64,12 @@ class Choice(Open):
         return bits in self.options or (self.nan is not None and self.nan.is_nan(bits))
 
 
+class NonZero(Open):
+    """As what memcmp gives for bytes that differ."""
+
+    __slots__ = ()
+
+
 class Pointer:
     """A place in an object. `tags` name the arguments that it is based on.
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_workers.checks.execute.reference import floats
-from iselwatch_workers.checks.execute.reference.ieee import FORMATS, Format
 from iselwatch_workers.checks.execute.reference.intrinsics.table import pure_operation
 from iselwatch_workers.checks.execute.reference.operations import Form, operation_of, table
 from iselwatch_workers.checks.execute.reference.shapes import element, format_of, lanewise
@@ -23,9 +21,8 @@ from iselwatch_workers.checks.execute.reference.values import (
 )
 
 _INEXACT = Poison("a function that libraries compute inexactly")
-_ULPS = 16  # how far a library's result may lie from the host's
 _MODES = {"rint": "roundeven", "nearbyint": "roundeven"}
-_LIBRARY = "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow"
+_LIBRARY = "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow sincos"
 
 
 def _integral(form: Form) -> Operation:
@@ -108,29 +105,9 @@ def _modf(form: Form) -> Operation:
     return _pair(form, floats.operation(fraction, kind, form.mode, kind), whole)
 
 
-def _library(name: str, kind: Format, mode: floats.Mode) -> Operation:
-    """Near what the host's library gives, where that is an ordinary number."""
-    if mode.approximate or kind.precision > FORMATS["double"].precision:
-        return lambda *operands: poison_among(operands) or _INEXACT
-    function = (lambda x: math.pow(10, x)) if name == "exp10" else getattr(math, name)
-
-    def as_float(bits: int) -> float:
-        negative, significand, exponent = kind.exact(bits)
-        return math.copysign(math.ldexp(significand, exponent), -1 if negative else 1)
-
-    def compute(*operands: int) -> Value:
-        if any(each & kind.magnitude >= kind.infinity for each in operands):
-            return _INEXACT
-        try:
-            top, bottom = function(*map(as_float, operands)).as_integer_ratio()
-        except (ValueError, OverflowError):
-            return _INEXACT
-        nearest = kind.round(top < 0, abs(top), 1 - bottom.bit_length())
-        if not kind.smallest_normal + _ULPS < nearest & kind.magnitude < kind.infinity - _ULPS:
-            return _INEXACT
-        return list(range(nearest - _ULPS, nearest + _ULPS + 1))
-
-    return floats.operation(compute, kind, mode, kind, sees_nans=True)
+def _inexact(form: Form) -> Operation:
+    result = form.shapes.filled(form.type, lambda width: _INEXACT)
+    return lambda *operands: result
 
 
 def _canonicalize(form: Form) -> Operation:
@@ -149,10 +126,6 @@ def _half_as_integer(form: Form) -> Operation:
     return pure_operation(replace(form, name="fpext", operands=[ty.HALF]))
 
 
-def _sincos(form: Form) -> Operation:
-    return _pair(form, *(_library(name, format_of(form.operands[0]), form.mode) for name in ("sin", "cos")))
-
-
 TABLE = table(
     ("sqrt fma fmuladd", lambda f: lanewise(floats.arithmetic(f.name, format_of(f.type), f.mode), f.type)),
     ("fabs copysign", lambda f: lanewise(floats.sign_operation(f.name, format_of(f.type), f.mode), f.type)),
@@ -166,8 +139,7 @@ TABLE = table(
     ("powi", _powi),
     ("frexp", _frexp),
     ("modf", _modf),
-    (_LIBRARY, lambda f: lanewise(_library(f.name, format_of(f.type), f.mode), f.type)),
-    ("sincos", _sincos),
+    (_LIBRARY, _inexact),
     ("canonicalize", _canonicalize),
     ("is.fpclass", _in_classes),
     ("convert.to.fp16 convert.from.fp16", _half_as_integer),

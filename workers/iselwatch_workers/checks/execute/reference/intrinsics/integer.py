@@ -16,7 +16,6 @@ from iselwatch_workers.checks.execute.reference.values import (
     Open,
     Operation,
     Pointer,
-    Poison,
     Value,
     anything,
     certain,
@@ -148,7 +147,8 @@ def _fixed_point(form: Form) -> Operation:
     def checked(a: Value, b: Value) -> Value:
         return exact(certain(a, "fixed point on"), certain(b, "fixed point on"))
 
-    apply = lanewise(checked, form.type)
+    never_undefined = form.name.endswith("sat") and not divides
+    apply = _total(form, exact) if never_undefined else lanewise(checked, form.type)
     return lambda a, b, scale: apply(a, b)
 
 
@@ -193,7 +193,7 @@ TABLE = table(
     ("clmul", _carryless),
     ("ptrmask", _pointer_mask),
     ("is.constant", _is_constant),
-    ("objectsize", lambda form: lambda *operands: Poison("what llvm.objectsize can work out")),
+    ("objectsize", lambda form: lambda *operands: Open(0, ones(form.width), False)),
     ("allow.runtime.check allow.ubsan.check", lambda form: lambda *operands: Open(0, 1, False)),
     (
         "expect expect.with.probability ssa.copy annotation ptr.annotation threadlocal.address "
