@@ -73,10 +73,10 @@ def _add_content(conn):
         opcodes = random.Random(code).choices(OPCODES[:60], k=10 + code % 60)
         mir = "\n".join(f"    %{n + 1} = {opcode} %{n}, {code}" for n, opcode in enumerate(opcodes))
         opcodes += [RARE_OPCODE] * (code == 0)
-        rows.append((code.to_bytes(4), *pack_listing(Listing(mir, mir, opcodes, len(opcodes), [], False))))
+        rows.append((code.to_bytes(4), *pack_listing(Listing(mir, mir, opcodes, len(opcodes), []))))
     copy_rows(conn, schema.listings, rows)
     signatures = [
-        (f"{kind:016x}", OUTCOMES[kind % 3], "x86_64", "isel", f"Cannot select: node {kind}", False)
+        (f"{kind:016x}", OUTCOMES[kind % 3], "x86_64", "isel", f"No node {kind}", False, "selection")
         for kind in range(SIGNATURES)
     ]
     copy_rows(conn, schema.signatures, signatures)

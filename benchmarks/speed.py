@@ -36,6 +36,7 @@ class Store:
     def run(self, corpus, targets, *flags, engine=None):
         """The measurement, and the count of each outcome over all targets."""
         arguments = ["--engine", engine or self.options.engine, *(f"--target={name}" for name in targets)]
+        arguments += ["--no-finish"] * (not self.options.finish)
         with measured() as measurement:
             started = self.iselwatch.start("run", corpus, *arguments, "-j", self.options.jobs, *flags)
             self.iselwatch.finish(started, seconds=HOUR)
@@ -151,6 +152,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {', '.join(PARTS)}")
     parser.add_argument("--engine", default="llc-22")
     parser.add_argument("--targets", nargs="+", default=list(PRESETS), help="for cold and builtin")
+    parser.add_argument("--finish", action="store_true", help="go on to object code")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every nth module")
     options = parser.parse_args()

@@ -59,7 +59,7 @@ def main():
                     "-j1",
                 ]
                 with measured() as took:
-                    started = iselwatch.start("compare", *modules, *arguments, "--format=json")
+                    started = iselwatch.start("compare", *modules, *arguments, "--no-finish", "--format=json")
                     (timing,) = json.loads(iselwatch.finish(started, seconds=3600).stdout)["timings"]
                 total = "total {estimate:.2f} ({low:.2f} to {high:.2f})".format(**timing["total"])
                 return {

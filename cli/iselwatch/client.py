@@ -99,7 +99,7 @@ class Client:
     ) -> Report:
         """Compare, and wait for the verdict. Each side is an engine's name or a stored run's id.
 
-        `policy` is the path of a file that replaces the corpus's own. `timing=True` turns that check on.
+        `policy` is the path of a file that replaces the corpus's own. `timing` and `execute` switch checks.
         """
         checks = {**policy_fields(policy), **wanted}
         sides = {
@@ -159,6 +159,8 @@ class Client:
         base: str | None = None,
         budget: float = REDUCE_BUDGET,
         min_growth: int | None = None,
+        measure: str | None = None,
+        needs: str | None = None,
         options: dict[str, Any] | None = None,
     ) -> Reduction:
         """Shrink a function that fails, or that grew since `base`, and wait for the end."""
@@ -169,6 +171,8 @@ class Client:
             base=base,
             budget=budget,
             min_growth=min_growth,
+            measure=measure,
+            needs=needs,
             options={"timeout": REDUCE_TIMEOUT, **(options or {})},
         )
         return wait_for(self._remote, self._remote.submit_reduction(request))
@@ -195,6 +199,10 @@ class Client:
         symptom: str | None = None,
         signature: str | None = None,
         max_instructions: int | None = None,
+        max_bytes: int | None = None,
+        measure: str | None = None,
+        needs: str | None = None,
+        execute: bool = True,
         options: dict[str, Any] | None = None,
     ) -> Bisection:
         """Find the first of some engines, given the oldest first, on which a function fails or grows."""
@@ -205,6 +213,10 @@ class Client:
             symptom=symptom,
             signature=signature,
             max_instructions=max_instructions,
+            max_bytes=max_bytes,
+            measure=measure,
+            needs=needs,
+            execute=execute,
             options=options or {},
         )
         return wait_for(self._remote, self._remote.submit_bisection(request))

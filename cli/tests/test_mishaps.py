@@ -20,11 +20,23 @@ def corpus(tmp_path):
     return folder
 
 
-def test_a_full_disk_ends_the_command_and_loses_nothing(iselwatch, sqlite_url, corpus, tmp_path):
+@pytest.fixture
+def execute(sqlite_url):
     def execute(statement):
         with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as connection:
             connection.execute(statement)
 
+    return execute
+
+
+def test_triage_reports_a_full_disk(iselwatch, execute, corpus):
+    iselwatch("runs")
+    execute("CREATE TRIGGER full BEFORE INSERT ON results BEGIN SELECT raise(ABORT, 'database or disk is full'); END")
+    subject = (corpus / "a.ll", "--function=a", "--target=x86_64", "--engine=bundled")
+    assert "disk is full; make room" in iselwatch.error("bisect", *subject, status=3)
+
+
+def test_a_full_disk_ends_the_command_and_loses_nothing(iselwatch, execute, corpus, tmp_path):
     llc = faulty_llc(tmp_path / "llc", "")
     arguments = ("run", corpus, "--engine", llc, "--target", "x86_64", "-j", 1)
     iselwatch("runs")

@@ -140,6 +140,10 @@ class MarkedFunction(FunctionRef):
     in_head: bool
 
 
+class Suspect(MarkedFunction):
+    """It calls an intrinsic that the engine did not know."""
+
+
 class Breach(BaseModel):
     limit: str
     allowed: float
@@ -178,7 +182,7 @@ class Report(BaseModel):
     new_symbols: list[NewSymbol] = []
     changes: list[ChangeGroup] = Field(description="The 50 largest groups of each target.")
     change_groups: int = Field(description="How many groups there are in all.")
-    suspects: list[MarkedFunction] = Field(description="The first 100 at most.")
+    suspects: list[Suspect] = Field(description="The first 100 at most.")
     suspect_count: int
     fallbacks: list[MarkedFunction] = Field(
         [], description="Left by GlobalISel to SelectionDAG; at most 100."

@@ -16,6 +16,7 @@ from iselwatch_services.comparisons.models import (
     PairGroup,
     Report,
     Shift,
+    Suspect,
     TargetComparison,
 )
 from iselwatch_services.comparisons.pairs import (
@@ -104,9 +105,9 @@ class _Builder:
             targets=[self._target(spec, tally) for spec, tally in self.tallies.items()],
             changes=self._change_groups(),
             change_groups=sum(len(tally.groups) for tally in self.tallies.values()),
-            suspects=[self._marked(row, row.base_suspect, row.head_suspect) for row in self.suspects.rows()],
+            suspects=[Suspect(**self._marked(r, r.base_suspect, r.head_suspect)) for r in self.suspects.rows()],
             suspect_count=self.suspects.count,
-            fallbacks=[self._marked(r, r.base_fell_back, r.head_fell_back) for r in self.fallbacks.rows()],
+            fallbacks=[MarkedFunction(**self._marked(r, r.base_fell_back, r.head_fell_back)) for r in self.fallbacks.rows()],
             fallback_count=self.fallbacks.count,
         )
 
@@ -211,8 +212,8 @@ class _Builder:
     def _ref(self, row: Any) -> FunctionRef:
         return FunctionRef(module=row.path, function=row.name, target=self.names[row.target])
 
-    def _marked(self, row: Any, in_base: bool | None, in_head: bool | None) -> MarkedFunction:
-        return MarkedFunction(**dict(self._ref(row)), in_base=bool(in_base), in_head=bool(in_head))
+    def _marked(self, row: Any, in_base: bool | None, in_head: bool | None) -> dict[str, Any]:
+        return dict(self._ref(row), in_base=bool(in_base), in_head=bool(in_head))
 
     def _sized(self, row: Any) -> InstructionChange:
         return InstructionChange(
