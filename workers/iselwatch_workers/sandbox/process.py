@@ -123,7 +123,11 @@ class Sandboxes:
     ) -> Exit:
         """`seconds` is CPU time. `inputs` and `outputs` name files in `folder`; an input can be run."""
         if command.host not in self._launchers:
-            self._launchers[command.host] = _Launcher(command.host, self.folder)
+            try:
+                self._launchers[command.host] = _Launcher(command.host, self.folder)
+            except MachineError:
+                self.close()  # it took the folder with it
+                raise
         access = self.policy.common | command.access | Access(write=(str(self.folder),))
         access |= self._installation(None if command.host else command.argv[0])
         try:
