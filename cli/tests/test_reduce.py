@@ -128,7 +128,7 @@ def test_an_interrupt_keeps_the_best_so_far(iselwatch, buried, tmp_path):
         (["--engine", "llc-22"], "selects the function"),
         (["--engine", "llc-19", "--base", "llc-16"], "fails as well"),
         (["--engine", "llc-19", "--function", "@quantise"], "no function '@quantise'; close to it: quantise"),
-        (["--engine", "llc-19", "-o", CASES / "riscv-half-lrint.ll"], "would overwrite the input"),
+        (["--engine", "llc-19", "-o", CASES / "riscv-half-lrint.ll"], "would overwrite an input"),
     ],
 )
 def test_refusals(iselwatch, arguments, reason):
