@@ -3,6 +3,7 @@
 from typing import Any
 
 from iselwatch_services.checks.check import Check
+from iselwatch_services.checks.execute.check import EXECUTE
 from iselwatch_services.checks.timing.check import TIMING
 
-CHECKS: list[Check[Any, Any]] = [TIMING]
+CHECKS: list[Check[Any, Any]] = [EXECUTE, TIMING]

@@ -49,6 +49,12 @@ class TextModule:
         index = self._index.get(f"@{function}")
         return index is not None and " asm " in self._entities[index].text
 
+    def reachable(self, functions: Collection[str]) -> list[str]:
+        """These, and the functions of the module that they may come to call."""
+        compiled = self._indexes(self.functions)
+        reached = self._closure(self._indexes(functions), compiled, Skip.DECLARATION)
+        return [self._entities[index].symbol for index in reached if index in compiled]
+
     def whole(self, live: Collection[str], skip: Skip) -> bytes:
         """Everything stays, but only the live functions are selected."""
         return self._render(range(len(self._entities)), self._indexes(live), skip)

@@ -1,0 +1,95 @@
+"""Running both builds of a function, to find wrong code."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pydantic import Field
+
+from iselwatch_services.blocks import Block, Code, Entry, Number, Paragraph, Quote, Section, Table, Text
+from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, TargetFindings
+from iselwatch_services.checks.execute.findings import ExecutionOutcome, Executions, Witness
+from iselwatch_services.queue.types import JobType
+from iselwatch_services.results.functions import FunctionRef
+
+LISTED_DOUBTS = 20
+_SHOWN_DOUBTS, _SHOWN_REASONS = 5, 8
+
+
+class Doubt(FunctionRef):
+    """Builds that differ where the reference cannot say which is right."""
+
+    reason: str
+    witness: Witness
+
+
+class TargetExecution(TargetFindings):
+    agrees: int = 0
+    miscompile: int = 0
+    abi_change: int = 0
+    inconclusive: int = 0
+    not_executed: int = 0
+    blocks: int = Field(0, description="Of the functions that agree.")
+    blocks_run: int = Field(0, description="At least: only a sample of the inputs is followed.")
+    reasons: dict[str, int] = Field({}, description="Why functions are inconclusive or were not executed.")
+    doubts: list[Doubt] = Field([], description="The first 20 at most.")
+    doubt_count: int = 0
+
+
+def _summarize(summary: TargetExecution, batches: Sequence[Batch[Executions]], tests: int) -> None:
+    found = [(batch.functions[n], each) for batch in batches for n, each in batch.output.findings.items()]
+    for outcome, count in Counter(each.outcome for _, each in found).items():
+        setattr(summary, outcome.name.lower(), count)
+    agreeing = [each for _, each in found if each.outcome == ExecutionOutcome.AGREES]
+    summary.blocks = sum(each.blocks for each in agreeing)
+    summary.blocks_run = sum(each.blocks_run for each in agreeing)
+    undecided = [(function, each) for function, each in found if each.reason and not each.wrong]
+    summary.reasons = dict(Counter(str(each.reason) for _, each in undecided).most_common())
+    doubts = [
+        Doubt(**dict(function), reason=str(each.reason), witness=each.witness)
+        for function, each in undecided
+        if each.witness
+    ]
+    summary.doubts, summary.doubt_count = doubts[:LISTED_DOUBTS], len(doubts)
+
+
+def _section(summaries: Sequence[TargetExecution]) -> Section:
+    rows: list[Sequence[Text]] = [
+        (
+            Code(each.target),
+            each.agrees,
+            *(Number(f"{n:,}", "bad" if n else "muted") for n in (each.miscompile, each.abi_change)),
+            *(each.inconclusive, each.not_executed),
+            Number(f"{each.blocks_run / each.blocks:.0%}" if each.blocks else "-"),
+        )
+        for each in summaries
+    ]
+    table = Table(["target", *ExecutionOutcome, "blocks run"], rows)
+    reasons = sum((Counter(each.reasons) for each in summaries), Counter[str]()).most_common(_SHOWN_REASONS)
+    why = Table(["functions", "undecided because"], [(count, Quote(reason)) for reason, count in reasons])
+    doubts = list(_doubts(summaries))
+    return Section("Execution", [*doubts, table, *[why] * bool(reasons)], is_urgent=bool(doubts))
+
+
+def _doubts(summaries: Sequence[TargetExecution]) -> Iterator[Block]:
+    if count := sum(each.doubt_count for each in summaries):
+        said = (
+            f"The builds of {count:,} function{'s' * (count > 1)} differ, and it is not known which is right."
+        )
+        yield Paragraph(said, "notice")
+    for doubt in [doubt for each in summaries for doubt in each.doubts][:_SHOWN_DOUBTS]:
+        parts = (line.partition(": ") for line in doubt.witness.lines)
+        yield Entry((doubt, ": ", Quote(doubt.reason)), [(label, Code(text)) for label, _, text in parts])
+
+
+EXECUTE = Check(
+    name="execute",
+    help="Run both builds of each function whose code differs, and report wrong code.",
+    applies_to=AppliesTo.NEW_CODE,
+    job=JobType("execute", CheckJob, Executions, "iselwatch_workers.checks.execute.job:execute"),
+    key="executions",
+    summary=TargetExecution,
+    summarize=_summarize,
+    limits={},
+    section=_section,
+    line_key="execution",
+)

@@ -1,0 +1,56 @@
+"""The symbols of an object or an executable. A general reader is too slow to use on every link."""
+
+import struct
+from typing import NamedTuple
+
+from iselwatch_services.text import decode
+
+_SYMTAB, _PT_TLS, _STT_SECTION, _STT_FILE, _STT_TLS = 2, 7, 3, 4, 6
+
+
+class Symbol(NamedTuple):
+    address: int
+    size: int
+
+
+class Elf:
+    """Raises `struct.error` or `IndexError` if it is damaged."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.symbols: dict[str, Symbol] = {}  # a local one hides a global of its name
+        self.undefined: set[str] = set()
+        self._order, self._is_wide = "<>"[content[5] == 2], content[4] == 2
+        segments, sections, segment_size, segment_count, section_size, section_count = self._read(
+            "32xQQ6xHHHH", "28xII6xHHHH", 0
+        )
+        found = (
+            self._read("I12xQ16xQQ", "I4xI8xI4xI", segments + index * segment_size)
+            for index in range(segment_count)
+        )
+        self.thread_block = next((each[1:] for each in found if each[0] == _PT_TLS), None)
+        """The address, the size and the alignment of the thread-local variables."""
+        headers = [
+            self._read("4xI16xQQI", "4xI8xIII", sections + index * section_size)
+            for index in range(section_count)
+        ]
+        for kind, offset, size, link in headers:
+            if kind == _SYMTAB:
+                self._read_symbols(content[offset : offset + size], headers[link][1])
+
+    def _read(self, wide: str, narrow: str, offset: int) -> tuple[int, ...]:
+        return struct.unpack_from(self._order + (wide if self._is_wide else narrow), self.content, offset)
+
+    def _read_symbols(self, table: bytes, names: int) -> None:
+        for fields in struct.iter_unpack(self._order + ("IBxHQQ" if self._is_wide else "IIIBxH"), table):
+            at, info, section, value, size = (
+                fields if self._is_wide else (fields[0], *fields[3:], *fields[1:3])
+            )
+            name = decode(self.content[names + at : self.content.find(b"\0", names + at)])
+            if not name or info & 15 in (_STT_SECTION, _STT_FILE):
+                continue
+            if section == 0:
+                self.undefined.add(name)
+            else:
+                base = self.thread_block[0] if info & 15 == _STT_TLS and self.thread_block else 0
+                self.symbols.setdefault(name, Symbol(base + value, size))

@@ -1,0 +1,55 @@
+"""Why the reference, or our own part of the program, may be wrong where a build seems to be."""
+
+import re
+from collections.abc import Sequence
+
+from iselwatch_engine.ir import types as ty
+from iselwatch_engine.ir.layout import DataLayout
+from iselwatch_engine.ir.module import Function, GlobalVariable
+from iselwatch_engine.ir.values import Instruction
+from iselwatch_services.checks.execute.findings import Side
+from iselwatch_workers.checks.execute.builds import Builds
+from iselwatch_workers.checks.execute.library.routines import APPROXIMATE
+from iselwatch_workers.checks.execute.plans import Record
+from iselwatch_workers.checks.execute.runtime import STACK_SIZE, Status
+from iselwatch_workers.checks.execute.survey import instructions
+from iselwatch_workers.checks.execute.tools import Executable
+from iselwatch_workers.checks.execute.trials import Trial
+
+_MATHEMATICS = re.compile(r"@(llvm\.)?(sin|cos|tan|exp|log|pow)")
+
+
+def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, record: Record) -> str:
+    """Empty if there is none."""
+    survey = builds.survey
+    functions = [each for each in trial.reach if isinstance(each, Function) and not each.is_declaration]
+    steps = [step for each in functions for step in instructions(survey.body(each))]
+    ours, theirs = survey.layout, builds.layout(side)
+    if any(_placing(each, ours) != _placing(each, theirs) for each in _stored_types(trial, steps)):
+        return f"{side} has another data layout than the reference"
+    is_mathematical = any(_MATHEMATICS.search(survey.text(each)) for each in functions)
+    if is_mathematical and any(map(APPROXIMATE.fullmatch, executable.elf.symbols)):
+        return "it depends on a routine that is only approximate"
+    frame = sum(
+        ours.alloc_size(step.element_type) * getattr(step.operands[0], "value", STACK_SIZE)
+        for step in steps
+        if step.opcode == "alloca"
+    )
+    return "it may have run out of stack" * (frame >= STACK_SIZE // 128 and record.status == Status.FAULTED)
+
+
+def _stored_types(trial: Trial, steps: Sequence[Instruction]) -> set[ty.Type]:
+    types = {each.value_type for each in trial.reach if isinstance(each, GlobalVariable)}
+    types |= {step.element_type for step in steps}
+    types |= {step.type for step in steps if step.opcode == "load"}
+    types |= {step.operands[0].type for step in steps if step.opcode == "store"}
+    prototypes = [trial.prototype, *(each.stand_in.prototype for each in trial.conducts.values())]
+    copied = (parcel.attributes.get("byval") for each in prototypes for parcel in each.parameters)
+    return types | {each for each in copied if isinstance(each, ty.Type)}
+
+
+def _placing(type_: ty.Type, layout: DataLayout) -> list[int]:
+    return [
+        layout.alloc_size(type_),
+        *(layout.field_offsets(type_) if isinstance(type_, ty.StructType) else ()),
+    ]

@@ -1,0 +1,315 @@
+"""What the reference makes of one input, and whether a build's record is among what it allows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from iselwatch_engine.ir import types as ty
+from iselwatch_workers.checks.execute import runtime
+from iselwatch_workers.checks.execute.callees import Conduct
+from iselwatch_workers.checks.execute.cells import Format, Parcel
+from iselwatch_workers.checks.execute.drivers import returned_parameter
+from iselwatch_workers.checks.execute.inputs import Segment
+from iselwatch_workers.checks.execute.library.routines import is_routine
+from iselwatch_workers.checks.execute.plans import Record
+from iselwatch_workers.checks.execute.reference import (
+    Allowed,
+    Call,
+    CannotTell,
+    Concrete,
+    Ending,
+    Memory,
+    Program,
+    Region,
+    Stop,
+    Undefined,
+    World,
+)
+from iselwatch_workers.checks.execute.runtime import Status
+from iselwatch_workers.checks.execute.trials import Trial
+from iselwatch_workers.checks.execute.wording import ENDINGS, Wording, callee_of, calls_of, spoken
+
+_FAULTS, _SHOWN_BYTES = 3, 32
+_SAYS_NOTHING = (Status.ILLEGAL, Status.MISSING, Status.DIED)
+
+
+class Ruling(Enum):
+    RIGHT = auto()
+    WRONG = auto()
+    UNDEFINED = auto()
+    UNKNOWN = auto()
+
+
+class Fault(NamedTuple):
+    kind: str  # result, memory, call, register or ending
+    place: str
+    right: str
+    shown: Callable[[Record], str]  # what any build has there
+
+
+@dataclass(frozen=True)
+class Verdict:
+    ruling: Ruling
+    reason: str = ""  # why it is unknown; or, if it is right, why the reference may have been too lenient
+    faults: Sequence[Fault] = ()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that the reference needs besides the input."""
+
+    program: Program
+    form: Format
+    vscale: int
+    addresses: Mapping[str, int]
+    registers: Sequence[str]  # those that must be preserved, in the order of their places
+
+
+@dataclass
+class _Expected:
+    conduct: Conduct
+    arguments: Sequence[Allowed]
+    pointees: dict[int, Allowed] = field(default_factory=dict)
+
+
+class Expectation:
+    def __init__(self, trial: Trial, image: bytes, setting: Setting, wording: Wording, steps: int) -> None:
+        self._trial, self._image, self._setting, self._wording, self._steps = (
+            trial,
+            image,
+            setting,
+            wording,
+            steps,
+        )
+        self._form, self._vscale = setting.form, setting.vscale
+        self._places = [
+            (segment, address)
+            for segment in trial.inputs.memory
+            if segment.size
+            and (
+                address := segment.address
+                if isinstance(segment.address, int)
+                else setting.addresses.get(segment.address.name)
+            )
+        ]
+        self._run()
+        self.steps, self.blocks = self._outcome.steps, self._outcome.blocks
+
+    @property
+    def has_ended(self) -> bool:
+        return self._outcome.ending in (Ending.RETURNED, Ending.TRAPPED) or self._outcome.reason == "stopped"
+
+    @property
+    def is_endless(self) -> bool:
+        return self._outcome.ending is Ending.OUT_OF_STEPS
+
+    def _run(self) -> None:
+        trial, image, prototype = self._trial, self._image, self._trial.prototype
+        self._calls, self._pure = list[_Expected](), list[_Expected]()
+        regions = [
+            Region(address, image[each.offset : each.offset + each.size]) for each, address in self._places
+        ]
+        area = image[trial.inputs.arguments.offset :][: prototype.size]
+        values = [(each.type, each.value(area, self._form, self._vscale)) for each in prototype.parameters]
+        fixed = len(values) if prototype.fixed is None else prototype.fixed
+        world = World(
+            regions,
+            self._setting.addresses,
+            external=trial.conducts,
+            answer=self._answer,
+            vscale=self._vscale,
+            steps=self._steps,
+        )
+        arguments = [value for _, value in values[:fixed]]
+        self._outcome = self._setting.program.run(trial.function.name, arguments, world, values[fixed:])
+
+    def _answer(self, call: Call, memory: Memory) -> "Concrete | None":
+        """As the runtime does."""
+        if is_routine(call.callee):
+            raise CannotTell(f"a call of {call.callee}")
+        conduct = self._conduct(call)
+        prototype, expected = conduct.stand_in.prototype, _Expected(conduct, call.arguments)
+        answer = self._image[self._trial.answer_at(conduct, len(self._calls)) :][: conduct.answer_size]
+        local = [
+            each
+            for each in conduct.pointees
+            if "byval" not in prototype.parameters[each.parameter].attributes
+            and memory.on_stack(call.arguments[each.parameter])
+        ]
+        for each in local:
+            pointer = call.arguments[each.parameter]
+            expected.pointees[each.parameter] = memory.read(
+                pointer, min(len(each.seen), memory.extent(pointer))
+            )
+            memory.write(pointer, answer[each.written_at :][: each.written_size])
+        (self._pure if conduct.is_pure else self._calls).append(expected)
+        if not conduct.returns or len(self._calls) >= runtime.MOST_CALLS:
+            raise Stop("cut" if conduct.returns else "stopped")
+        if (same := returned_parameter(prototype)) is not None:
+            return call.arguments[same]  # type: ignore[return-value]
+        return (
+            None if call.result_type is ty.VOID else prototype.result.value(answer, self._form, self._vscale)
+        )
+
+    def _conduct(self, call: Call) -> Conduct:
+        addresses, conducts = self._setting.addresses, self._trial.conducts
+        found = (each for each in conducts.values() if addresses.get(each.stand_in.name, -1) == call.address)
+        conduct = conducts.get(call.callee) or next(found, None)
+        if conduct is None and call.indirect:
+            raise Undefined("a call of what is no function")
+        if conduct is None:
+            raise CannotTell("a call that no stand-in answers")
+        if call.indirect and call.site not in conduct.indirect_sites:
+            raise Undefined("a call through a pointer of another type")
+        prototype = conduct.stand_in.prototype
+        fits = (
+            prototype.result.type.text == call.result_type.text
+            and all(
+                parcel.attributes.get("byval", parcel.type).text == given.type.text  # type: ignore[union-attr]
+                for parcel, given in zip(
+                    prototype.parameters[: prototype.fixed], call.arguments, strict=False
+                )
+            )
+        )
+        count = len(prototype.parameters)
+        if not fits or not (
+            len(call.arguments) == count
+            if prototype.fixed is None
+            else len(call.arguments) >= prototype.fixed
+        ):
+            raise CannotTell("calls of one function through different types")
+        return conduct
+
+    def judge(self, record: Record) -> Verdict:
+        outcome, self._doubt = self._outcome, ""
+        if record.status in _SAYS_NOTHING and outcome.ending is not Ending.TRAPPED:
+            is_undefined = outcome.ending is Ending.UNDEFINED
+            return Verdict(
+                Ruling.UNDEFINED if is_undefined else Ruling.UNKNOWN, f"a build {ENDINGS[record.status]}"
+            )
+        if outcome.ending is Ending.UNDEFINED:
+            return Verdict(Ruling.UNDEFINED)
+        if outcome.ending in (Ending.CANNOT_TELL, Ending.OUT_OF_STEPS):
+            return Verdict(Ruling.UNKNOWN, f"the reference cannot tell: {outcome.reason}")
+        faults = list(islice(self._call_faults(record), 1)) or list(
+            islice(self._final_faults(record), _FAULTS)
+        )
+        return Verdict(Ruling.WRONG, "", faults) if faults else Verdict(Ruling.RIGHT, self._doubt)
+
+    def _call_faults(self, record: Record) -> Iterator[Fault]:
+        made = calls_of(record, self._trial, pure=False)
+        count = (
+            len(made)
+            if record.status == Status.CUT and self._calls[len(made) :]
+            else max(len(made), len(self._calls))
+        )
+        for index in range(count):
+            expected = self._calls[index] if index < len(self._calls) else None
+            if not expected or index >= len(made) or not self._matches(expected, *made[index]):
+                right = self._spelt(expected) if expected else "no such call"
+                yield Fault("call", f"call {index + 1}", right, partial(self._wording.call, index=index))
+        for conduct, area in calls_of(record, self._trial, pure=True) if record.has_ended else ():
+            alike = [each for each in self._pure if each.conduct is conduct]
+            is_speculatable = conduct and conduct.is_speculatable
+            if not is_speculatable and not any(self._matches(each, conduct, area) for each in alike):
+                right = " or ".join(map(self._spelt, alike[:2])) or "no such call"
+                yield Fault(
+                    "call", "a call without effect", right, partial(self._pure_calls, conduct=conduct)
+                )
+
+    def _pure_calls(self, record: Record, conduct: Conduct | None) -> str:
+        made = [call for call in calls_of(record, self._trial, pure=True) if call[0] is conduct]
+        return " and ".join(self._wording.spelt_call(*call) for call in made[:3]) or "no such call"
+
+    def _spelt(self, expected: _Expected) -> str:
+        values = [self._said(each) for each in expected.arguments]
+        for index, pointee in expected.pointees.items():
+            values[index] = f"&[{_hexadecimal(pointee, 0, _SHOWN_BYTES)}]"
+        return f"{callee_of(expected.conduct)}({', '.join(values)})"
+
+    def _said(self, allowed: Allowed) -> str:
+        return str(allowed) if allowed.number is None else spoken(allowed.type, allowed.number)
+
+    def _matches(self, expected: _Expected, conduct: Conduct | None, area: bytes) -> bool:
+        if conduct is not expected.conduct:
+            return False
+        prototype, given = conduct.stand_in.prototype, expected.arguments
+        pointees = dict(expected.pointees)
+        for index, parcel in enumerate(prototype.parameters[: prototype.fixed]):
+            if "byval" in parcel.attributes:
+                pointees[index] = given[index]
+            elif not self._holds(given[index], parcel, area):
+                return False
+        for (type_, parameter), allowed in zip(conduct.variadic, given[prototype.fixed :], strict=False):
+            [number] = prototype.parameters[parameter].cells[0].lanes(area, self._form, 1)
+            low = (1 << self._form.layout.size_in_bits(type_)) - 1
+            if allowed.number is not None and allowed.number & low != number:
+                return False
+        for each in conduct.pointees:
+            if allowed_bytes := pointees.get(each.parameter):
+                size = len(allowed_bytes.data)
+                seen = area[each.seen_at :][: min(size, len(each.seen))].ljust(size, b"\0")
+                if any(at < len(each.seen) and each.seen[at] for at in self._wrong(allowed_bytes, seen)):
+                    return False
+        return True
+
+    def _holds(self, allowed: Allowed, parcel: Parcel, area: bytes) -> bool:
+        is_extended = any(allowed.open) or parcel.is_extended(area, self._form, self._vscale)
+        return is_extended and not self._wrong(allowed, parcel.as_stored(area, self._form, self._vscale))
+
+    def _wrong(self, allowed: Allowed, observed: bytes) -> list[int]:
+        self._doubt = self._doubt or allowed.doubt
+        return [] if observed == allowed.data and not any(allowed.open) else allowed.wrong(observed)
+
+    def _final_faults(self, record: Record) -> Iterator[Fault]:
+        outcome, inputs = self._outcome, self._trial.inputs
+        if outcome.reason == "cut":
+            return
+        right = {Ending.RETURNED: Status.RETURNED, Ending.STOPPED: Status.STOPPED}.get(outcome.ending)
+        if record.status not in ((Status.FAULTED, *_SAYS_NOTHING) if right is None else (right, Status.CUT)):
+            yield Fault(
+                "ending",
+                "it",
+                "traps" if right is None else ENDINGS[right],
+                lambda each: ENDINGS[each.status],
+            )
+        if record.status != right:
+            return
+        after, result = record.applied_to(self._image), self._trial.prototype.result
+        if outcome.result and not self._holds(outcome.result, result, after[inputs.result.offset :]):
+            shown = self._after(lambda image: self._wording.value(result, image[inputs.result.offset :]))
+            yield Fault("result", "result", self._said(outcome.result), shown)
+        for segment, address in self._places:
+            allowed = outcome.memory.read(address, segment.size)
+            if wrong := self._wrong(allowed, after[segment.offset : segment.offset + segment.size]):
+                yield self._memory_fault(
+                    segment, allowed, wrong[0], min(wrong[-1] + 1, wrong[0] + _SHOWN_BYTES)
+                )
+        for index, name in enumerate(self._setting.registers):
+            if after[8 * index :][:8] != self._image[8 * index :][:8]:
+                yield Fault(
+                    "register",
+                    f"register {name}",
+                    "is preserved",
+                    self._after(partial(self._register, index)),
+                )
+
+    def _register(self, index: int, image: bytes) -> str:
+        return "is preserved" if image[8 * index :][:8] == self._image[8 * index :][:8] else "is changed"
+
+    def _memory_fault(self, segment: Segment, allowed: Allowed, start: int, end: int) -> Fault:
+        shown = self._after(lambda image: image[segment.offset + start : segment.offset + end].hex(" "))
+        return Fault("memory", self._wording.place(segment, start), _hexadecimal(allowed, start, end), shown)
+
+    def _after(self, show: Callable[[bytes], str]) -> Callable[[Record], str]:
+        return lambda record: (
+            show(record.applied_to(self._image)) if record.has_ended else ENDINGS[record.status]
+        )
+
+
+def _hexadecimal(allowed: Allowed, start: int, end: int) -> str:
+    pairs = zip(allowed.data[start:end], allowed.open[start:end], strict=True)
+    return " ".join("??" if is_open else f"{byte:02x}" for byte, is_open in pairs)

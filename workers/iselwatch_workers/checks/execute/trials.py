@@ -1,0 +1,94 @@
+"""The functions of a module that are to be run, each with its inputs; and the driver that they share."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from iselwatch_engine.ir.module import Function, GlobalValue, GlobalVariable
+from iselwatch_workers.checks.execute.callees import (
+    Conduct,
+    Prototype,
+    conduct_of,
+    key_of,
+    prototype_of,
+    stand_ins_for,
+)
+from iselwatch_workers.checks.execute.cells import Format, NotRunnableError
+from iselwatch_workers.checks.execute.drivers import driver_ir, thunk, thunk_name
+from iselwatch_workers.checks.execute.inputs import Inputs
+from iselwatch_workers.checks.execute.runtime import answer_index
+from iselwatch_workers.checks.execute.shapes import Shapes
+from iselwatch_workers.checks.execute.survey import Site, Survey
+
+_USUAL, _MANY = 160, 3000
+_SMALL_LINES = 60
+# Operations whose faults may show on one input in hundreds.
+_DELICATE = re.compile(
+    r"\b(half|bfloat|float|double|fp128|x86_fp80|i128|[us](div|rem)|atomicrmw|cmpxchg)\b|\d x [ihbfd]\w+>"
+    r"|@llvm\.(?!mem|lifetime|dbg|assume)"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    function: Function
+    reach: Sequence[GlobalValue]
+    prototype: Prototype
+    thunk: str
+    conducts: dict[str, Conduct]  # by `key_of`
+    inputs: Inputs
+
+    @cached_property
+    def conduct_by_id(self) -> dict[int, Conduct]:
+        return {conduct.stand_in.id: conduct for conduct in self.conducts.values()}
+
+    def answer_at(self, conduct: Conduct, calls: int) -> int:
+        """Where in an image a stand-in's answer lies, after so many calls with an effect."""
+        first, distance = self.inputs.answers[conduct.stand_in.id]
+        return first if conduct.is_pure else first + distance * answer_index(calls)
+
+
+class Trials:
+    def __init__(self, survey: Survey, names: Sequence[str], form: Format) -> None:
+        self.survey, self.form = survey, form
+        self.stand_ins = stand_ins_for(survey, form)
+        self.prototypes: dict[str, Prototype] = {}
+        self.refused: dict[str, str] = {}  # why, by name
+        for name in names:
+            try:
+                if name not in survey.functions:
+                    raise NotRunnableError("its name cannot be linked")
+                self.prototypes[name] = prototype_of(survey.functions[name], survey, form)
+            except NotRunnableError as error:
+                self.refused[name] = str(error)
+        texts = {name: thunk(prototype, form) for name, prototype in self.prototypes.items()}
+        distinct = {text: index for index, text in enumerate(dict.fromkeys(texts.values()))}
+        self._thunks = {name: thunk_name(distinct[text]) for name, text in texts.items()}
+        variables = survey.module.globals.values()
+        externals = [each for each in variables if isinstance(each, GlobalVariable) and each.is_declaration]
+        self.driver_ir = driver_ir(list(distinct), self.stand_ins.values(), externals, form)
+
+    def prepare(self, name: str) -> Trial:
+        survey, prototype = self.survey, self.prototypes[name]
+        function = survey.functions[name]
+        reach = survey.reach(function)
+        sites: dict[str, list[Site]] = defaultdict(list)
+        for each in reach:
+            if isinstance(each, Function) and each.is_declaration:
+                sites.setdefault(each.name, [])
+            elif isinstance(each, Function):
+                for site in survey.sites(each):
+                    sites[key_of(site.call)].append(site)
+        conducts = {
+            key: conduct_of(self.stand_ins[key], found, self.form)
+            for key, found in sites.items()
+            if key in self.stand_ins
+        }
+        shapes = Shapes(survey, function, prototype.parameters, conducts)
+        variables = [each for each in reach if isinstance(each, GlobalVariable) and survey.is_writable(each)]
+        is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop
+        most = _MANY if is_cheap and _DELICATE.search(survey.text(function)) else _USUAL
+        inputs = Inputs(name, prototype, conducts, variables, shapes, self.form, most)
+        return Trial(function, reach, prototype, self._thunks[name], conducts, inputs)
