@@ -13,8 +13,8 @@ def faulty_llc(path, code, llc="llc-22"):
     """An llc that first runs some shell code.
 
     There, `$input` is the module, `selects NAME` tells whether the function NAME is to be selected, and
-    `$0.calls` has a line for each module so far, probes left out. `spin SECONDS` uses that much CPU time.
-    Writing needs ISELWATCH_ALLOW_WRITE, which the tests' fixtures set.
+    `$0.calls` has a line for each selection so far, probes left out. `spin SECONDS` uses that much CPU
+    time. Writing needs ISELWATCH_ALLOW_WRITE, which the tests' fixtures set.
     """
     path = Path(path)
     real = shlex.quote(need(llc))
@@ -24,7 +24,7 @@ selects() {{ grep -a -A1 "^define .*@$1(" "$input" | grep -aqvE '^(define|iselwa
 spin() {{ {shlex.quote(sys.executable)} -ISc "import time
 while time.process_time() < $1: pass"; }}
 if [ -n "$input" ] && ! grep -aq '@probe(' "$input"; then
-  wc -c < "$input" >> "$0.calls"
+  case "$*" in *-filetype=*) ;; *) wc -c < "$input" >> "$0.calls";; esac
 {code}
 fi
 exec {real} "$@"
