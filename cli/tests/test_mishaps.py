@@ -31,7 +31,10 @@ def execute(sqlite_url):
 
 def test_triage_reports_a_full_disk(iselwatch, execute, corpus):
     iselwatch("runs")
-    execute("CREATE TRIGGER full BEFORE INSERT ON results BEGIN SELECT raise(ABORT, 'database or disk is full'); END")
+    execute(
+        "CREATE TRIGGER full BEFORE INSERT ON results "
+        "BEGIN SELECT raise(ABORT, 'database or disk is full'); END"
+    )
     subject = (corpus / "a.ll", "--function=a", "--target=x86_64", "--engine=bundled")
     assert "disk is full; make room" in iselwatch.error("bisect", *subject, status=3)
 

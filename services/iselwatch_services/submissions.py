@@ -110,7 +110,7 @@ def _start_comparison(context: Context, conn: Connection, request: ComparisonReq
             raise ConflictError(f"run {run.id} is {run.state}, not finished")
     # Under other limits than the stored side had, a slow function would look like a new failure.
     inherited = stored[0].options.model_dump(exclude={"use_cache", "finish", "execute"}) if stored else {}
-    options = RunOptions(**inherited | request.options.model_dump(exclude_unset=True))
+    options = RunOptions(**inherited | request.options.model_dump(exclude_unset=True, exclude={"execute"}))
     corpus = (
         find_corpus(conn, request.corpus, request.corpus_version) if request.corpus else stored[-1].corpus
     )

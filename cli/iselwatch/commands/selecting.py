@@ -103,6 +103,9 @@ def run(
     pull_request: PullRequest = None,
     idempotency_key: IdempotencyKey = None,
     wait_for_worker: WaitForWorker = 0,
+    execute: Annotated[
+        bool, typer.Option("--execute", help="Run every function, and set it against the IR.")
+    ] = False,
     output_format: OutputFormat = Format.TEXT,
 ) -> None:
     """Select and finish every function of a corpus with one engine."""
@@ -286,6 +289,10 @@ def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":
 
     limits = options_of(given["timeout"], given["memory"], given["no_cache"], given["allow_unknown_features"])
     limits |= {"finish": False} if given["no_finish"] else {}
+    if given.get("execute"):
+        if given["no_finish"]:
+            raise InputError("--execute needs finished code; leave out --no-finish")
+        limits["execute"] = True
     return RunOptions(**limits), Labels.model_validate({name: given[name] for name in Labels.model_fields})
 
 

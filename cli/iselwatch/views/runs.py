@@ -52,6 +52,8 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
     for target in summary.targets:
         for warning in target.warning_lines():
             yield one_line(f"warning: {target.target}: {warning}")
+        if counts := ", ".join(f"{count:,} {name}" for name, count in sorted(target.executions.items())):
+            yield one_line(f"execution: {target.target}: {counts}")
         if target.suspects:
             yield one_line(f"suspect: {target.target}: {target.suspects:,} call {SUSPECT}")
         if target.fallbacks:
@@ -71,6 +73,8 @@ def pair_lines(pair: Pair) -> Iterator[str]:
         detail = f"{pair.base_instructions} -> {pair.head_instructions} instructions"
         if pair.base_bytes is not None and pair.head_bytes is not None:
             detail += f", {pair.base_bytes} -> {pair.head_bytes} bytes"
+    if (ran := getattr(pair, "execution", None)) and not signature:
+        detail += f", {ran['outcome']}" + one_line(f": {ran['reason']}") * bool(ran["reason"])
     detail += one_line(f", newly needs {' '.join(pair.new_symbols)}") * bool(pair.new_symbols)
     marks = "".join(f" ({mark})" for mark in (pair.gap, pair.flaky and "flaky") if mark)
     yield f"{plain(pair)} {pair.change}{marks}: {detail}"
@@ -87,7 +91,7 @@ def result_lines(result: Result, *, full: bool) -> Iterator[str]:
         detail = f"{plural(result.instructions or 0, 'instruction')}{time}{calls}"
         detail += f", {plural(finish.bytes, 'byte')}" if finish and finish.bytes is not None else ""
     else:
-        detail = failure.message
+        detail = failure.message.replace("\n", "; ")
         marks += f" at {failure.stage}" * (failure.stage != Stage.SELECTION)
     yield f"{plain(result)} {failure.outcome if failure else result.outcome}{marks}: {one_line(detail)}"
     if full:

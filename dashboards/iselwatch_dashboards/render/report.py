@@ -1,6 +1,7 @@
 """A comparison's report as blocks, the most urgent first."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from iselwatch_dashboards.render.code import change_sections, size_sections, symbol_sections
@@ -28,16 +29,18 @@ from iselwatch_services.blocks import (
 )
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import TargetFindings
+from iselwatch_services.checks.execute.check import EXECUTE, TargetExecution
 from iselwatch_services.comparisons.models import (
     Breach,
     MarkedFunction,
     PairGroup,
     Report,
 )
+from iselwatch_services.comparisons.sizes import UNFINISHED
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import Stage
-from iselwatch_services.text import plural
+from iselwatch_services.text import one_line, plural
 
 _GAPS = {
     Gap.LOST: "lost by our own infrastructure",
@@ -73,14 +76,32 @@ def _finding(report: Report) -> str:
 
 
 def _scope(report: Report) -> str:
-    return "" if Stage.FINISH in report.stages else " (selection only)"
+    """What was not looked at, or could not be decided."""
+    executions: Sequence[TargetExecution] = getattr(report, EXECUTE.key)
+    causes = dict.fromkeys(reason for each in executions for reason in each.unmeasured)
+    unfinished = sum(size.unmeasured.get(UNFINISHED, 0) for size in report.sizes)
+    skipped, doubts = report.execution.not_executed, sum(each.doubt_count for each in executions)
+    notes = {
+        "selection only": Stage.FINISH not in report.stages,
+        "selection and finish only": report.stages[-1] == Stage.FINISH,
+        f"{unfinished:,} not finished": unfinished,
+        f"{doubts:,} with different outputs and no reference": doubts,
+        f"{skipped:,} not executed{': ' * bool(causes)}{'; '.join(list(causes)[:3])}": skipped and executions,
+    }
+    said = "; ".join(note for note, holds in notes.items() if holds)
+    return f" ({one_line(said)})" if said else ""
 
 
 class _Blocks:
     def __init__(self, report: Report, listed: int) -> None:
         self.report, self.listed = report, listed
         self.see = f"iselwatch changes {report.comparison}"
-        self.checked = [(check, found) for check in CHECKS if (found := getattr(report, check.key))]
+        self.checked = [
+            (check, found)
+            for check in CHECKS
+            for found in [getattr(report, check.key)]
+            if any(each.functions or each.unmeasured for each in found)
+        ]
 
     def __iter__(self) -> Iterator[Block]:
         report = self.report
@@ -92,6 +113,12 @@ class _Blocks:
         flaky = report.flaky if Gap.FLAKY in report.not_compared else []
         yield from self._failures("New failures", unexcused, Change.NEW_FAILURE, "new", "failure")
         yield from symbol_sections(report, self.listed, forbidden=True)
+        sections = [
+            replace(section, blocks=[*section.blocks, *self._unmeasured(found)])
+            for check, found in self.checked
+            for section in [check.section(found)]
+        ]
+        yield from (section for section in sections if section.is_urgent)
         yield from self._failures(
             "New, but known to the policy", known, Change.NEW_FAILURE, "known", "skipped"
         )
@@ -103,9 +130,7 @@ class _Blocks:
         yield from self._kind_changes()
         yield from symbol_sections(report, self.listed, forbidden=False)
         yield from size_sections(report, self.listed)
-        for check, found in self.checked:
-            section = check.section(found)
-            yield Section(section.title, [*section.blocks, *self._unmeasured(found)], section.is_urgent)
+        yield from (section for section in sections if not section.is_urgent)
         yield from change_sections(report, self.listed)
         yield from self._marked("Left by GlobalISel to SelectionDAG", report.fallbacks, report.fallback_count)
         yield from self._marked(f"Calling {SUSPECT}", report.suspects, report.suspect_count)

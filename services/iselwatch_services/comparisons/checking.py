@@ -35,6 +35,10 @@ def check_jobs(conn: Connection, comparison: Comparison, check: Check[Any, Any])
     ]
 
 
+def count_planned(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> int:
+    return sum(len(job.ordinals) for _, job in _plan(conn, comparison, check))
+
+
 def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, S]) -> list[S]:
     ours = select(*jobs.c["id", "payload", "state", "output", "error"]).where(jobs.c.kind == check.job.name)
     ended = {_place(CheckJob(**job.payload)): job for job in conn.execute(ours.where(comparison.owner.jobs))}

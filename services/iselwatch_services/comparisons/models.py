@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import TargetFindings
+from iselwatch_services.checks.execute.check import ExecutionCounts
 from iselwatch_services.checks.fields import with_fields
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
@@ -178,6 +179,7 @@ class Report(BaseModel):
     fixes: list[PairGroup]
     kind_changes: list[KindChange]
     targets: list[TargetComparison]
+    execution: ExecutionCounts = Field(ExecutionCounts(), description="Of the functions with new code.")
     sizes: list[TargetSize] = []
     new_symbols: list[NewSymbol] = []
     changes: list[ChangeGroup] = Field(description="The 50 largest groups of each target.")

@@ -8,6 +8,7 @@ from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Join, case, f
 
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import SIDES
+from iselwatch_services.checks.execute.findings import Execution, ExecutionOutcome
 from iselwatch_services.comparisons.diffs import code_diff_of, diff_of
 from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.comparisons.verdict import FAILING, Change, Gap, Side, classify
@@ -47,6 +48,9 @@ _OF_RESULTS = (
     *("shard_id", "outcome", "instructions", "listing", "detail", "suspect", "fell_back"),
     *("finished", "bytes", "needs"),
 )
+_NOT_EXECUTED = Execution(
+    outcome=ExecutionOutcome.NOT_EXECUTED, reason="it was not asked for, or no worker did it"
+).model_dump(mode="json")
 
 
 class PairQuery(Paging):
@@ -182,7 +186,7 @@ class Pairs:
             code_diff=code_diff_of(conn, row) if query.code_diff and row.other_code else None,
             flaky=row.flaky,
             **sides,
-            **findings,
+            **{"execution": _NOT_EXECUTED if row.other_code else None} | findings,
         )
 
 

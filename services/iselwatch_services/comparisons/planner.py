@@ -10,8 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, Select, insert, select, true, update
 
 from iselwatch_services.checks.check import Check
+from iselwatch_services.checks.execute.check import EXECUTE, count_executions
 from iselwatch_services.comparisons.catalog import get_comparison, load_checks, open_comparisons, uses_run
-from iselwatch_services.comparisons.checking import check_jobs, summarize_check
+from iselwatch_services.comparisons.checking import check_jobs, count_planned, summarize_check
 from iselwatch_services.comparisons.confirming import CONFIRM, confirmations
 from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
@@ -20,6 +21,7 @@ from iselwatch_services.comparisons.report import build_report
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.workers import engine_ids_by_worker, stranded_jobs
 from iselwatch_services.queue.jobs import IS_OPEN, JobState, enqueue, has_jobs, release_jobs
+from iselwatch_services.results.outcomes import Stage
 from iselwatch_services.runs import models as run_models
 from iselwatch_services.runs import planner as run_planner
 from iselwatch_services.runs.catalog import get_run
@@ -154,6 +156,11 @@ def _report(
     report.gate.policy = asked.policy_name
     for check in checks:
         setattr(report, check.key, summarize_check(conn, comparison, check))
+    report.execution = count_executions(
+        getattr(report, EXECUTE.key), count_planned(conn, comparison, EXECUTE)
+    )
+    if EXECUTE in checks and Stage.FINISH in report.stages:
+        report.stages.append(Stage.EXECUTION)
     wrong = {key for found in known_miscompiles(conn, [comparison.head.id]).values() for key in found}
     judge(report, policy, checks, wrong, lost_checks=has_jobs(conn, comparison.owner, _LOST_CHECK))
     return report

@@ -105,9 +105,14 @@ class _Builder:
             targets=[self._target(spec, tally) for spec, tally in self.tallies.items()],
             changes=self._change_groups(),
             change_groups=sum(len(tally.groups) for tally in self.tallies.values()),
-            suspects=[Suspect(**self._marked(r, r.base_suspect, r.head_suspect)) for r in self.suspects.rows()],
+            suspects=[
+                Suspect(**self._marked(r, r.base_suspect, r.head_suspect)) for r in self.suspects.rows()
+            ],
             suspect_count=self.suspects.count,
-            fallbacks=[MarkedFunction(**self._marked(r, r.base_fell_back, r.head_fell_back)) for r in self.fallbacks.rows()],
+            fallbacks=[
+                MarkedFunction(**self._marked(r, r.base_fell_back, r.head_fell_back))
+                for r in self.fallbacks.rows()
+            ],
             fallback_count=self.fallbacks.count,
         )
 

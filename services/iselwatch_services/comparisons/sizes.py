@@ -12,6 +12,7 @@ from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.tallies import EXTREMES, LISTED_FUNCTIONS, Leaders
 from iselwatch_services.results.functions import FunctionRef
 
+UNFINISHED = "an engine cannot finish it"
 _FIGURES = ("bytes", "frame_bytes", "spills")
 
 
@@ -74,7 +75,7 @@ class Sizes:
         return sorted(found, key=lambda each: (not each.forbidden, -each.count))
 
     def _target(self, name: str, row: Any) -> TargetSize:
-        reasons = {"the target has no object code": row.as_text, "an engine cannot finish it": row.unfinished}
+        reasons = {"the target has no object code": row.as_text, UNFINISHED: row.unfinished}
         return TargetSize(
             **{key: value for key, value in row._asdict().items() if value is not None},
             target=name,

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
 
 from iselwatch_services.queue.jobs import JobState
-from iselwatch_services.runs.jobs import SELECT
+from iselwatch_services.runs.jobs import SELECT, SELECT_AND_EXECUTE
 from iselwatch_services.store.database import now
 from iselwatch_services.store.schema import jobs, run_jobs, runs
 
@@ -42,6 +42,6 @@ def recent_shards(conn: Connection) -> RecentShards:
             func.count().filter(jobs.c.state == JobState.LOST),
         )
         .select_from(uses.join(jobs, jobs.c.id == uses.c.job_id))
-        .where(jobs.c.kind == SELECT.name)
+        .where(jobs.c.kind.in_((SELECT.name, SELECT_AND_EXECUTE.name)))
     ).one()
     return RecentShards(cache_hits=hits or 0, cache_misses=misses or 0, retries=retries or 0, lost=lost)

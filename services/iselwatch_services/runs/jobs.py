@@ -54,6 +54,9 @@ class SelectJob(EngineJob):
 PROBE = JobType("probe", EngineJob, Probe, "iselwatch_workers.jobs.runs:probe_target")
 OUTLINE = JobType("list", OutlineJob, Output, "iselwatch_workers.jobs.runs:outline")
 SELECT = JobType("select", SelectJob, Output, "iselwatch_workers.jobs.runs:select")
+SELECT_AND_EXECUTE = JobType(
+    "run", SelectJob, Output, "iselwatch_workers.checks.execute.job:select_and_execute"
+)
 
 
 def shard_job(
@@ -76,7 +79,8 @@ def shard_job(
 def enqueue_shards(
     conn: Connection, owner: Owner, engine_id: int, wanted: Sequence[SelectJob], *, reuse: bool
 ) -> list[int]:
-    job_ids = enqueue(conn, owner, [SELECT.spec(job, engine_id) for job in wanted], reuse=reuse)
+    specs = [(SELECT_AND_EXECUTE if job.execute else SELECT).spec(job, engine_id) for job in wanted]
+    job_ids = enqueue(conn, owner, specs, reuse=reuse)
     rows = [
         {"id": job_id, "module_id": job.module, "target": job.target, "first": job.first, "count": job.count}
         for job_id, job in zip(job_ids, wanted, strict=True)

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, func, select
 
 from iselwatch_services.fleet.workers import engine_ids_by_worker, stranded_jobs
 from iselwatch_services.queue.jobs import JobState, in_state
-from iselwatch_services.runs.jobs import OUTLINE, PROBE, SELECT
+from iselwatch_services.runs.jobs import OUTLINE, PROBE
 from iselwatch_services.runs.models import Progress, Run, RunState
 from iselwatch_services.store.schema import job_owners, jobs, shards
 
@@ -12,10 +12,11 @@ _KIND_OF_STAGE = {RunState.PROBING: PROBE.name, RunState.LISTING: OUTLINE.name}
 
 
 def run_progress(conn: Connection, run: Run) -> Progress:
+    kind = _KIND_OF_STAGE.get(run.state)
     rows = conn.execute(
         select(jobs.c.state, job_owners.c.reused, func.sum(func.coalesce(shards.c["count"], 1)).label("size"))
         .select_from(job_owners.join(jobs).outerjoin(shards))
-        .where(run.owner.links, jobs.c.kind == _KIND_OF_STAGE.get(run.state, SELECT.name))
+        .where(run.owner.links, jobs.c.kind == kind if kind else shards.c.id.is_not(None))
         .group_by(jobs.c.state, job_owners.c.reused)
     ).all()
     queued = (run.owner.jobs, in_state(JobState.QUEUED))

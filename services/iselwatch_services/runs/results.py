@@ -90,7 +90,9 @@ class Result(FunctionRef):
         if (finish := self.finish) and finish.signature:
             return Failed(Stage.FINISH, finish.outcome, finish.signature, finish.message or "")
         if (found := self.execution) and found["signature"]:
-            return Failed(Stage.EXECUTION, found["outcome"], found["signature"], found["reason"] or "")
+            parts = [(name, found["witness"][name]) for name in ("inputs", "right", "head")]
+            witness = "\n".join(f"{name}: {'; '.join(values)}" for name, values in parts if values)
+            return Failed(Stage.EXECUTION, found["outcome"], found["signature"], witness)
         return None
 
 

@@ -1,5 +1,7 @@
 """The handlers of a run's jobs."""
 
+from collections.abc import Callable
+
 from iselwatch_services.corpora.catalog import load_module
 from iselwatch_services.corpora.outlines import store_outline
 from iselwatch_services.queue.types import EngineJob
@@ -30,7 +32,8 @@ def outline(context: JobContext, job: OutlineJob) -> None:
     context.on_commit.append(lambda conn: store_outline(conn, job.module, functions, parts))
 
 
-def select(context: JobContext, job: SelectJob) -> None:
+def select(context: JobContext, job: SelectJob, then: Callable[[ShardOutput], None] | None = None) -> None:
+    """`then` may add to the results before they are stored."""
     [driver] = context.drivers(job)
     functions = context.outline(job.module, range(job.first, job.first + job.count))
     if job.objection:
@@ -43,4 +46,6 @@ def select(context: JobContext, job: SelectJob) -> None:
         )
         names = {ordinal: function.name for ordinal, function in functions.items()}
         output = select_shard(driver, source, names, is_whole_module=job.whole, finish=job.finish)
+    if then:
+        then(output)
     context.on_commit.append(ShardRows(context.claim.id, output, functions).store)

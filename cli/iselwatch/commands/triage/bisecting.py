@@ -69,6 +69,7 @@ def bisect(
         str | None, typer.Option(metavar="GLOB", help="Code that needs such a symbol is bad.")
     ] = None,
     no_finish: NoFinish = False,
+    no_execute: Annotated[bool, typer.Option("--no-execute", help="Do not look for a miscompile.")] = False,
     git: Annotated[
         bool,
         typer.Option(
@@ -95,7 +96,7 @@ def bisect(
         options = options_of(timeout, memory, no_cache, allow_unknown_features) | {"finish": not no_finish}
         subject = add_subject(backend, file, function, target)
         asked = {"symptom": symptom, "signature": signature, "max_instructions": max_instructions}
-        asked |= {"max_bytes": max_bytes, "measure": measure, "needs": needs}
+        asked |= {"max_bytes": max_bytes, "measure": measure, "needs": needs, "execute": not no_execute}
         request = BisectRequest.model_validate({**subject, **asked, "engines": engines, "options": options})
         backend.prepare_engines(engines[:-1])
         status_on_error = _GIT_STATUS["skipped"]  # this commit did not build

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from iselwatch_services.blocks import Block, Code, Entry, Number, Paragraph, Quote, Section, Table, Text
 from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, TargetFindings
@@ -22,12 +22,15 @@ class Doubt(FunctionRef):
     witness: Witness
 
 
-class TargetExecution(TargetFindings):
+class ExecutionCounts(BaseModel):
     agrees: int = 0
     miscompile: int = 0
     abi_change: int = 0
     inconclusive: int = 0
     not_executed: int = 0
+
+
+class TargetExecution(ExecutionCounts, TargetFindings):
     blocks: int = Field(0, description="Of the functions that agree.")
     blocks_run: int = Field(0, description="At least: only a sample of the inputs is followed.")
     reasons: dict[str, int] = Field({}, description="Why functions are inconclusive or were not executed.")
@@ -50,6 +53,13 @@ def _summarize(summary: TargetExecution, batches: Sequence[Batch[Executions]], t
         if each.witness
     ]
     summary.doubts, summary.doubt_count = doubts[:LISTED_DOUBTS], len(doubts)
+
+
+def count_executions(summaries: Sequence[TargetExecution], planned: int) -> ExecutionCounts:
+    """Whatever has no other outcome was not executed."""
+    names = [name for name in ExecutionCounts.model_fields if name != "not_executed"]
+    counts = {name: sum(getattr(each, name) for each in summaries) for name in names}
+    return ExecutionCounts(**counts, not_executed=planned - sum(counts.values()))
 
 
 def _section(summaries: Sequence[TargetExecution]) -> Section:
@@ -92,4 +102,5 @@ EXECUTE = Check(
     limits={},
     section=_section,
     line_key="execution",
+    is_default=True,
 )

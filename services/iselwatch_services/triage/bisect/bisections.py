@@ -7,12 +7,21 @@ from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.paging import Page
 from iselwatch_services.queue.jobs import enqueue, is_waiting, owner_of
+from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.jobs import OUTLINE, OutlineJob
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import functions, modules
 from iselwatch_services.store.triage_schema import bisections
 from iselwatch_services.triage import requests
-from iselwatch_services.triage.bisect.search import Search, Trial, new_needs, search, size, symptom_asked
+from iselwatch_services.triage.bisect.search import (
+    Search,
+    Trial,
+    new_needs,
+    search,
+    size,
+    symptom_asked,
+    to_execute,
+)
 from iselwatch_services.triage.bisect.trials import Trials, WorkLostError, live_job
 from iselwatch_services.triage.models import (
     Bisection,
@@ -114,7 +123,14 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
     for trial, engine_id in zip(trials, engine_ids, strict=True):
         if not trial.is_known:
             bench.look_up(trial, engine_id)
-    while (found := search(trials, request)).wanted:
+    while True:
+        while owing := to_execute(trials, request):
+            for index in owing:
+                bench.execute(trials[index], engine_ids[index])
+            if not all(trials[index].is_executed for index in owing):
+                return False
+        if not (found := search(trials, request)).wanted:
+            break
         for index in found.wanted:
             bench.pursue(trials[index], engine_ids[index])
         if not any(trials[index].is_known for index in found.wanted):
@@ -192,6 +208,8 @@ def _summary(found: Search, names: list[str], trials: list[Trial], needs: str | 
         needy, other = (before, after) if found.finding == Finding.FIXED else (after, before)
         counts = f"on {names[needy]} it needs {' '.join(new_needs(trials[needy], trials[other], needs))}"
     verb = "selects" if trials[after].instructions is None else "compiles"
+    if trials[after].outcome == Outcome.MISCOMPILE and not found.broke:
+        return f"Regressed in {new}: its code is wrong, and that of {old} is not."
     if found.broke:
         last_good, first_bad = (names[index] for index in found.broke)
         return f"Broke in {first_bad}, after {last_good}; mended in {new}."

@@ -53,7 +53,8 @@ class Trials:
             .where(jobs.c.engine_id == engine_id, in_state(JobState.DONE))
             .where(own | jobs.c.key.startswith(KEY_PREFIX) if options.use_cache else own)
         )
-        for row in self.conn.execute(query.order_by(shards.c.id.desc())).all():
+        executed_first = (results.c.execution.is_(None), shards.c.id.desc())
+        for row in self.conn.execute(query.order_by(*executed_first)).all():
             if self._holds_here(row, trial):
                 self._record(trial, row)
                 return
@@ -76,6 +77,17 @@ class Trials:
             trial.obstacle = f"it cannot serve the target: {reason}"
         elif live_job(self.conn, trial.shard_job) is None:
             trial.shard_job = self._enqueue(engine_id, [])
+
+    def execute(self, trial: Trial, engine_id: int) -> None:
+        """Have the function run, which takes a shard of its own."""
+        if not trial.runnable:
+            trial.is_executed = True
+        elif (job := live_job(self.conn, trial.execution_job)) is None:
+            trial.execution_job = self._enqueue(engine_id, [self.ordinal])
+            self.execute(trial, engine_id)
+        elif job.state == JobState.DONE:
+            self.look_up(trial, engine_id)
+            trial.is_executed = True
 
     def _enqueue(self, engine_id: int, execute: list[int]) -> int:
         options = self.request.options
@@ -110,6 +122,7 @@ class Trials:
                 row.bytes,
                 (row.needs or "").splitlines(),
             )
+        trial.is_executed = row.execution is not None
         if trial.outcome == Outcome.LOST:
             trial.obstacle = f"it could not be finished: {trial.message}"
         if trial.outcome == Outcome.PARSE_ERROR:
