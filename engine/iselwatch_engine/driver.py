@@ -140,6 +140,7 @@ class _Run:
             stackmaps += [{"function": function.name, **record} for record in selection.function.stackmaps]
             if arguments.selection_report:
                 reports.append(_report(function, selection))
+            selection.release()
         if arguments.selection_report:
             _write_file(arguments.selection_report, "".join(reports))
         if arguments.stackmap_layout:

@@ -58,6 +58,12 @@ class Selection:
     nanoseconds: list[int] = field(default_factory=lambda: [0] * len(PHASE_NAMES))
     nodes: list[int] = field(default_factory=lambda: [0] * len(PHASE_NAMES))
 
+    def release(self) -> None:
+        """Break the cycles among blocks and instructions, which spares the collector a search for them."""
+        for block in self.function.blocks:
+            block.instructions.clear()
+            block.successors.clear()
+
 
 def select_function(
     module: ModuleContext, function: Function, verify: bool = False, observer: Observer | None = None
@@ -93,6 +99,7 @@ def select_function(
     check_function(builder.finish())
     if verify:
         check_dominance(selection.function)
+    builder.release()
     nodes[-1] = sum(len(block.instructions) for block in selection.function.blocks)
     times[-1] += perf_counter_ns() - clock
     return selection

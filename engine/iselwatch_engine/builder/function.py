@@ -290,6 +290,13 @@ class FunctionBuilder:
         entry.instructions[:0] = [MachineInstr(COPY, [copy], [of]) for of, copy in machine.live_ins.items()]
         return machine
 
+    def release(self) -> None:
+        """Break the cycles in the function's IR, which is not needed again."""
+        for block in self.plan.blocks:
+            for each in block.instructions:
+                each.operands = ()
+            block.instructions.clear()
+
     def _machine_phis(self, phi: ir.Instruction, predecessors: list[MachineBlock]) -> Iterator[MachineInstr]:
         sources: dict[object, ir.Value] = dict(self._sources[phi].items())
         for index, register in enumerate(self.registers(phi)):

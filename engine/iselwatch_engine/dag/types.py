@@ -18,6 +18,7 @@ class VT:
     __slots__ = (
         "alone",
         "bits",
+        "bytes",
         "element",
         "is_float",
         "is_integer",
@@ -32,6 +33,7 @@ class VT:
         self.name = name
         self.kind = kind
         self.bits = bits
+        self.bytes = (bits + 7) // 8  # how many a store of this type writes
         self.element: VT = element or self
         self.lanes = lanes
         self.is_vector = element is not None
@@ -45,11 +47,6 @@ class VT:
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
         return parse_type, (self.name,)
-
-    @property
-    def bytes(self) -> int:
-        """How many bytes a store of this type writes."""
-        return (self.bits + 7) // 8
 
     def with_element(self, element: VT) -> VT:
         """The type of the same shape, scalar or vector, with other elements."""

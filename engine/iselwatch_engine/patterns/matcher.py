@@ -66,6 +66,8 @@ class _Index:
         for pattern in description.patterns:
             self.by_opcode.setdefault(pattern.opcode, []).append(pattern)
         self._by_shape: dict[_Shape, list[Pattern]] = {}
+        #: By the predicates that do not hold, so that targets with the same features share them.
+        self.candidates: dict[frozenset[str], dict[_Shape, list[tuple[_Function, str]]]] = {}
         self._functions: dict[bytes, _Function] = {}
 
     def shortlist(self, shape: _Shape, node: Node) -> list[Pattern]:
@@ -94,7 +96,7 @@ class Matcher:
         self._disabled = {
             name for name, code in description.predicates.items() if not self._holds(name, code, target)
         }
-        self._by_shape: dict[_Shape, list[tuple[_Function, str]]] = {}  # filled on demand
+        self._by_shape = self._index.candidates.setdefault(frozenset(self._disabled), {})  # filled on demand
 
     def _holds(self, name: str, code: str, target: object) -> bool:
         try:
