@@ -50,8 +50,13 @@ class Chooser:
     def __init__(self, dag: DAG, rules: Constraints, constraints: list[Constraint]) -> None:
         self.dag = dag
         self.rules = rules
-        named = [name for each in constraints for code in each.codes for name in self._fixed(code)]
-        self.taken = {rules.register(name, None) for name in named}
+        self.taken = {register for each in constraints for register in self.fixed(each)}
+        #: llc's verifier takes no register that is both read and written early.
+        self.read = {register for each in constraints if not each.prefix for register in self.fixed(each)}
+
+    def fixed(self, constraint: Constraint) -> list[tuple[Register, VT] | None]:
+        """The whole of each register that it names."""
+        return [self.rules.register(name, None) for code in constraint.codes for name in self._fixed(code)]
 
     def _fixed(self, code: str) -> list[str]:
         if code.startswith("{"):

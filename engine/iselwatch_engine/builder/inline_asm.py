@@ -96,7 +96,7 @@ class _Statement:
         if name == "memory":
             self.effects |= Effects.LOADS | Effects.STORES
         elif found := self.rules.register(name, None):
-            self._add(Group(Kind.CLOBBER, 1, found[:1]))
+            self._add(Group(Kind.CLOBBER, 1, found[:1], is_early=found not in self.chooser.read))
 
     def _memory(self, address: Node, effect: Effects) -> None:
         self.effects |= effect
@@ -135,9 +135,9 @@ class _Statement:
             each if isinstance(each, VirtualRegister) else self.b.function.new_registers([constraint.part])[0]
             for each in registers
         ]
-        self._add(
-            Group(Kind.EARLY_DEF if constraint.is_early else Kind.DEF, len(registers), registers, copies)
-        )
+        is_early = constraint.is_early and self.chooser.read.isdisjoint(self.chooser.fixed(constraint))
+        kind = Kind.EARLY_DEF if is_early else Kind.DEF
+        self._add(Group(kind, len(registers), registers, copies, is_early=is_early))
         self.outputs.append(Output(vt, constraint.part, self.groups[-1], pointer))
 
     def _input(self, constraint: Constraint, value: Node) -> None:
@@ -146,12 +146,10 @@ class _Statement:
             output = self.constraints[tied_to]
             if not output.registers:
                 raise Unsupported("inline asm with an input tied to an output in memory")
-            new = b.function.machine.new_register
+            usual = b.target.register_classes[output.part]
+            classes = [usual if isinstance(x, Register) else x.register_class for x in output.registers]
             constraint.part = output.part
-            constraint.registers = [
-                x if isinstance(x, Register) else new(x.register_class) for x in output.registers
-            ]
-            tied_to = None if isinstance(output.registers[0], Register) else tied_to
+            constraint.registers = [b.function.machine.new_register(each) for each in classes]
         elif operand := self.chooser.immediate(constraint, value):
             self._add(Group(Kind.IMMEDIATE, 1), operand)
             return

@@ -44,6 +44,7 @@ class Group(NamedTuple):
     registers: Sequence[Register | VirtualRegister] = ()
     copies: Sequence[VirtualRegister] = ()  # where a definition is afterwards
     tied_to: int | None = None  # the group of the definition that shares a use's registers
+    is_early: bool = False  # it is written before all uses are read
     address_class: RegisterClass | None = None
 
 
@@ -106,7 +107,7 @@ def instructions(function: MachineFunction, asm: AsmInfo, values: Sequence[objec
                     operand = before[-1].defs[0]
                 operands.append(operand)
         else:
-            operands += (flags, *(_Definition(x, group.kind is not Kind.DEF) for x in group.registers))
+            operands += (flags, *(_Definition(x, group.is_early) for x in group.registers))
             emitted.defs += group.registers
             pairs = zip(group.copies, group.registers, strict=False)
             after += [MachineInstr(COPY, [copy], [of]) for copy, of in pairs if copy is not of]

@@ -78,6 +78,8 @@ void own_constraints(void) {
   put(low), put(high);
   __asm__("cmp %2, %1" : "=@ccg"(flag) : "r"(a), "ri"(b));
   put(flag);
+  __asm__("add %1, %0" : "=&a"(low) : "a"(a));
+  put(low);
   unsigned char byte = 1;
   __asm__ volatile("lock xaddb %0, %1" : "+q"(byte), "+m"(*(char *)&cells[b]) : : "memory");
   put(byte), put(cells[3]);
@@ -133,9 +135,12 @@ int main() {
   register long fixed __asm__(FIXED) = a;
   __asm__(ADD("%0", "%1") : "+r"(fixed) : "r"(b));
   put(fixed);
+  __asm__(ADD("%0", "%1") "\n\t" ADD("%0", "%1") : "+&r"(fixed) : "r"(a));
+  cells[2] = fixed;
   clobbers();
   put(a), put(b);
   for (long test = 0; test < 2; test++)
     put(jumps(test, -1)), put(jumps(test, -2)), put(jumps_with_a_fixed_output(test));
   own_constraints();
+  put(cells[2]);
 }

@@ -14,7 +14,7 @@ int main() {
   double one = 1, three = 3, zero = 0;
   for (int mode : (int[]){FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST}) {
     fesetround(mode);
-    double third = one / three, whole = rint(-2.5);
+    double third = one / three, whole = rint(-2.5) + trunc(one / three + one) - one;
     float narrow = third;
     int number = __builtin_flt_rounds();
     fesetround(FE_TONEAREST);

@@ -16,7 +16,7 @@ from iselwatch_engine.ir.syntax import CASTS
 from iselwatch_engine.ir.values import Value
 
 _PREFIX = "llvm.experimental.constrained."
-_INSTRUCTIONS = CASTS | {"fadd", "fsub", "fmul", "fdiv", "frem"}
+_INSTRUCTIONS = CASTS - {"trunc"} | {"fadd", "fsub", "fmul", "fdiv", "frem"}
 
 
 def rule(name: str) -> Rule | None:

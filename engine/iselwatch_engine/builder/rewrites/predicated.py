@@ -31,6 +31,8 @@ def _lanewise(name: str, at: Inserter, operands: Sequence[Value]) -> Value:
     values = list(operands[:-2])
     if name in ("icmp", "fcmp"):
         return at.compare(word(values[2]), values[0], values[1])
+    if name == "roundtozero":
+        return at.call("trunc", at.type, *values)
     if name in _DIVISIONS:
         values[1] = at.select(_active(at, *operands[-2:]), values[1], 1)
     return (at.add if name in _INSTRUCTIONS else at.call)(name, at.type, *values)
