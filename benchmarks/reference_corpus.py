@@ -79,22 +79,25 @@ def main():
         layout = DataLayout(program.module.data_layout)
         regions, addresses = surroundings(rng, program.module, layout)
         for function in (each for each in program.module.functions if not each.is_declaration):
-            seen = set()
-            for attempt in range(options.inputs):
-                arguments = [value(rng, layout, each) for each in function.function_type.parameters]
-                world = World(regions, addresses, answer=stand_in(rng, layout), steps=20_000)
+            parameters = function.function_type.parameters
+            inputs = [[value(rng, layout, each) for each in parameters] for _ in range(options.inputs)]
+            for _ in ("to prepare it", "to time it"):
+                answers = random.Random(functions)
+                worlds = [
+                    World(regions, addresses, answer=stand_in(answers, layout), steps=20_000) for _ in inputs
+                ]
                 started = time.process_time()
-                outcome = program.run(function.name, arguments, world)
-                if attempt:  # the first run prepares the function
-                    steps, running = steps + outcome.steps, running + time.process_time() - started
-                seen.add(outcome.ending)
-                endings[outcome.ending] += 1
-                reasons[outcome.ending, outcome.reason] += bool(outcome.reason)
-            functions, returning = functions + 1, returning + (Ending.RETURNED in seen)
+                outcomes = [program.run(function.name, *each) for each in zip(inputs, worlds, strict=True)]
+            running += time.process_time() - started
+            steps += sum(each.steps for each in outcomes)
+            endings.update(each.ending for each in outcomes)
+            reasons.update((each.ending, each.reason) for each in outcomes if each.reason)
+            functions += 1
+            returning += any(each.ending is Ending.RETURNED for each in outcomes)
     print(f"{functions} functions, of which {returning} returned at least once; {endings.total()} runs")
     for ending, count in endings.most_common():
         print(f"{count / endings.total():7.2%} {ending}")
-        for (_, reason), times in [each for each in (+reasons).most_common() if each[0][0] is ending][:8]:
+        for (_, reason), times in [each for each in reasons.most_common() if each[0][0] is ending][:8]:
             print(f"{times:14} {reason}")
     print(f"{steps} instructions, each as long as {running / baseline(steps):.0f} empty calls")
 

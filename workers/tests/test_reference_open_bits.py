@@ -30,7 +30,7 @@ def operand(rng, open_bits):
     return partly(bits, mask, False), [each for each in range(1 << WIDTH) if each & ~mask == bits]
 
 
-@pytest.mark.parametrize("operation", operations())
+@pytest.mark.parametrize("operation", list(operations()))
 def test_open_bits_cover_every_filling(operation):
     rng, informative = random.Random(1), 0
     for _ in range(120):
