@@ -24,7 +24,7 @@ from iselwatch_workers.checks.execute.shapes import Object, Shapes, Slot
 REGISTERS_SIZE = 8 * 40
 _SCRATCH, _MARGIN, _ELEMENTS = 512, 128, 8
 _LARGEST_OBJECT, _LARGEST_ARENA, _LARGEST_VARIABLES = 4096, 16384, 16384
-_FEWEST_ROWS, _USUAL_ROW_SIZE = 48, 1000
+_FEWEST_ROWS, _USUAL_ROW_SIZE = 48, 3000
 _MOST_BYTES = 3_000_000
 _EDGE_ODDS = ((0.93, 1.0), (0.65, 0.92), (0.35, 0.8), (0.1, 0.55), (0.0, 0.1))
 """For each fifth of the rows: up to which draw a value is tame, and up to which it is an edge."""
@@ -82,7 +82,7 @@ class Inputs:
 
         self.memory = self.segments[3:]  # all that the function can point to
 
-        count = min(most, max(_FEWEST_ROWS, min(3 * most * _USUAL_ROW_SIZE, _MOST_BYTES) // self._size))
+        count = min(most, max(_FEWEST_ROWS, min(most * _USUAL_ROW_SIZE, _MOST_BYTES) // self._size))
         self._odds = np.array(_EDGE_ODDS, np.float32)[np.arange(count) * len(_EDGE_ODDS) // count]
         self.images = self._random((count, align_to(self._size, 16)))
         self._fill_background(start)

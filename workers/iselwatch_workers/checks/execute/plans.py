@@ -24,23 +24,21 @@ from iselwatch_workers.checks.execute.trials import Trial
 _HEADER_WORDS, _CALLEE_WORDS = 10, 8
 _HASTY_US, _PATIENT_US = 20_000, 999_999
 _MOST_DEATHS = 3
+_STATUSES = list(Status)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Record:
     """What one input did."""
 
     data: bytes
     machine: Machine
+    status: Status
 
     @cached_property
     def pairs(self) -> list[list[int]]:
         pairs: list[list[int]] = np.frombuffer(self.data, _word_type(self.machine)).reshape(-1, 2).tolist()
         return pairs
-
-    @property
-    def status(self) -> Status:
-        return Status(min(int.from_bytes(self.data[-self.machine.word :], self.machine.order), Status.DIED))
 
     @property
     def has_ended(self) -> bool:
@@ -174,12 +172,12 @@ class Process:
                 records, deaths = records[len(rows) :], 0
             if pending:
                 (trial, rows), deaths = pending.pop(0), deaths + 1
-                found[trial] += [*records, Record(_words([END, Status.DIED], machine), machine)]
+                found[trial] += [*records, _unrecorded(Status.DIED, machine)]
                 rest = rows[len(records) + 1 :]
                 if rest and deaths < _MOST_DEATHS:
                     pending.insert(0, Task(trial, rest))
                 else:
-                    found[trial] += [Record(_words([END, Status.SKIPPED], machine), machine)] * len(rest)
+                    found[trial] += [_unrecorded(Status.SKIPPED, machine)] * len(rest)
                     deaths = 0
         return found
 
@@ -192,11 +190,19 @@ def _words(numbers: Sequence[int], machine: Machine) -> bytes:
     return np.array(numbers, np.int64).astype(_word_type(machine)).tobytes()
 
 
+def _unrecorded(status: Status, machine: Machine) -> Record:
+    return Record(_words([END, status], machine), machine, status)
+
+
 def _split(output: bytes, machine: Machine) -> list[Record]:
-    pair = 2 * machine.word
-    keys = np.frombuffer(output, _word_type(machine), len(output) // pair * 2)[::2]
-    ends = ((np.flatnonzero(keys == END) + 1) * pair).tolist()
-    return [Record(output[start:end], machine) for start, end in zip([0, *ends], ends, strict=False)]
+    size = 2 * machine.word
+    pairs = np.frombuffer(output, _word_type(machine), len(output) // size * 2).reshape(-1, 2)
+    last = np.flatnonzero(pairs[:, 0] == END)
+    ends, statuses = ((last + 1) * size).tolist(), np.minimum(pairs[last, 1], int(Status.DIED)).tolist()
+    return [
+        Record(output[start:end], machine, _STATUSES[status])
+        for start, end, status in zip([0, *ends], ends, statuses, strict=False)
+    ]
 
 
 def _thread_pointer(executable: Executable, machine: Machine) -> int:

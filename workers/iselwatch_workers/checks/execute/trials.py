@@ -22,12 +22,12 @@ from iselwatch_workers.checks.execute.runtime import answer_index
 from iselwatch_workers.checks.execute.shapes import Shapes
 from iselwatch_workers.checks.execute.survey import Site, Survey
 
-_USUAL, _MANY = 160, 3000
-_SMALL_LINES = 60
+_USUAL, _MORE, _MANY = 120, 400, 3000  # inputs
+_SMALL_LINES = 40
 # Operations whose faults may show on one input in hundreds.
 _DELICATE = re.compile(
     r"\b(half|bfloat|float|double|fp128|x86_fp80|i128|[us](div|rem)|atomicrmw|cmpxchg)\b|\d x [ihbfd]\w+>"
-    r"|@llvm\.(?!mem|lifetime|dbg|assume)"
+    r"|@llvm\.(?!mem|lifetime|dbg|assume|expect|va_|experimental.noalias)"
 )
 
 
@@ -88,7 +88,7 @@ class Trials:
         }
         shapes = Shapes(survey, function, prototype.parameters, conducts)
         variables = [each for each in reach if isinstance(each, GlobalVariable) and survey.is_writable(each)]
-        is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop
-        most = _MANY if is_cheap and _DELICATE.search(survey.text(function)) else _USUAL
+        is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop and not conducts
+        most = (_MANY if is_cheap else _MORE) if _DELICATE.search(survey.text(function)) else _USUAL
         inputs = Inputs(name, prototype, conducts, variables, shapes, self.form, most)
         return Trial(function, reach, prototype, self._thunks[name], conducts, inputs)
