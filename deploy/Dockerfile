@@ -6,8 +6,10 @@ RUN python -m venv /opt/iselwatch && /opt/iselwatch/bin/pip install --no-cache-d
 FROM python:3.11-slim-bookworm
 # The llc builds that workers can offer besides `builtin` and `bundled`. The API needs none.
 ARG LLVM="llvm-19 llvm-22"
+# To run the code that they make.
+ARG EXECUTION="qemu-user lld-19 binutils-powerpc64-linux-gnu"
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends tini libseccomp2 ${LLVM} \
+    && apt-get install -y --no-install-recommends tini libseccomp2 ${LLVM} ${EXECUTION} \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home iselwatch
 COPY --from=build /opt/iselwatch /opt/iselwatch

@@ -113,7 +113,8 @@ class ReducedCase(BaseModel):
     stderr: str | None = None
     growth: Growth | None = None
     needs: str | None = Field(None, description="The symbol that the code needs, if that is the finding.")
-    stage: str = Field("selection", description="Where the finding shows: `selection` or `finish`.")
+    script: str | None = Field(None, description="For wrong code: a shell script that shows it.")
+    stage: str = Field("selection", description="Where it shows: `selection`, `finish` or `execution`.")
     cause: str = Field(description="The operations that are left.")
     minimal: bool = Field(description="False if the search was cut short.")
     candidates: int = Field(description="How many were tried.")

@@ -1,6 +1,6 @@
 """The handlers of reductions and explanations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -15,6 +15,7 @@ from iselwatch_services.triage.reduce import reductions
 from iselwatch_services.triage.requests import TriageJob, close
 from iselwatch_workers.jobs.context import JobContext
 from iselwatch_workers.jobs.explain.tracing import trace_function
+from iselwatch_workers.jobs.reduce.goals import Finder
 from iselwatch_workers.jobs.reduce.search import Search
 from iselwatch_workers.jobs.subject import load_subject
 
@@ -22,7 +23,7 @@ _STARVED = timedelta(seconds=1)
 """A job that has waited this long has found no idle worker."""
 
 
-def reduce(context: JobContext, job: TriageJob) -> None:
+def reduce(context: JobContext, job: TriageJob, finders: Sequence[Finder]) -> None:
     db, drivers = context.db, context.drivers(job)
     with db.read() as conn:
         reduction = reductions.get_reduction(conn, job.request)
@@ -35,7 +36,7 @@ def reduce(context: JobContext, job: TriageJob) -> None:
         return True
 
     with _rejecting(context, triage_schema.reductions, job):
-        search = Search(load_subject(db, reduction, drivers), drivers, request, on_progress)
+        search = Search(load_subject(db, reduction, drivers), drivers, request, on_progress, finders)
         case = search.run(reduction.case)
         store = reductions.postpone_reduction if search.was_asked_to_stop else reductions.finish_reduction
         context.on_commit.append(lambda conn: store(conn, job.request, case))

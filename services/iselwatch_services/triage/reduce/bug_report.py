@@ -60,8 +60,11 @@ def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
         fenced(_command(reduction, case), "sh"),
         f"## {'Code' if case.stage == Stage.FINISH else 'Selected instructions'}, before and after"
         if case.growth
+        else "## Witness"
+        if case.script
         else "## Output",
         fenced(case.growth.diff, "diff") if case.growth else fenced(_output(case), "text"),
+        *([_folded_script(case.script)] if case.script else []),
         "## Versions",
         "\n".join(["| Version | Engine | Result |", "|---|---|---|", *rows]),
         f"{size}{'' if case.minimal else '; the search was cut short, so it may shrink further'}."
@@ -70,9 +73,25 @@ def _markdown(reduction: Reduction, case: ReducedCase, title: str) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _folded_script(script: str) -> str:
+    summary = "A script that runs it, with llc, a linker and qemu-user"
+    return f"<details><summary>{summary}</summary>\n\n{fenced(script, 'sh')}\n\n</details>"
+
+
 def _opening(reduction: Reduction, case: ReducedCase) -> str:
     head = _version(reduction.engine)
     where = f"for `{parse_target(reduction.target).triple}`"
+    if case.outcome == Outcome.ABI_CHANGE and reduction.base:
+        return (
+            f"The code that {head} emits for this function {where} is right with callers and callees "
+            f"of its own, but not with those that {_version(reduction.base)} compiled."
+        )
+    if case.outcome == Outcome.MISCOMPILE:
+        was = f" That of {_version(reduction.base)} (`base`) is right." if reduction.base else ""
+        return (
+            f"The code that {head} (`head`) emits for this function {where} does what the IR does not allow, "
+            f"on an input whose behaviour is defined.{was}"
+        )
     if case.needs:
         was = f" That of {_version(reduction.base)} does not." if reduction.base else ""
         return f"The code that {head} emits for this function {where} needs {code_span(case.needs)}.{was}"
@@ -111,6 +130,8 @@ def _result(case: ReducedCase, *, is_base: bool) -> str:
 def _command(reduction: Reduction, case: ReducedCase) -> str:
     target = parse_target(reduction.target)
     command = llc_command(reduction.engine, target, reduction.options, case.outcome, case.stage, FILE_NAME)
+    if case.stage == Stage.EXECUTION:
+        return f"{_as_text(command)} -o -"
     if case.stage == Stage.SELECTION or (case.signature and "-filetype=obj" not in command):
         return f"{command} -o -"
     return f"{command} -o /dev/null" if case.signature else f"{_as_text(command)} -o -"
@@ -144,6 +165,11 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
     checks = []
     if case.stage == Stage.SELECTION:
         run, checks = f"{run} | FileCheck %s", _mir_checks(case)
+    elif case.stage == Stage.EXECUTION:
+        # Only the mended code can say what to check for, and FileCheck fails until something does.
+        advice = "Once it is mended, pin the code with update_llc_test_checks.py."
+        witness = [one_line(line) for line in (case.message or "").splitlines()]
+        run, checks = f"{_as_text(run)} | FileCheck %s", [*witness, "", advice]
     elif case.needs:
         run, checks = f"{_as_text(run)} | FileCheck %s", [f"CHECK-NOT: {case.needs}"]
     elif case.growth:

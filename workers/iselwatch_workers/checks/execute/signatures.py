@@ -25,7 +25,7 @@ _RANKS = (
 )
 _COMMON = 6
 """From this rank on, an operation is in too many functions to tell one fault from another."""
-_SILENT = re.compile(r"llvm\.(dbg|lifetime|assume|expect|experimental\.noalias)")
+_SILENT = re.compile(r"llvm\.(dbg|objectsize|is\.constant|lifetime|assume|expect|experimental\.noalias)")
 
 
 def miscompiled(body: Body, blocks: Collection[str]) -> tuple[str, bool]:

@@ -45,19 +45,23 @@ def script_for(trial: Trial, evidence: Evidence, witness: Witness) -> bytes:
         "folder=$(mktemp -d) && trap 'rm -rf \"$folder\"' EXIT && status=0",
         _document("cat", "\n".join(said)),
     ]
+    written: dict[bytes, str] = {}
     for side, seen in evidence.sides.items():
-        lines += _steps(side, seen, Task(trial, range(evidence.row, evidence.row + 1)))
+        lines += _steps(side, seen, Task(trial, range(evidence.row, evidence.row + 1)), written)
     return "\n".join([*lines, "exit $status", ""]).encode("latin-1", "replace")
 
 
-def _steps(side: Side, seen: Observation, task: Task) -> Iterator[str]:
+def _steps(side: Side, seen: Observation, task: Task, written: dict[bytes, str]) -> Iterator[str]:
+    """`written` has the file of each module that the script holds already."""
     process, folder = seen.process, f'"$folder"/{side}'
     machine, parts = process.tools.machine, process.executable.parts
     yield f"\nmkdir {folder}"
     for stem, part in parts.items():
-        yield _document(f"cat >{folder}/{stem}.ll", part.ir.decode("latin-1"))
+        if part.ir not in written:
+            written[part.ir] = f"{folder}/{stem}.ll"
+            yield _document(f"cat >{written[part.ir]}", part.ir.decode("latin-1"))
         first, *others = part.commands
-        pipeline = [f"{first} {folder}/{stem}.ll -o -", *(f"{command} - -o -" for command in others)]
+        pipeline = [f"{first} {written[part.ir]} -o -", *(f"{command} - -o -" for command in others)]
         yield f"{' | '.join(pipeline)} >{folder}/{stem}.o"
     yield _document(f"cat >{folder}/script", process.executable.script)
     objects = " ".join(f"{folder}/{stem}.o" for stem in parts)

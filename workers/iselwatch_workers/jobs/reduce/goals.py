@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Protocol
@@ -44,7 +44,13 @@ class Start:
     seconds: float  # what the engine took
 
 
-def find_goal(subject: Subject, head: Driver, base: Driver | None, request: ReduceRequest) -> Start:
+Finder = Callable[[str, str, Driver, Driver | None], Start | None]
+"""Looks for a further kind of finding in finished code, given the module, the symbol, head and base."""
+
+
+def find_goal(
+    subject: Subject, head: Driver, base: Driver | None, request: ReduceRequest, finders: Sequence[Finder] = ()
+) -> Start:
     """The finding, in the smallest form of the module that shows it."""
     symbol, name = subject.symbol, head.engine.identity.name
     problem = f"engine {name!r} selects the function and finishes it; to reduce a growth, give a base engine"
@@ -66,6 +72,10 @@ def find_goal(subject: Subject, head: Driver, base: Driver | None, request: Redu
                 _SameFailure.of(failure, module, symbol, head, base), module, _failed(failure), seconds
             )
         assert isinstance(result, Selected)
+        if isinstance(result.finish, Finished) and not (is_asked_otherwise or request.min_growth):
+            for finder in finders:
+                if start := finder(module, symbol, head, None if old_failure else base):
+                    return start
         for goal in _other_goals(result, before, _Sides(symbol, head, base), request):
             if evidence := goal.judge(result, before):
                 return Start(goal, module, evidence, seconds)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from iselwatch_workers.ir.naming import as_searched, as_written
 from iselwatch_workers.ir.text import split_entities
 from iselwatch_workers.jobs.reduce import tidying
 from iselwatch_workers.jobs.reduce.cutting import cut_down
-from iselwatch_workers.jobs.reduce.goals import Evidence, find_goal
+from iselwatch_workers.jobs.reduce.goals import Evidence, Finder, find_goal
 from iselwatch_workers.jobs.reduce.llvm_reduce import Reducer, find_reducers, oldest_major
 from iselwatch_workers.jobs.subject import Subject
 from iselwatch_workers.sandbox.process import Sandboxes
@@ -51,14 +51,14 @@ class _Candidate:
 
 class Search:
     def __init__(
-        self, subject: Subject, drivers: list[Driver], request: ReduceRequest, on_progress: OnProgress
+        self, subject: Subject, drivers: list[Driver], request: ReduceRequest, on_progress: OnProgress, finders: Sequence[Finder] = ()
     ) -> None:
         """`drivers` is the base, if any, and the head."""
         self._symbol = subject.symbol
         self._drivers = drivers
         self._request = request
         self._on_progress = on_progress
-        start = find_goal(subject, drivers[-1], drivers[0] if drivers[1:] else None, request)
+        start = find_goal(subject, drivers[-1], drivers[0] if drivers[1:] else None, request, finders)
         self._goal = start.goal
         self._best = self._lead = _Candidate(start.module, start.evidence)  # the lead may be unproven
         definition = find_definition(start.module, self._symbol)

@@ -44,6 +44,7 @@ _UPDATES: dict[str, Callable[[Value, Value], Value]] = {
 APPROXIMATE = re.compile(rf"(?:{_ELEMENTARY}|pow|sincos){_SUFFIX}|__powi.f2")
 _ONLY_KNOWN = re.compile(  # to LLVM, which may compute them without a call
     rf"(?:a(?:sin|cos|tan2?)|(?:sin|cos|tan)h|modf|cbrt|f(?:min|max)imum(?:_num)?){_SUFFIX}|__stack_chk_fail"
+    r"|__(?:st[rp][nl]?(?:cpy|cat|len)|memccpy|v?sn?printf)_chk"
 )
 
 
@@ -302,8 +303,9 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     r"__aeabi_l(lsl|lsr|asr)": lambda c, how: _shift(c, {"lsl": "ashl", "lsr": "lshr"}.get(how, "ashr"), "l"),
     rf"__(clz|ctz|popcount){_INTEGER}2": _count_bits,
     r"(memcpy|memmove|mempcpy|strcpy|stpcpy)": _copy,
+    r"__(memcpy|memmove|mempcpy|strcpy|stpcpy)_chk": _copy,
     r"__aeabi_(memcpy|memmove)[48]?": _copy,
-    r"memset": lambda c: _fill(c, "byte size"),
+    r"memset|__memset_chk": lambda c: _fill(c, "byte size"),
     r"__aeabi_memset[48]?": lambda c: _fill(c, "size byte"),
     r"bzero|__aeabi_memclr[48]?": lambda c: _fill(c, "size"),
     r"(memcmp|bcmp|strcmp)": _compare_bytes,

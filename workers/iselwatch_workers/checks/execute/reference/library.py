@@ -38,6 +38,7 @@ _MATHEMATICS = {
 }
 _PROTOTYPES = {name: prototype for prototype, names in _MATHEMATICS.items() for name in names.split()}
 _MATHEMATICAL = re.compile(rf"({'|'.join(_PROTOTYPES)})(?:f|l|f128)?")
+_CHECKED = re.compile(r"__(\w+)_chk")  # it takes the object's size too, to abort where this is undefined
 _INTRINSICS = {"fmin": "minnum", "fmax": "maxnum", "fmod": "frem", "scalbn": "ldexp"}
 
 
@@ -141,6 +142,9 @@ _ON_MEMORY: dict[tuple[str, str], Operation] = {
 
 def routine(name: str, form: Form) -> Operation | None:
     """The function, which also takes the machine, if it is one of these and has its usual prototype."""
+    if (checked := _CHECKED.fullmatch(name)) and form.operands:
+        plain = routine(checked[1], replace(form, operands=form.operands[:-1]))
+        return plain and (lambda machine, *operands: plain(machine, *operands[:-1]))
     types = (form.type, *form.operands)
     prototype = "".join(map(_letter, types))
     if (name, prototype) in (("memcmp", "ippi"), ("bcmp", "ippi"), ("strcmp", "ipp")):
