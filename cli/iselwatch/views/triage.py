@@ -51,7 +51,9 @@ def reduction_lines(reduction: Reduction) -> list[str]:
         f"  {one_line(finding)}",
         f"  cause: {one_line(case.cause)}",
     ]
-    if reduction.base and case.signature:
+    if case.script:
+        lines += [f"  {one_line(line)}" for line in (case.message or "").splitlines()]
+    elif reduction.base and case.signature:
         verb = "selects" if case.stage == "selection" else "compiles"
         lines.append(f"  {one_line(reduction.base.name)} still {verb} it")
     return [*lines, f"  the report to file: iselwatch bug-report {reduction.id}"]

@@ -49,9 +49,9 @@ class TextModule:
         index = self._index.get(f"@{function}")
         return index is not None and " asm " in self._entities[index].text
 
-    def reachable(self, functions: Collection[str]) -> list[str]:
+    def reachable(self, functions: Collection[str], left_out: Collection[str] = ()) -> list[str]:
         """These, and the functions of the module that they may come to call."""
-        compiled = self._indexes(self.functions)
+        compiled = self._indexes(self.functions) - self._indexes(left_out)
         reached = self._closure(self._indexes(functions), compiled, Skip.DECLARATION)
         return [self._entities[index].symbol for index in reached if index in compiled]
 

@@ -25,7 +25,9 @@ from iselwatch_services.triage.models import (
     State,
 )
 
-REDUCE = JobType("reduce", requests.TriageJob, Output, "iselwatch_workers.checks.execute.reducing:reduce", resumable=True)
+REDUCE = JobType(
+    "reduce", requests.TriageJob, Output, "iselwatch_workers.checks.execute.reducing:reduce", resumable=True
+)
 
 
 def submit_reduction(context: Context, request: ReduceRequest) -> Reduction:

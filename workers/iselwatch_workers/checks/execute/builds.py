@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -44,18 +44,22 @@ class Mode(NamedTuple):
 
 
 class Builds:
-    """With `is_cut_off`, the module's other functions get stand-ins too."""
+    """The module's functions that are `left_out` get stand-ins too."""
 
     def __init__(
-        self, sources: Mapping[Side, Source], names: Sequence[str], tools: Tools, *, is_cut_off: bool = False
+        self,
+        sources: Mapping[Side, Source],
+        names: Sequence[str],
+        tools: Tools,
+        left_out: Collection[str] = (),
     ) -> None:
         self.sides, self.tools, self._sources = list(sources), tools, sources
         self.drivers = {side: source.driver for side, source in sources.items()}
         head = sources["head"]
-        live = names if is_cut_off else head.module.reachable(names)
-        self.has_lost_callees = is_cut_off and len(head.module.reachable(names)) > len(names)
+        live = head.module.reachable(names, left_out)
+        self.has_lost_callees = bool(left_out) and len(head.module.reachable(names)) > len(live)
         self.functions = {
-            side: compile_with(source.driver, _cut(source, live, is_cut_off), f"{side}'s code", len(live))
+            side: compile_with(source.driver, _cut(source, live, bool(left_out)), f"{side}'s code", len(live))
             for side, source in sources.items()
         }
         self.survey = _surveyed(head.driver, head.module.slice(live, Skip.DECLARATION))

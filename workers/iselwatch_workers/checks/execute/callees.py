@@ -78,7 +78,7 @@ class Pointee:
     parameter: int
     seen_at: int  # among the arguments
     seen: bytes  # a mask
-    written_at: int  # in an answer
+    written_at: int  # in an answer; -1 for `byval`, which is looked at wherever it lies
     written_size: int
 
 
@@ -104,7 +104,8 @@ def passing(attributes: Attributes) -> str:
     ]
     for name in _IN_MEMORY:
         if isinstance(pointee := attributes.get(name), ty.Type):
-            words += [f"{name}({spelt(pointee)})", f"align {attributes['align']}" * ("align" in attributes)]
+            words.append(f"{name}({spelt(pointee)})")
+            words += [f"align {attributes['align']}"] if "align" in attributes else []
     return " ".join(words)
 
 
@@ -207,7 +208,8 @@ def conduct_of(stand_in: StandIn, sites: Sequence[Site], form: Format) -> Conduc
         seen, written = _pointee(index, parcel, sites, form, is_free=is_free)
         if seen or written:
             shown = bytes(255 * (seen >> at & 1) for at in range(align_to(seen.bit_length(), 8)))
-            conduct.pointees.append(Pointee(index, len(mask), shown, conduct.answer_size, written))
+            written_at = -1 if "byval" in parcel.attributes else conduct.answer_size
+            conduct.pointees.append(Pointee(index, len(mask), shown, written_at, written))
             mask += shown
             conduct.answer_size += align_to(written, 16)
     conduct.mask = bytes(mask)

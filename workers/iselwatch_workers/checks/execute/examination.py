@@ -1,13 +1,14 @@
 """From a module and its engines to a finding for each function."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from iselwatch_engine.errors import EngineError
 from iselwatch_services.checks.execute.findings import Execution, ExecutionOutcome, Side
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.records import Failure, Signature
+from iselwatch_services.results.records import Failure, Finished, Signature
 from iselwatch_workers.checks.execute import signatures
 from iselwatch_workers.checks.execute.builds import Builds
 from iselwatch_workers.checks.execute.drivers import relay_ir
@@ -16,9 +17,24 @@ from iselwatch_workers.checks.execute.machines import machine_for
 from iselwatch_workers.checks.execute.tools import BuildError, Tools, UnavailableToolError
 from iselwatch_workers.checks.execute.witnesses import script_for, witness_of
 from iselwatch_workers.engines.driver import RefusedError
+from iselwatch_workers.engines.finishing import Finisher
+from iselwatch_workers.jobs.finish import finish_functions
+from iselwatch_workers.jobs.isolation import Scope
 from iselwatch_workers.jobs.source import Source
 
 UNCONFINED = "code is not executed without the sandbox"
+# IR that we misread must cost one function, and not the comparison's verdict.
+_OUR_FAULTS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -57,25 +73,41 @@ class _Examination:
         }
 
     def _judged(
-        self, names: Sequence[str], *, is_cut_off: bool = False
+        self, names: Sequence[str], left_out: Collection[str] | None = None
     ) -> Iterator[tuple[str, tuple[Builds, Judgement] | str]]:
-        """What cannot be built together is halved, until the function that is to blame is alone."""
+        """What cannot be run together is halved, until the function that is to blame is alone."""
         try:
-            builds = Builds(self._sources, names, self._tools, is_cut_off=is_cut_off)
+            builds = Builds(self._sources, names, self._tools, left_out or ())
             judgements = list(Judge(builds).judge(list(builds.trials.prototypes)))
-        except (BuildError, RefusedError, EngineError) as error:
-            reason = error.failure.message if isinstance(error, RefusedError) else str(error)
-            is_hopeless = isinstance(error, RefusedError) or reason.startswith("the runtime")
-            if is_cut_off or is_hopeless:
+        except RefusedError as error:
+            yield from dict.fromkeys(names, error.failure.message).items()
+        except (BuildError, EngineError, *_OUR_FAULTS) as error:
+            reason = (
+                str(error) if isinstance(error, BuildError | EngineError) else f"iselwatch failed: {error!r}"
+            )
+            if isinstance(error, _OUR_FAULTS) and len(names) == 1:
+                log.warning("a function could not be executed: %s", names[0], exc_info=True)
+            if left_out is None and reason.startswith(("base's", "head's")):
+                yield from self._judged(names, self._failing_callees(names))
+            elif len(names) == 1 or reason.startswith("the runtime"):
                 yield from dict.fromkeys(names, reason).items()
-            elif len(names) == 1:
-                yield from self._judged(names, is_cut_off=True)
             else:
-                yield from self._judged(names[: len(names) // 2])
-                yield from self._judged(names[len(names) // 2 :])
-            return
-        yield from builds.trials.refused.items()
-        yield from ((each.trial.function.name, (builds, each)) for each in judgements)
+                yield from self._judged(names[: len(names) // 2], left_out or ())
+                yield from self._judged(names[len(names) // 2 :], left_out or ())
+        else:
+            yield from builds.trials.refused.items()
+            yield from ((each.trial.function.name, (builds, each)) for each in judgements)
+
+    def _failing_callees(self, names: Sequence[str]) -> set[str]:
+        callees = [each for each in self._sources["head"].module.reachable(names) if each not in names]
+        return {
+            name
+            for source in (self._sources.values() if callees else ())
+            for name, code in finish_functions(
+                Finisher(source.driver), source, Scope.PART, callees, None
+            ).items()
+            if not isinstance(code, Finished)
+        }
 
     def _finding(self, name: str, builds: Builds, found: Judgement, other_wrong: set[str]) -> Finding:
         outcome, reason = found.outcome
@@ -92,7 +124,7 @@ class _Examination:
             return Finding(execution)
         # Alone, it makes a smaller witness, and shows whether the fault is its own.
         if len(builds.survey.functions) > 1:
-            [(_, alone)] = self._judged([name], is_cut_off=True)
+            [(_, alone)] = self._judged([name], set(self._sources["head"].module.functions) - {name})
             callees = sorted(other_wrong.intersection(each.name for each in found.trial.reach))
             if isinstance(alone, tuple) and (alone[1].outcome, [*alone[1].wrong]) == (
                 found.outcome,
@@ -132,7 +164,9 @@ class _Examination:
         for side, each in (found.wrong or {"head": evidence}).items():
             seen = each.sides[side]
             if found.wrong:
-                summary, is_vague = signatures.miscompiled(builds.survey.body(trial.function), seen.blocks)
+                summary, is_vague = signatures.miscompiled(
+                    builds.survey.body(trial.function), seen.expectation.blocks
+                )
             else:
                 summary, is_vague = signatures.passed_otherwise(trial)
             architecture = self._driver.target.architecture

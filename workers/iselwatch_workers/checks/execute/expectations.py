@@ -1,7 +1,7 @@
 """What the reference makes of one input, and whether a build's record is among what it allows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 from itertools import islice
@@ -106,6 +106,20 @@ class Expectation:
     def is_endless(self) -> bool:
         return self._outcome.ending is Ending.OUT_OF_STEPS
 
+    def rest_of(self, record: Record) -> Record | None:
+        """What follows the calls that the reference came to, if those are right."""
+        made, conducts = calls_of(record, self._trial, pure=False), self._trial.conduct_by_id
+        if len(made) < len(self._calls) or not all(
+            self._matches(expected, *call) for expected, call in zip(self._calls, made, strict=False)
+        ):
+            return None
+        starts = [n for n, (key, _) in enumerate(record.pairs) if not runtime.ARGUMENT <= key < runtime.CALL]
+        counted = [
+            n for n, (id_, _) in enumerate(record.calls) if not (id_ in conducts and conducts[id_].is_pure)
+        ]
+        start = starts[counted[len(self._calls) - 1] + 1] if self._calls else 0
+        return replace(record, data=record.data[start * 2 * record.machine.word :])
+
     def _run(self) -> None:
         trial, image, prototype = self._trial, self._image, self._trial.prototype
         self._calls, self._pure = list[_Expected](), list[_Expected]()
@@ -136,8 +150,7 @@ class Expectation:
         local = [
             each
             for each in conduct.pointees
-            if "byval" not in prototype.parameters[each.parameter].attributes
-            and memory.on_stack(call.arguments[each.parameter])
+            if each.written_at >= 0 and memory.on_stack(call.arguments[each.parameter])
         ]
         for each in local:
             pointer = call.arguments[each.parameter]

@@ -34,7 +34,7 @@ class Observation:
     record: Record
     verdict: Verdict
     wording: Wording
-    blocks: frozenset[str]
+    expectation: Expectation
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class Judge:
                 budget -= expectation.steps + _COST_OF_A_RUN
                 record = records[side][row]
                 seen[side] = Observation(
-                    processes[side], record, expectation.judge(record), wording, frozenset(expectation.blocks)
+                    processes[side], record, expectation.judge(record), wording, expectation
                 )
                 if seen[side].verdict.ruling is Ruling.UNDEFINED:
                     break
@@ -172,7 +172,7 @@ class Judge:
                 expectation.is_endless and not all(each.record.has_ended for each in seen.values())
             ):
                 continue
-            found.blocks |= seen["head"].blocks
+            found.blocks.update(seen["head"].expectation.blocks)
             if Ruling.WRONG in rulings:
                 if any(
                     each.verdict.ruling is Ruling.WRONG and side not in found.wrong
@@ -180,6 +180,8 @@ class Judge:
                 ):
                     suspects += 1
                     self._confirm(found, row, mode)
+            elif Ruling.UNKNOWN in rulings and self._differ_only_at_first(seen):
+                continue
             elif Ruling.UNKNOWN in rulings or (reason and "base" in records):
                 said = reason if Ruling.UNKNOWN in rulings else f"the reference cannot tell: {reason}"
                 unknown = unknown or (said, Evidence(row, seen))
@@ -187,6 +189,12 @@ class Judge:
                 found.ended += expectation.has_ended
         if "base" in records or (not found.ended and any(each.has_ended for each in head)):
             found.doubt = found.doubt or unknown
+
+    def _differ_only_at_first(self, seen: Mapping[Side, Observation]) -> bool:
+        """In calls that the reference allows, before it came to what it cannot tell."""
+        rests = [[rest] for each in seen.values() if (rest := each.expectation.rest_of(each.record))]
+        names = [self._names(each.process.executable) for each in seen.values()]
+        return len(rests) == 2 and not compare(rests[0], rests[1], (names[0], names[1]))[1]
 
     def _sample(self, found: Judgement, mode: Mode, process: Process, records: Sequence[Record]) -> None:
         """Follow a few unlike inputs through the IR, to learn how much of it ran."""
@@ -250,7 +258,7 @@ class Judge:
             if record.status != Status.ILLEGAL:
                 break
         expectation, wording = self._expect(trial, row, mode, process.executable, _STEPS)
-        return Observation(process, record, expectation.judge(record), wording, frozenset(expectation.blocks))
+        return Observation(process, record, expectation.judge(record), wording, expectation)
 
     def _expect(
         self, trial: Trial, row: int, mode: Mode, executable: Executable, steps: int

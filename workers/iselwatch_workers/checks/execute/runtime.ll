@@ -313,7 +313,9 @@ follow:
   %seen = getelementptr i8, ptr $OUTGOING, $W %seen_at
   %depth = sub $W %address, $STACK
   %on_stack = icmp ult $W %depth, $STACK_SIZE
-  br i1 %on_stack, label %local, label %elsewhere
+  %is_by_value = icmp eq $W %written_at, -1
+  %is_seen = or i1 %on_stack, %is_by_value
+  br i1 %is_seen, label %local, label %elsewhere
 local:
   %object = inttoptr $W %address to ptr
   %written = getelementptr i8, ptr %answer, $W %written_at

@@ -78,10 +78,8 @@ class Wording:
         ]
         values = [self.value(each, area) for each in shown]
         for each in conduct.pointees:
-            if any(each.seen):
-                values[each.parameter] = (
-                    f"&[{area[each.seen_at :][: min(len(each.seen), _SHOWN_BYTES)].hex(' ')}]"
-                )
+            if size := min(len(each.seen.rstrip(b"\0")), _SHOWN_BYTES):
+                values[each.parameter] = f"&[{area[each.seen_at :][:size].hex(' ')}]"
         return f"{callee_of(conduct)}({', '.join(values)})"
 
     def conduct(self, record: Record, other: Record) -> list[str]:

@@ -49,7 +49,11 @@ Finder = Callable[[str, str, Driver, Driver | None], Start | None]
 
 
 def find_goal(
-    subject: Subject, head: Driver, base: Driver | None, request: ReduceRequest, finders: Sequence[Finder] = ()
+    subject: Subject,
+    head: Driver,
+    base: Driver | None,
+    request: ReduceRequest,
+    finders: Sequence[Finder] = (),
 ) -> Start:
     """The finding, in the smallest form of the module that shows it."""
     symbol, name = subject.symbol, head.engine.identity.name

@@ -51,7 +51,12 @@ class _Candidate:
 
 class Search:
     def __init__(
-        self, subject: Subject, drivers: list[Driver], request: ReduceRequest, on_progress: OnProgress, finders: Sequence[Finder] = ()
+        self,
+        subject: Subject,
+        drivers: list[Driver],
+        request: ReduceRequest,
+        on_progress: OnProgress,
+        finders: Sequence[Finder] = (),
     ) -> None:
         """`drivers` is the base, if any, and the head."""
         self._symbol = subject.symbol

@@ -1,0 +1,301 @@
+"""Finding wrong code by running it, and raising no alarm over what the IR leaves open."""
+
+import csv
+import shlex
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from iselwatch_services.triage.models import ReduceRequest
+from iselwatch_testing.engines import script
+from iselwatch_testing.executions import execute, outcomes
+from iselwatch_testing.programs import need
+from iselwatch_testing.shards import CASES, driving, engine
+from iselwatch_workers.checks.execute.examination import examine
+from iselwatch_workers.checks.execute.reducing import find_wrong_code
+from iselwatch_workers.engines.engine import load_engine
+from iselwatch_workers.jobs.reduce.search import Search
+from iselwatch_workers.jobs.source import Source
+from iselwatch_workers.jobs.subject import Subject
+from iselwatch_workers.sandbox.process import Sandboxes
+
+pytestmark = pytest.mark.xdist_group("execution")  # a process compiles each runtime once
+
+REPORTS = list(csv.DictReader((CASES / "miscompiles/findings.tsv").read_text().splitlines(), delimiter="\t"))
+IDENTITY = "define i32 @f(i32 %a) {\n  ret i32 %a\n}\n"
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with closing(Sandboxes()) as sandboxes:
+        yield sandboxes
+
+
+def rewriting_llc(path, *edits):
+    """llc-22, which first edits the module."""
+    sed = shlex.join(word for edit in edits for word in ("-e", edit))
+    edit = f'sed {sed} "$word" >"$TMPDIR/edited"; cat "$TMPDIR/edited" >"$word"'
+    text = f'for word; do case $word in *.ll) {edit};; esac; done\nexec {need("llc-22")} "$@"'
+    return load_engine(script(path, text))
+
+
+@pytest.mark.parametrize("row", REPORTS, ids=lambda row: row["file"])
+def test_public_reports(row, shared):
+    good, bad = (f"llc-{row[side].split(',')[-1]} {row['extra_flags']}".strip() for side in ("good", "bad"))
+    target = f"{row['triple']}:{row['cpu']}:{row['features']}".rstrip(":")
+    module = (CASES / "miscompiles" / row["file"]).read_text()
+    found = execute(module, good, bad, target, shared)[row["function"]].execution
+    special = {"pick_last": ("abi-change", ["head"]), "pair_sums": ("inconclusive", [])}
+    assert (found.outcome, found.wrong) == special.get(row["function"], ("miscompile", ["head"]))
+    assert found.witness.base != found.witness.head
+
+
+def test_a_wrong_base_is_a_fix_and_its_script_shows_it(shared):
+    module = (CASES / "miscompiles/aarch64be-lane-to-integer.ll").read_text()
+    [found] = execute(module, "llc-22", "llc-19", "aarch64_be-linux-gnu", shared).values()
+    assert (found.execution.wrong, list(found.failures)) == (["base"], ["base"])
+    assert found.execution.witness.right == found.execution.witness.head
+
+    def shown(text):
+        return subprocess.run(["sh"], input=text, capture_output=True)
+
+    faulty = shown(found.failures["base"].case)
+    assert faulty.returncode == 1 and b"result = 0x0000000000000000\n  it returns\nThat is" in faulty.stdout
+    mended = found.failures["base"].case.replace(b"llc-22 -O2", b"llc-19 -O2")
+    assert shown(mended).returncode == 0
+
+
+PLANTED = """
+@count = internal global i32 0
+declare void @use(ptr)
+declare i32 @report(ptr, ...)
+declare void @llvm.trap()
+define void @variable(i32 %a) {
+  %v = add i32 %a, 101
+  store i32 %v, ptr @count
+  ret void
+}
+define i32 @caller(i32 %a) {
+  call void @variable(i32 %a)
+  ret i32 %a
+}
+define void @local() {
+  %x = alloca i32
+  store i32 101, ptr %x
+  call void @use(ptr %x)
+  ret void
+}
+define void @variadic() {
+  call i32 (ptr, ...) @report(ptr null, double 1.0, i32 101)
+  ret void
+}
+define i32 @deep(ptr %p) {
+  %q = load ptr, ptr %p
+  %at = getelementptr i8, ptr %q, i64 24
+  %tag = load i32, ptr %at
+  %is = icmp eq i32 %tag, 48879
+  %r = select i1 %is, i32 101, i32 0
+  ret i32 %r
+}
+define void @register() {
+  ret void ; clobber
+}
+define void @hang() {
+  br label %next
+next:
+  ret void ; hang
+}
+define void @wild() {
+  ret void ; wild
+}
+define void @deadly(i32 %a) {
+  ret void ; exit
+}
+define void @trap() {
+  call void @llvm.trap() unreachable
+}
+define i32 @innocent(i32 %a) {
+  ret i32 %a
+}
+"""
+
+
+def test_each_thing_that_a_caller_can_see(tmp_path, shared):
+    wrong = rewriting_llc(
+        tmp_path / "llc",
+        r"s/\b101\b/102/",
+        r's/ret void ; clobber/call void asm "not %rbx", ""() ret void/',
+        r"s/ret void ; hang/br label %next/",
+        r"s/ret void ; wild/store i8 0, ptr inttoptr (i64 8 to ptr) ret void/",
+        r's/ret void ; exit/call void asm "syscall", "{ax},{di}"(i64 231, i64 3) ret void/',
+        r"s/call void @llvm.trap() unreachable/ret void/",
+    )
+    found = execute(PLANTED, "llc-22", wrong, shared=shared)
+    others = {"caller": "inconclusive", "deadly": "inconclusive", "innocent": "agrees"}
+    assert outcomes(found) == dict.fromkeys(found, "miscompile") | others
+    said = {name: each.execution.witness.head[0] for name, each in found.items() if each.failures}
+    assert said.pop("variable").startswith("@count = ")
+    assert said == {
+        "local": "call 1: @use(&[66 00 00 00])",
+        "variadic": "call 1: @report(0x0, 1.0 (0x3ff0000000000000), 0x66)",
+        "deep": "result = 0x66",
+        "register": "register rbx is changed",
+        "hang": "it does not end",
+        "wild": "it faults",
+        "trap": "it returns",
+    }
+
+
+def test_a_faulty_driver_is_not_the_functions_fault(tmp_path, shared):
+    wrong = rewriting_llc(tmp_path / "llc", r"/iselwatch.thunk/,/^}/s/zext i32 %v[0-9]*/zext i32 7/")
+    assert outcomes(execute(IDENTITY, "llc-22", wrong, shared=shared)) == {"f": "agrees"}
+    assert outcomes(execute(IDENTITY, None, wrong, shared=shared)) == {"f": "inconclusive"}
+
+
+LEFT_OPEN = """
+@text = private unnamed_addr constant [3 x i8] c"hi\\00"
+declare void @use(ptr, i32)
+declare i32 @memcmp(ptr, ptr, i64)
+declare ptr @__memcpy_chk(ptr, ptr, i64, i64)
+declare i32 @pure(i32) nounwind willreturn memory(none)
+declare double @sqrt(double) memory(none)
+define i32 @poison(i32 %a, i32 %b) {
+  %s = shl nsw i32 %a, %b
+  %r = ashr i32 %s, %b
+  ret i32 %r
+}
+define i32 @division(i32 %a, i32 %b) {
+  %q = sdiv i32 %a, %b
+  %r = sdiv i32 %a, %a
+  ret i32 %r
+}
+define void @addresses(ptr %out) {
+  %x = alloca [40 x i32]
+  %junk = load i32, ptr %x
+  call void @use(ptr %x, i32 %junk)
+  call void @use(ptr @text, i32 undef)
+  store ptr @poison, ptr %out
+  ret void
+}
+define i32 @library(ptr %a, ptr noalias %b) {
+  %unused = call i32 @pure(i32 1)
+  %r = call i32 @memcmp(ptr %a, ptr %b, i64 4)
+  call ptr @__memcpy_chk(ptr %a, ptr %b, i64 8, i64 -1)
+  ret i32 %r
+}
+define double @nan(double %a, double %b) {
+  %n = fneg double %a
+  %s = fadd double %n, %b
+  %r = call double @sqrt(double %s)
+  ret double %r
+}
+define {i8, i64} @padding(i8 %a) {
+  %r = insertvalue {i8, i64} poison, i8 %a, 0
+  ret {i8, i64} %r
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["x86_64", "aarch64"])
+def test_what_the_ir_leaves_open_is_no_alarm(target, shared):
+    found = execute(LEFT_OPEN, "llc-22 -O0", "llc-22", target, shared)
+    assert set(outcomes(found).values()) == {"agrees"}, found
+
+
+EVERYWHERE = """
+@own = internal global i16 5
+@text = private unnamed_addr constant [3 x i8] c"hi\\00"
+%pair = type { i32, i64 }
+declare signext i8 @ask(ptr byval(%pair), ptr, ...)
+define { i64, i8 } @f(ptr %p, i64 %n, i8 zeroext %k) sspreq {
+  %a = call signext i8 (ptr, ptr, ...) @ask(ptr byval(%pair) %p, ptr @text, i32 7)
+  %old = load i16, ptr @own
+  %wide = zext i16 %old to i64
+  %q = udiv i64 %n, %wide
+  store i16 3, ptr @own
+  %sum = add i8 %a, %k
+  %half = insertvalue { i64, i8 } undef, i64 %q, 0
+  %r = insertvalue { i64, i8 } %half, i8 %sum, 1
+  ret { i64, i8 } %r
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        *("armv7-linux-gnueabihf", "thumbv7em-none-eabi", "powerpc64le-linux-gnu", "powerpc64-linux-gnu"),
+        *("s390x-linux-gnu", "mips64el", "loongarch64-linux-gnu::-lsx"),
+    ],
+)
+def test_the_other_targets_do_as_the_reference(target, shared):
+    need("powerpc64-linux-gnu-ld")
+    found = execute(EVERYWHERE, None, "llc-22", target, shared)["f"].execution
+    assert (found.outcome, found.blocks_run) == ("agrees", 1) and found.inputs > 50
+
+
+def test_the_library_computes_as_the_reference(shared):
+    def function(type_, suffix, narrower):
+        steps = [f"{name} {type_} %a, %b" for name in ("fadd", "fmul", "fdiv", "frem")]
+        steps += [f"call {type_} @llvm.{name}.{suffix}({type_} %a)" for name in ("sqrt", "floor", "rint")]
+        steps += [f"call {type_} @llvm.fma.{suffix}({type_} %a, {type_} %b, {type_} %c)"]
+        typed = [(type_, step) for step in [*steps, f"sitofp i64 %n to {type_}"]]
+        typed += [(narrower, f"fptrunc {type_} %a to {narrower}"), ("i64", f"fptosi {type_} %a to i64")]
+        typed += [("i1", f"fcmp ult {type_} %a, %b")]
+        body = "".join(
+            f"  %v{n} = {step}\n  %p{n} = getelementptr fp128, ptr %p, i32 {n}\n"
+            f"  store {kind} %v{n}, ptr %p{n}\n"
+            for n, (kind, step) in enumerate(typed)
+        )
+        parameters = f"ptr %p, {type_} %a, {type_} %b, {type_} %c, i64 %n"
+        return f"define void @{suffix}({parameters}) {{\n{body}  ret void\n}}\n"
+
+    module = (
+        function("float", "f32", "half")
+        + function("double", "f64", "float")
+        + function("fp128", "f128", "double")
+    )
+    found = execute(module, None, "llc-22", "riscv32-unknown-elf", shared)
+    assert set(outcomes(found).values()) == {"agrees"}, found
+    assert min(each.execution.inputs for each in found.values()) > 100
+
+
+def test_the_built_in_engine_is_run_too(shared):
+    assert outcomes(execute(EVERYWHERE, "llc-22", "builtin", "aarch64", shared)) == {"f": "agrees"}
+
+
+def test_what_cannot_be_run_says_why(monkeypatch, tmp_path, shared):
+    def reason(target, sandboxes=shared):
+        with driving("llc-22", target, shared=sandboxes) as driver, monkeypatch.context() as patch:
+            patch.setenv("PATH", str(tmp_path))
+            found = examine({"head": Source(IDENTITY.encode(), driver)}, ["f"])["f"]
+        assert found.execution.outcome == "not-executed"
+        return found.execution.reason, found.is_machines_fault
+
+    for program in ("llc-22", "ld.lld-19"):
+        (tmp_path / program).symlink_to(need(program))
+    assert reason("aarch64") == ("no qemu-aarch64 on this machine; install qemu-user", True)
+    assert reason("wasm32") == ("no emulator for wasm32", False)
+    monkeypatch.setenv("ISELWATCH_SANDBOX", "false")
+    assert reason("aarch64", None) == ("code is not executed without the sandbox", True)
+
+
+def test_a_reduction_keeps_the_wrong_code():
+    need("llvm-reduce-22")
+    module = (CASES / "miscompiles/aarch64be-lane-to-integer.ll").read_text()
+    module = module.replace("  ret i64 %top", "  %more = mul i64 %top, 3\n  ret i64 %more")
+    request = ReduceRequest(module_digest="0" * 64, function="f", target="aarch64", engine="head")
+    with driving("llc-22", "aarch64_be-linux-gnu") as head:
+        subject = Subject("first_lane_bits", [module])
+        case = Search(
+            subject,
+            [replace(head, engine=engine("llc-19")), head],
+            request,
+            lambda case: True,
+            [find_wrong_code],
+        ).run(None)
+    assert (case.outcome, case.stage, case.minimal) == ("miscompile", "execution", True)
+    assert "bitcast" in case.ir and "mul" not in case.ir
+    assert "right: result = " in case.message and "qemu-aarch64_be" in case.script
