@@ -87,6 +87,12 @@ define void @local() {
   call void @use(ptr %x)
   ret void
 }
+define void @overwritten(ptr %p) {
+  store i32 101, ptr %p
+  call void @use(ptr %p)
+  store i32 0, ptr %p
+  ret void
+}
 define void @variadic() {
   call i32 (ptr, ...) @report(ptr null, double 1.0, i32 101)
   ret void
@@ -138,7 +144,8 @@ def test_each_thing_that_a_caller_can_see(tmp_path, shared):
     said = {name: each.execution.witness.head[0] for name, each in found.items() if each.failures}
     assert said.pop("variable").startswith("@count = ")
     assert said == {
-        "local": "call 1: @use(&[66 00 00 00])",
+        "local": "call 1: @use(a pointer -> 66 00 00 00)",
+        "overwritten": "call 1: @use(0x2395600280 -> 66 00 00 00)",
         "variadic": "call 1: @report(0x0, 1.0 (0x3ff0000000000000), 0x66)",
         "deep": "result = 0x66",
         "register": "register rbx is changed",

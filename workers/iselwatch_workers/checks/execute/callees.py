@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.values import NO_ATTRIBUTES, Attributes, CallSite
 from iselwatch_workers.checks.execute.cells import Format, NotRunnableError, Parcel, lay_out, spelt
-from iselwatch_workers.checks.execute.survey import SEEN_BYTES, Site, Survey, instructions, needs_stand_in
+from iselwatch_workers.checks.execute.survey import Site, Storage, Survey, instructions, needs_stand_in
 
 _PASSING = ("zeroext", "signext", "noext", "inreg", "nest", "swiftself", "swiftasync", "alignstack")
 _IN_MEMORY = ("byval", "sret")
@@ -23,7 +23,7 @@ _OWN_RULES = re.compile(
     r'|cmse_nonsecure_\w+|aarch64_(pstate_sm_enabled|in\w*|out\w*|preserves\w*))"'
 )
 _MEMORY = ("memory", "readnone", "readonly", "writeonly", "argmemonly", "inaccessiblememonly")
-_MOST_VARIADIC, _MOST_BYVAL = 12, 1024
+_MOST_VARIADIC, _MOST_BYVAL, _MOST_FILLED = 12, 1024, 64
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,13 @@ class StandIn:
 
 @dataclass
 class Pointee:
-    """The local variable, or the copy, that an argument points to."""
+    """What a stand-in looks at, and writes, through an argument."""
 
     parameter: int
+    storage: Storage | None  # where it must lie for that; None for the copy that `byval` makes
     seen_at: int  # among the arguments
     seen: bytes  # a mask
-    written_at: int  # in an answer; -1 for `byval`, which is looked at wherever it lies
+    written_at: int  # in an answer
     written_size: int
 
 
@@ -205,11 +206,10 @@ def conduct_of(stand_in: StandIn, sites: Sequence[Site], form: Format) -> Conduc
     conduct.answer_size = align_to(prototype.result_size, 16)
     is_free = not any(name in each for each in attributes for name in _MEMORY)
     for index, parcel in enumerate(prototype.parameters[: prototype.fixed]):
-        seen, written = _pointee(index, parcel, sites, form, is_free=is_free)
+        storage, seen, written = _pointee(index, parcel, sites if is_free else (), form)
         if seen or written:
             shown = bytes(255 * (seen >> at & 1) for at in range(align_to(seen.bit_length(), 8)))
-            written_at = -1 if "byval" in parcel.attributes else conduct.answer_size
-            conduct.pointees.append(Pointee(index, len(mask), shown, written_at, written))
+            conduct.pointees.append(Pointee(index, storage, len(mask), shown, conduct.answer_size, written))
             mask += shown
             conduct.answer_size += align_to(written, 16)
     conduct.mask = bytes(mask)
@@ -225,23 +225,27 @@ def _is_pure(attributes: Attributes) -> bool:
 
 
 def _pointee(
-    index: int, parcel: Parcel, sites: Sequence[Site], form: Format, *, is_free: bool
-) -> tuple[int, int]:
-    """A bit for each byte to look at, and the number of bytes to write."""
+    index: int, parcel: Parcel, sites: Sequence[Site], form: Format
+) -> tuple[Storage | None, int, int]:
+    """Where it lies, a bit for each byte to look at, and the number of bytes to write."""
     if isinstance(copied := parcel.attributes.get("byval"), ty.Type):
-        return (1 << min(form.layout.store_size(copied), _MOST_BYVAL)) - 1, 0
+        return None, (1 << min(form.layout.store_size(copied), _MOST_BYVAL)) - 1, 0
     if isinstance(returned := parcel.attributes.get("sret"), ty.Type):
-        return 0, min(form.layout.store_size(returned), _MOST_BYVAL)
-    if not is_free or not sites or not all(index in site.locals for site in sites):
-        return 0, 0
+        return Storage.STACK, 0, min(form.layout.store_size(returned), _MOST_BYVAL)
+    referents = [site.referents[index] for site in sites if index in site.referents]
+    if not referents or len(referents) < len(sites):
+        return None, 0, 0
     said = {name for site in sites for name in (*site.call.argument_attributes[index], *parcel.attributes)}
-    size = min(SEEN_BYTES, *(site.locals[index].size for site in sites))
-    seen = reduce(and_, (site.locals[index].written for site in sites), (1 << size) - 1)
     may_read, may_write = (
         said.isdisjoint(("readnone", "writeonly")),
         said.isdisjoint(("readnone", "readonly")),
     )
-    return seen * may_read, size * may_write
+    storage = referents[0].storage if len({each.storage for each in referents}) == 1 else Storage.OTHER
+    size = min(each.size for each in referents)
+    # What was not stored to is junk on the stack, and the same for both builds elsewhere.
+    written = reduce(and_ if storage is Storage.STACK else or_, (each.written for each in referents))
+    filled = min(size, _MOST_FILLED) if storage is Storage.STACK and may_write else 0
+    return storage, (written & (1 << size) - 1) * may_read, filled
 
 
 def _variadic(prototype: Prototype, sites: Iterable[Site], form: Format) -> list[tuple[ty.Type, int]]:

@@ -29,8 +29,9 @@ from iselwatch_workers.checks.execute.reference import (
     World,
 )
 from iselwatch_workers.checks.execute.runtime import Status
+from iselwatch_workers.checks.execute.survey import Storage
 from iselwatch_workers.checks.execute.trials import Trial
-from iselwatch_workers.checks.execute.wording import ENDINGS, Wording, callee_of, calls_of, spoken
+from iselwatch_workers.checks.execute.wording import ENDINGS, Wording, callee_of, calls_of, pointing, spoken
 
 _FAULTS, _SHOWN_BYTES = 3, 32
 _SAYS_NOTHING = (Status.ILLEGAL, Status.MISSING, Status.DIED)
@@ -147,17 +148,11 @@ class Expectation:
         conduct = self._conduct(call)
         prototype, expected = conduct.stand_in.prototype, _Expected(conduct, call.arguments)
         answer = self._image[self._trial.answer_at(conduct, len(self._calls)) :][: conduct.answer_size]
-        local = [
-            each
-            for each in conduct.pointees
-            if each.written_at >= 0 and memory.on_stack(call.arguments[each.parameter])
-        ]
-        for each in local:
-            pointer = call.arguments[each.parameter]
-            expected.pointees[each.parameter] = memory.read(
-                pointer, min(len(each.seen), memory.extent(pointer))
-            )
-            memory.write(pointer, answer[each.written_at :][: each.written_size])
+        for each in conduct.pointees:
+            if self._lies_in(each.storage, pointer := call.arguments[each.parameter], memory):
+                size = min(len(each.seen), memory.extent(pointer))
+                expected.pointees[each.parameter] = memory.read(pointer, size)
+                memory.write(pointer, answer[each.written_at :][: each.written_size])
         (self._pure if conduct.is_pure else self._calls).append(expected)
         if not conduct.returns or len(self._calls) >= runtime.MOST_CALLS:
             raise Stop("cut" if conduct.returns else "stopped")
@@ -166,6 +161,12 @@ class Expectation:
         return (
             None if call.result_type is ty.VOID else prototype.result.value(answer, self._form, self._vscale)
         )
+
+    def _lies_in(self, storage: Storage | None, pointer: Allowed, memory: Memory) -> bool:
+        if storage is Storage.OTHER:
+            offset = (pointer.number or 0) - runtime.arena_address(self._form.machine)
+            return 0 <= offset < self._trial.inputs.arena.size
+        return storage is Storage.VARIABLE or (storage is Storage.STACK and memory.on_stack(pointer))
 
     def _conduct(self, call: Call) -> Conduct:
         addresses, conducts = self._setting.addresses, self._trial.conducts
@@ -239,8 +240,10 @@ class Expectation:
 
     def _spelt(self, expected: _Expected) -> str:
         values = [self._said(each) for each in expected.arguments]
-        for index, pointee in expected.pointees.items():
-            values[index] = f"&[{_hexadecimal(pointee, 0, _SHOWN_BYTES)}]"
+        for each in expected.conduct.pointees:
+            if seen := expected.pointees.get(each.parameter):
+                shown = _hexadecimal(seen, 0, len(each.seen)).split()
+                values[each.parameter] = pointing(values[each.parameter], each, shown)
         return f"{callee_of(expected.conduct)}({', '.join(values)})"
 
     def _said(self, allowed: Allowed) -> str:

@@ -18,11 +18,13 @@ from iselwatch_workers.checks.execute.inputs import Segment
 from iselwatch_workers.checks.execute.machines import Machine
 from iselwatch_workers.checks.execute.pools import Bytes
 from iselwatch_workers.checks.execute.runtime import ARGUMENT, BYTE, CALL, END, Status
+from iselwatch_workers.checks.execute.survey import Storage
 from iselwatch_workers.checks.execute.tools import BuildError, Executable, Tools
 from iselwatch_workers.checks.execute.trials import Trial
 
 _HEADER_WORDS, _CALLEE_WORDS = 10, 8
 _HASTY_US, _PATIENT_US = 20_000, 999_999
+_LAST_POINTEE = (-1, 0, 0, 0, 0, 0, 0)
 _MOST_DEATHS = 3
 _STATUSES = list(Status)
 
@@ -115,7 +117,11 @@ def plan_for(
                 segment.size // word * word * segment.is_aligned,
                 segment.size,
             ]
-    no_pointees = add(_words([-1, 0, 0, 0, 0], machine))
+    spans: dict[Storage | None, tuple[int, int]] = {
+        Storage.STACK: (runtime.stack_address(machine), runtime.STACK_SIZE),
+        Storage.OTHER: (runtime.arena_address(machine), trial.inputs.arena.size),
+    }
+    no_pointees = add(_words(_LAST_POINTEE, machine))
     table = [0, 0, 0, 0, 0, 1, 1, no_pointees] * callees
     for conduct in trial.conducts.values():
         prototype, (first, distance) = conduct.stand_in.prototype, trial.inputs.answers[conduct.stand_in.id]
@@ -123,11 +129,12 @@ def plan_for(
         for each in conduct.pointees:
             [cell] = prototype.parameters[each.parameter].cells
             pointees += [cell.at, each.seen_at, len(each.seen), each.written_at, each.written_size]
+            pointees += spans.get(each.storage, (1, -1))
         at = conduct.stand_in.id * _CALLEE_WORDS
         table[at : at + _CALLEE_WORDS] = [
             *(add(conduct.mask), len(conduct.mask), first, distance.bit_length() - 1, prototype.result_size),
             *(not conduct.is_pure, conduct.returns),
-            add(_words([*pointees, -1, 0, 0, 0, 0], machine)) if pointees else no_pointees,
+            add(_words([*pointees, *_LAST_POINTEE], machine)) if pointees else no_pointees,
         ]
     images = images_of(task, executable, machine)
     function, thunk = address_of(trial.function, executable), address_of(trial.thunk, executable)

@@ -4,7 +4,7 @@
 %plan = type { $W, $W, ptr, ptr, $W, $W, $W, ptr, ptr, ptr }
 %segment = type { ptr, $W, $W, $W }
 %callee = type { ptr, $W, $W, $W, $W, $W, $W, ptr }
-%pointee = type { $W, $W, $W, $W, $W }
+%pointee = type { $W, $W, $W, $W, $W, $W, $W }
 
 @iselwatch.state = global { ptr, [$STATE_PADDING x i8], $W } { ptr @iselwatch.main, [$STATE_PADDING x i8] zeroinitializer, $W $OWN_STACK }, section ".iselwatch.state"
 @iselwatch.padding = global [256 x i8] zeroinitializer, section ".iselwatch.padding"
@@ -297,7 +297,7 @@ entry:
   call void @iselwatch.copy(ptr $ANSWER, ptr %answer, $W %result_size)
   br label %pointee
 pointee:
-  %it = phi ptr [ %pointees, %entry ], [ %following, %local ], [ %following, %elsewhere ]
+  %it = phi ptr [ %pointees, %entry ], [ %following, %within ], [ %following, %elsewhere ]
   %following = getelementptr %pointee, ptr %it, i32 1
   %fields = load %pointee, ptr %it
   %cell = extractvalue %pointee %fields, 0
@@ -311,12 +311,12 @@ follow:
   %holder = getelementptr i8, ptr $OUTGOING, $W %cell
   %address = load $W, ptr %holder
   %seen = getelementptr i8, ptr $OUTGOING, $W %seen_at
-  %depth = sub $W %address, $STACK
-  %on_stack = icmp ult $W %depth, $STACK_SIZE
-  %is_by_value = icmp eq $W %written_at, -1
-  %is_seen = or i1 %on_stack, %is_by_value
-  br i1 %is_seen, label %local, label %elsewhere
-local:
+  %lowest = extractvalue %pointee %fields, 5
+  %span = extractvalue %pointee %fields, 6
+  %depth = sub $W %address, %lowest
+  %is_seen = icmp ult $W %depth, %span
+  br i1 %is_seen, label %within, label %elsewhere
+within:
   %object = inttoptr $W %address to ptr
   %written = getelementptr i8, ptr %answer, $W %written_at
   call void @iselwatch.copy(ptr %seen, ptr %object, $W %seen_size)

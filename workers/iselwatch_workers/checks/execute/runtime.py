@@ -105,7 +105,6 @@ def runtime_ir(machine: Machine, flags: str) -> str:
         STATE_PADDING=OWN_STACK - machine.word,
         OWN_STACK=_OWN_STACK_END,
         STACK=stack,
-        STACK_SIZE=STACK_SIZE,
         FILLING=words(*["u0x" + "A5" * machine.word] * 8),
         MAPPING=mapping,
         MMAP=by_array if linux.mmap_takes_array else mapping,

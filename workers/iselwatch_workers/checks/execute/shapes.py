@@ -249,7 +249,7 @@ class Shapes:
         if leaves_module(callee) and (conduct := self._conducts.get(key := key_of(each.call))):
             for number in self._numbers(callee, known):
                 number.slot.callee = conduct.stand_in.name
-            for pointee in conduct.pointees:
+            for pointee in (each for each in conduct.pointees if each.written_size):
                 for at in self._pointers(each.operands[pointee.parameter], known)[:1]:
                     self.written.setdefault((key, pointee.parameter), at)
             return tuple(map(Number, self.results[key]))

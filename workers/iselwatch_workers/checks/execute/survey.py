@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 
 from iselwatch_engine.ir import types as ty
@@ -14,17 +15,24 @@ from iselwatch_engine.ir.values import Block, CallSite, ConstantInt, InlineAsm, 
 from iselwatch_workers.checks.execute.library.routines import is_routine
 from iselwatch_workers.ir.lexer import first_identifier, identifiers
 
-SEEN_BYTES = 64
-"""How much a stand-in looks at, and writes, of a local variable whose address it is given."""
+SEEN_BYTES = 256
+"""How far a stand-in looks from a pointer that it is given."""
 
 _CONSTANT = re.compile(r'(?:@"[^"]*"|\S+) = (?:(?!global\b)[\w()]+ )*constant\b')
 
 
-@dataclass(frozen=True)
-class Local:
-    """Where a pointer argument points in an alloca."""
+class Storage(Enum):
+    STACK = auto()
+    VARIABLE = auto()  # a global one
+    OTHER = auto()
 
-    size: int  # from there on
+
+@dataclass(frozen=True)
+class Referent:
+    """What a pointer argument points to."""
+
+    storage: Storage
+    size: int  # from there on, as far as it is known
     written: int  # a bit for each of those bytes that the function stores to
 
 
@@ -32,7 +40,7 @@ class Local:
 class Site:
     instruction: Instruction
     call: CallSite
-    locals: dict[int, Local]  # by argument
+    referents: dict[int, Referent]  # by argument
     is_last: bool  # `unreachable` follows
 
 
@@ -95,23 +103,27 @@ class Survey:
 
     def _sites(self, function: Function) -> list[Site]:
         """The calls that a stand-in may answer."""
-        blocks = self.body(function).blocks
-        written = self._written(function) if " = alloca " in self.text(function) else {}
-        sites = []
-        for block in blocks:
-            for index, instruction in enumerate(block.instructions):
-                if instruction.call and leaves_module(instruction.call.callee):
-                    bases = {n: self._in_alloca(each) for n, each in enumerate(instruction.operands)}
-                    locals_ = {
-                        n: Local(self._alloca_size(base[0]) - base[1], written[base[0]] >> base[1])
-                        for n, base in bases.items()
-                        if base
-                    }
-                    sites.append(Site(instruction, instruction.call, locals_, _is_dead_end(block, index + 1)))
+        written, sites = cache(lambda: self._written(function)), []
+        for block in self.body(function).blocks:
+            for index, each in enumerate(block.instructions):
+                if each.call and leaves_module(each.call.callee):
+                    pointers = {n: value for n, value in enumerate(each.operands) if value.type is ty.PTR}
+                    referents = {n: self._referent(value, written()) for n, value in pointers.items()}
+                    sites.append(Site(each, each.call, referents, _is_dead_end(block, index + 1)))
         return sites
 
-    def _written(self, function: Function) -> dict[Instruction, int]:
-        written: dict[Instruction, int] = defaultdict(int)
+    def _referent(self, pointer: Value, written: dict[Value, int]) -> Referent:
+        base, offset = self._base(pointer)
+        storage, size = Storage.OTHER, offset + SEEN_BYTES
+        if isinstance(base, Instruction) and base.opcode == "alloca":
+            count = getattr(base.operands[0], "value", 0) if base.operands else 1
+            storage, size = Storage.STACK, count * self.layout.alloc_size(base.element_type)
+        elif isinstance(base, GlobalVariable):
+            storage, size = Storage.VARIABLE, self.layout.alloc_size(base.value_type)
+        return Referent(storage, max(min(size - offset, SEEN_BYTES), 0), written.get(base, 0) >> offset)
+
+    def _written(self, function: Function) -> dict[Value, int]:
+        written: dict[Value, int] = defaultdict(int)
         for each in instructions(self.body(function)):
             if each.opcode == "store":
                 address, size = each.operands[1], self.layout.store_size(each.operands[0].type)
@@ -119,26 +131,21 @@ class Survey:
                 address, size = each.operands[0], getattr(each.operands[2], "value", 0)
             else:
                 continue
-            if base := self._in_alloca(address):
-                written[base[0]] |= (1 << min(size, 4 * SEEN_BYTES)) - 1 << base[1]
+            base, offset = self._base(address)
+            written[base] |= (1 << min(size, SEEN_BYTES)) - 1 << offset
         return written
 
-    def _in_alloca(self, value: Value) -> tuple[Instruction, int] | None:
+    def _base(self, pointer: Value) -> tuple[Value, int]:
+        """And the constant distance from it, which is small and not negative."""
         offset = 0
         for _ in range(8):
-            if not isinstance(value, Instruction) or value.opcode not in ("getelementptr", "bitcast"):
+            if not isinstance(pointer, Instruction) or pointer.opcode not in ("getelementptr", "bitcast"):
                 break
-            step, others = self.step(value) if value.opcode == "getelementptr" else (0, [])
-            if others:
-                return None
-            value, offset = value.operands[0], offset + step
-        if isinstance(value, Instruction) and value.opcode == "alloca":
-            return (value, offset) if 0 <= offset < min(self._alloca_size(value), 1 << 16) else None
-        return None
-
-    def _alloca_size(self, alloca: Instruction) -> int:
-        count = getattr(alloca.operands[0], "value", 0) if alloca.operands else 1
-        return count * self.layout.alloc_size(alloca.element_type)
+            step, others = self.step(pointer) if pointer.opcode == "getelementptr" else (0, [])
+            if others or not 0 <= offset + step < 1 << 16:
+                break
+            pointer, offset = pointer.operands[0], offset + step
+        return pointer, offset
 
 
 def instructions(body: Body) -> Iterator[Instruction]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_workers.checks.execute import runtime
-from iselwatch_workers.checks.execute.callees import Conduct
+from iselwatch_workers.checks.execute.callees import Conduct, Pointee
 from iselwatch_workers.checks.execute.cells import Format, Parcel
 from iselwatch_workers.checks.execute.inputs import Segment
 from iselwatch_workers.checks.execute.plans import Record
 from iselwatch_workers.checks.execute.reference import Concrete
 from iselwatch_workers.checks.execute.runtime import Status
+from iselwatch_workers.checks.execute.survey import Storage
 from iselwatch_workers.checks.execute.trials import Trial
 
 ENDINGS = {
@@ -78,8 +79,8 @@ class Wording:
         ]
         values = [self.value(each, area) for each in shown]
         for each in conduct.pointees:
-            if size := min(len(each.seen.rstrip(b"\0")), _SHOWN_BYTES):
-                values[each.parameter] = f"&[{area[each.seen_at :][:size].hex(' ')}]"
+            seen = [f"{byte:02x}" for byte in area[each.seen_at :][: len(each.seen)]]
+            values[each.parameter] = pointing(values[each.parameter], each, seen)
         return f"{callee_of(conduct)}({', '.join(values)})"
 
     def conduct(self, record: Record, other: Record) -> list[str]:
@@ -131,6 +132,15 @@ def calls_of(record: Record, trial: Trial, *, pure: bool) -> list[tuple[Conduct 
         for conduct, area in calls
         if pure == bool(conduct and conduct.is_pure)
     ]
+
+
+def pointing(pointer: str, pointee: Pointee, seen: Sequence[str]) -> str:
+    """With the bytes that the stand-in looked at. Where the stack lies is no part of it."""
+    shown = " ".join(
+        byte if is_seen else ".." for byte, is_seen in zip(seen, pointee.seen.rstrip(b"\0"), strict=False)
+    )
+    name = "a pointer" if pointee.storage in (Storage.STACK, None) else pointer
+    return f"{name} -> {shown}" if shown else name
 
 
 def callee_of(conduct: Conduct) -> str:
