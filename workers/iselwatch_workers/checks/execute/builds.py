@@ -81,7 +81,7 @@ class Builds:
 
     def process(self, side: Side, author: Author, mode: Mode) -> Process:
         executable = _remembered(self._executables, (side, author), lambda: self._link(side, author))
-        flags = " ".join([*self._flags(side), self._features])
+        flags = " ".join([*self._flags(side), self._features, self._architecture(side)])
         emulation = [] if mode.is_native else self.tools.emulation(executable, flags, mode.bits)
         return Process(self.tools, executable, emulation, len(self.trials.stand_ins))
 
@@ -93,14 +93,12 @@ class Builds:
     def lengths(self, name: str) -> list[int]:
         """Two, unless the function or the flags allow only one; [0] without scalable vectors."""
         machine, function = self.tools.machine, self.survey.functions[name]
-        said = " ".join([*(flag for side in self.sides for flag in self._flags(side)), self._features])
+        flags = [flag for side in self.sides for flag in (*self._flags(side), self._architecture(side))]
+        said = " ".join([*flags, self._features])
         if not machine.scalable or not re.search(machine.scalable, said + self.survey.text(function)):
             return [0]
         least, most = _vscale_range(function)
-        implied = {
-            int(n) for part in self.functions.values() for n in re.findall(rb"_zvl(\d+)b", part.elf.content)
-        }
-        minima = [*map(int, re.findall(r"(?:zvl|vector-bits-min[= ])(\d+)", said)), *implied]
+        minima = [*map(int, re.findall(r"(?:zvl|vector-bits-min[= ])(\d+)", said))]
         maxima = [*map(int, re.findall(r"vector-bits-max[= ](\d+)", said)), most * machine.vscale_bits]
         shortest = max(_SHORTEST_VECTOR, least * machine.vscale_bits, *minima)
         longest = min(filter(None, [max(_LONGEST_VECTOR, shortest), *maxima]))
@@ -126,6 +124,11 @@ class Builds:
         }
         return " ".join(sorted(f"{key}={value}" for key, value in said if value))
 
+    def _architecture(self, side: Side) -> str:
+        """A RISC-V object names the extensions that its CPU implies."""
+        found = re.search(rb"\x05(rv\d\d[ie]\dp\w+)", self.functions[side].elf.content)
+        return found[1].decode() if found else ""
+
     def _flags(self, side: Side) -> list[str]:
         return [*self.drivers[side].engine.words, *self._target(side).flags]
 
@@ -135,9 +138,16 @@ class Builds:
         said = " ".join([*driver.engine.words, *driver.target.options])
         options = tuple(f"-float-abi={abi}" for abi in re.findall(r"-float-abi[= ](\w+)", said)[-1:])
         abi = driver.target.abi or str(self.survey.module.flags.get("target-abi", ""))
-        features = driver.target.features
-        if abi and not features and back_end_of(driver.target.triple).name in ("RISCV", "LoongArch"):
-            features = {"d": "+d", "f": "+f"}.get(abi[-1], "")  # only the functions' attributes name them
+        features, back_end = driver.target.features, back_end_of(driver.target.triple).name
+        if back_end == "RISCV" and not abi:  # releases differ in their default
+            suffix = {2: "f", 4: "d", 8: "e"}.get(self.functions[side].elf.flags & 14, "")
+            abi = f"{'lp64' if self.tools.machine.word == 8 else 'ilp32'}{suffix}"
+        if (
+            back_end in ("RISCV", "LoongArch")
+            and abi[-1:] in ("f", "d")
+            and f"+{abi[-1]}" not in features.split(",")
+        ):
+            features = ",".join(filter(None, (features, f"+{abi[-1]}")))  # it may be in attributes alone
         return replace(driver.target, abi=abi, features=features, options=options)
 
     def _link(self, side: Side, author: Author) -> Executable:
@@ -155,7 +165,7 @@ class Builds:
             return self.tools.compile(ir, [*self._target("head").flags, "-O0"], "the driver")
         driver, target = self.drivers[author], self._target(author)
         flags = ["-opaque-pointers"] * (driver.engine.llvm_major == 14 and not driver.engine.pointer_mode)
-        if target.abi != driver.target.abi:
+        if target.abi != driver.target.abi and driver.engine.adapter.finishes_itself:
             flags += [f"-target-abi={target.abi}", *[f"-mattr={target.features}"] * bool(target.features)]
         return compile_with(driver, ir.encode(), "the driver", ir.count("\ndefine "), flags)
 

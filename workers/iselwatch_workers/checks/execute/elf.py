@@ -21,8 +21,8 @@ class Elf:
         self.symbols: dict[str, Symbol] = {}  # a local one hides a global of its name
         self.undefined: set[str] = set()
         self._order, self._is_wide = "<>"[content[5] == 2], content[4] == 2
-        segments, sections, segment_size, segment_count, section_size, section_count = self._read(
-            "32xQQ6xHHHH", "28xII6xHHHH", 0
+        segments, sections, self.flags, segment_size, segment_count, section_size, section_count = self._read(
+            "32xQQI2xHHHH", "28xIII2xHHHH", 0
         )
         found = (
             self._read("I12xQ16xQQ", "I4xI8xI4xI", segments + index * segment_size)

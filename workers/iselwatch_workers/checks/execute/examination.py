@@ -44,8 +44,10 @@ class Finding:
     is_machines_fault: bool = False
 
 
-def examine(sources: Mapping[Side, Source], names: Sequence[str]) -> dict[str, Finding]:
-    """Without a base, head is set against the reference alone."""
+def examine(
+    sources: Mapping[Side, Source], names: Sequence[str], *, is_brief: bool = False
+) -> dict[str, Finding]:
+    """Without a base, head is set against the reference alone; with `is_brief`, on few inputs."""
     driver = sources["head"].driver
     machine = machine_for(driver.target)
     if machine is None:
@@ -53,14 +55,14 @@ def examine(sources: Mapping[Side, Source], names: Sequence[str]) -> dict[str, F
     try:
         if not driver.sandboxes.is_confined:
             raise UnavailableToolError(UNCONFINED)
-        return _Examination(sources, Tools(machine, driver.sandboxes)).of(names)
+        return _Examination(sources, Tools(machine, driver.sandboxes), is_brief).of(names)
     except UnavailableToolError as error:
         return {name: Finding(_not_executed(str(error)).execution, is_machines_fault=True) for name in names}
 
 
 class _Examination:
-    def __init__(self, sources: Mapping[Side, Source], tools: Tools) -> None:
-        self._sources, self._tools = sources, tools
+    def __init__(self, sources: Mapping[Side, Source], tools: Tools, is_brief: bool) -> None:
+        self._sources, self._tools, self._is_brief = sources, tools, is_brief
         self._driver = sources["head"].driver
 
     def of(self, names: Sequence[str]) -> dict[str, Finding]:
@@ -78,7 +80,7 @@ class _Examination:
         """What cannot be run together is halved, until the function that is to blame is alone."""
         try:
             builds = Builds(self._sources, names, self._tools, left_out or ())
-            judgements = list(Judge(builds).judge(list(builds.trials.prototypes)))
+            judgements = list(Judge(builds, is_brief=self._is_brief).judge(list(builds.trials.prototypes)))
         except RefusedError as error:
             yield from dict.fromkeys(names, error.failure.message).items()
         except (BuildError, EngineError, *_OUR_FAULTS) as error:
@@ -150,7 +152,7 @@ class _Examination:
         ir, names = relay_ir(
             odd, is_typed=self._driver.engine.llvm_major < 15 and not self._driver.engine.pointer_mode
         )
-        control = _Examination({"head": Source(ir.encode(), self._driver)}, self._tools)._judged(names)
+        control = _Examination({"head": Source(ir.encode(), self._driver)}, self._tools, True)._judged(names)
         return all(
             isinstance(each, tuple) and each[1].outcome[0] == ExecutionOutcome.AGREES for _, each in control
         )

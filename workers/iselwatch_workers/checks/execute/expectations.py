@@ -247,7 +247,17 @@ class Expectation:
         return f"{callee_of(expected.conduct)}({', '.join(values)})"
 
     def _said(self, allowed: Allowed) -> str:
-        return str(allowed) if allowed.number is None else spoken(allowed.type, allowed.number)
+        type_, data = allowed.type, allowed.data
+        if (
+            isinstance(type_, ty.VectorType)
+            and isinstance(type_.element, ty.FloatType)
+            and not any(allowed.open)
+        ):
+            size, order = type_.element.bits // 8, self._form.machine.order
+            return spoken(
+                type_, [int.from_bytes(data[at : at + size], order) for at in range(0, len(data), size)]
+            )
+        return str(allowed) if allowed.number is None else spoken(type_, allowed.number)
 
     def _matches(self, expected: _Expected, conduct: Conduct | None, area: bytes) -> bool:
         if conduct is not expected.conduct:

@@ -22,7 +22,11 @@ from iselwatch_workers.checks.execute.trials import Trial
 from iselwatch_workers.checks.execute.wording import ENDINGS, Wording
 
 _STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 2_000, 100
-_BUDGET, _BUDGET_WITHOUT_BASE = 12_000, 120_000  # in steps, for one function at one vector length
+_BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = (
+    12_000,
+    80_000,
+    4_000,
+)  # in steps, for one function at one vector length
 _SAMPLES, _SUSPECTS, _BATCH = 8, 4, 40
 
 
@@ -77,7 +81,10 @@ class Judgement:
 
 
 class Judge:
-    def __init__(self, builds: Builds) -> None:
+    def __init__(self, builds: Builds, *, is_brief: bool) -> None:
+        self._budget = (
+            _BUDGET if "base" in builds.sides else _BRIEF_BUDGET if is_brief else _BUDGET_WITHOUT_BASE
+        )
         self._builds, self._machine = builds, builds.tools.machine
         self._names, self._setting = cache(Names), cache(self._setting_for)
         sides, authors = builds.sides, builds.authors
@@ -152,7 +159,7 @@ class Judge:
                 (n for n, each in enumerate(head) if each.status != Status.SKIPPED),
                 key=lambda n: n * 0.618 % 1,
             )
-        budget, suspects, unknown = _BUDGET if "base" in records else _BUDGET_WITHOUT_BASE, 0, None
+        budget, suspects, unknown = self._budget, 0, None
         for row in rows:
             if budget < 0 or suspects == _SUSPECTS or "head" in found.wrong or found.abi_change:
                 break

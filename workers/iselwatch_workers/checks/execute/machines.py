@@ -61,6 +61,7 @@ class Machine:
     long_double_is_quad: bool = True
     sign_extends_unsigned: bool = False
     linker: tuple[str, str] = ("ld.lld", "lld-19")  # and its package
+    linker_flags: tuple[str, ...] = ()
     host: str = ""  # what a machine that needs no emulator calls itself
 
 
@@ -106,6 +107,7 @@ _AARCH64 = Machine(
     vector_length="sve-default-vector-length={bytes}",
     variadic_float_registers=8,
 )
+_V8_1_M = r"v8\.1.?m|\+mve|\+lob|cortex-m(5[25]|85)"
 _ARM = Machine(
     r"(arm|thumb)(?!64|eb)(v[\w.]+)?(?<!eb)-.*eabi",
     "qemu-arm",
@@ -123,12 +125,15 @@ _ARM = Machine(
     ),
     set_thread="svc 0",
     thread_offset=-8,
-    cpus=((r"\+mve|cortex-m[58]5", "cortex-m55"), ("", "max")),
+    # `max` would take some of v8.1-M's instructions for others.
+    cpus=((_V8_1_M, "cortex-m55"), (f"^(?!.*({_V8_1_M}))", "max")),
+    runtime_features="+v5t",
     word=4,
     has_half=False,
     long_double_is_quad=False,
 )
 _RISCV_FEATURES = "v=true,vext_spec=v1.0,Zfh=true,zbkb=true,zbkc=true,zbkx=true,zk=true,zks=true"
+_RISCV_USUAL = r"^(?!.*[+_]z(cm[pt]|ce|clsd|[fdh]inx))"  # these give the encodings of others a new meaning
 _RISCV64 = Machine(
     "riscv64-|riscv64$",
     "qemu-riscv64",
@@ -144,8 +149,8 @@ _RISCV64 = Machine(
     ),
     set_thread="mv tp, a0",
     thread_offset=0,
-    cpus=(("", "max"), ("", f"rv64,{_RISCV_FEATURES}"), ("", "rv64")),
-    scalable=r"\+v\b|\+zv|\+rva23|vscale",
+    cpus=tuple((_RISCV_USUAL, cpu) for cpu in ("max", f"rv64,{_RISCV_FEATURES}", "rv64")),
+    scalable=r"\+v\b|[+_]zv|\+rva23|vscale",
     vector_length="vlen={bits}",
     vscale_bits=64,
     sign_extends_unsigned=True,
@@ -210,6 +215,13 @@ MACHINES = (
     _AARCH64,
     replace(_AARCH64, triples="aarch64_be(?!.*ilp32)", emulator="qemu-aarch64_be", order="big"),
     _ARM,
+    replace(
+        _ARM,
+        triples=r"(arm|thumb)(eb)?v[678][\w.]*-.*eabi",
+        emulator="qemu-armeb",
+        order="big",
+        linker_flags=("--be8",),
+    ),
     _RISCV64,
     replace(
         _RISCV64,
@@ -221,7 +233,7 @@ MACHINES = (
             Registers(_numbered("s", 0, 11), "lw {r}, {at}(t0)", "sw {r}, {at}(t0)"),
             _RISCV64.preserved[1],
         ),
-        cpus=(("", "max"), ("", f"rv32,{_RISCV_FEATURES}"), ("", "rv32")),
+        cpus=tuple((_RISCV_USUAL, cpu) for cpu in ("max", f"rv32,{_RISCV_FEATURES}", "rv32")),
         word=4,
     ),
     _PPC64LE,

@@ -21,12 +21,14 @@ def reduce(context: JobContext, job: TriageJob) -> None:
 
 
 def find_wrong_code(module: str, symbol: str, head: Driver, base: Driver | None) -> Start | None:
-    started = time.monotonic()
-    finding = _examined(module, symbol, head, base)
-    if (first := finding.failures.get("head")) is None:
-        return None
-    goal = _SameWrongCode(symbol, head, base, first)
-    return Start(goal, module, goal.evidence(finding), time.monotonic() - started)
+    """A fault that few inputs show makes for a faster search."""
+    for is_brief in (False,) if base else (True, False):
+        started = time.monotonic()
+        finding = _examined(module, symbol, head, base, is_brief)
+        if first := finding.failures.get("head"):
+            goal = _SameWrongCode(symbol, head, base, first, is_brief)
+            return Start(goal, module, goal.evidence(finding), time.monotonic() - started)
+    return None
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,12 @@ class _SameWrongCode:
     head: Driver
     base: Driver | None
     first: Failure
+    is_brief: bool
     is_hang: bool = False
 
     def check(self, module: str, seconds: float) -> Evidence | None:
         head = replace(self.head, limits=replace(self.head.limits, timeout=seconds))
-        finding = _examined(module, self.symbol, head, self.base)
+        finding = _examined(module, self.symbol, head, self.base, self.is_brief)
         failure = finding.failures.get("head")
         is_same = failure and failure.signature.outcome == self.first.signature.outcome
         return self.evidence(finding) if is_same else None
@@ -57,7 +60,7 @@ class _SameWrongCode:
         }
 
 
-def _examined(module: str, symbol: str, head: Driver, base: Driver | None) -> Finding:
+def _examined(module: str, symbol: str, head: Driver, base: Driver | None, is_brief: bool) -> Finding:
     drivers: dict[Side, Driver] = {"base": base, "head": head} if base else {"head": head}
     sources = {side: Source(module.encode("latin-1"), driver) for side, driver in drivers.items()}
-    return examine(sources, [symbol])[symbol]
+    return examine(sources, [symbol], is_brief=is_brief)[symbol]

@@ -18,7 +18,7 @@ from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, r
 from iselwatch_workers.engines.driver import run_on_module
 from iselwatch_workers.sandbox.process import Command, Exit, Sandboxes
 
-LINKER_FLAGS = (
+_LINKER_FLAGS = (
     "-static",
     "-O0",
     "--discard-none",
@@ -87,6 +87,7 @@ class Tools:
             programs, packages = (" and ".join(names) for names in zip(*absent, strict=True))
             raise UnavailableToolError(f"no {programs} on this machine; install {packages}")
         self.llc, self.linker = str(llc), str(linker)
+        self.linker_flags = [*_LINKER_FLAGS, *machine.linker_flags]
 
     def compile(self, ir: str, flags: Sequence[str], what: str) -> Part:
         """With an llc that is not under test."""
@@ -117,7 +118,13 @@ class Tools:
         missing = sorted(name for name in wanted if not _LINKER_SYMBOLS.fullmatch(name) and '"' not in name)
         script, folder = linker_script(missing), self._sandboxes.folder
         files = {f"{stem}.o": part.elf.content for stem, part in parts.items()}
-        argv = [self.linker, *LINKER_FLAGS, "-T", f"{folder}/script", *(f"{folder}/{name}" for name in files)]
+        argv = [
+            self.linker,
+            *self.linker_flags,
+            "-T",
+            f"{folder}/script",
+            *(f"{folder}/{name}" for name in files),
+        ]
         ended = self._sandboxes.run(
             Command([*argv, "-o", f"{folder}/program", *["--threads=1"] * ("lld" in self.linker)]),
             _SECONDS,
@@ -133,13 +140,13 @@ class Tools:
         if not self.emulator:
             return []
         length = self.machine.vector_length.format(bits=bits, bytes=bits // 8) if bits else ""
-        for pattern, model in self.machine.cpus:
+        if not (models := [model for pattern, model in self.machine.cpus if re.search(pattern, flags)]):
+            raise BuildError("the emulator has no CPU with its features")
+        for model in models:
             cpu = ",".join(filter(None, (model, length)))
-            if not re.search(pattern, flags):
-                continue
             if (self.emulator, cpu) not in _cpus:
                 ended = self.run([self.emulator, "-cpu", cpu], executable, b"", 10)
-                if ended.status and not re.search(rb"(?i)cpu|property", ended.stderr):
+                if ended.status and not re.search(rb"(?i)cpu|property|assertion", ended.stderr):
                     raise BuildError(f"{self.machine.emulator} cannot start it{_complaint(ended)}")
                 _cpus[self.emulator, cpu] = not ended.status
             if _cpus[self.emulator, cpu]:

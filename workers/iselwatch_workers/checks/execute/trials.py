@@ -22,7 +22,8 @@ from iselwatch_workers.checks.execute.runtime import answer_index
 from iselwatch_workers.checks.execute.shapes import Shapes
 from iselwatch_workers.checks.execute.survey import Site, Survey
 
-_USUAL, _MORE, _MANY = 120, 400, 3000  # inputs
+_INPUTS = ((120, 400), (1500, 4000))
+"""By whether a function is small, without loops and calls; and then by whether it is delicate."""
 _SMALL_LINES = 40
 # Operations whose faults may show on one input in hundreds.
 _DELICATE = re.compile(
@@ -89,6 +90,6 @@ class Trials:
         shapes = Shapes(survey, function, prototype.parameters, conducts)
         variables = [each for each in reach if isinstance(each, GlobalVariable) and survey.is_writable(each)]
         is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop and not conducts
-        most = (_MANY if is_cheap else _MORE) if _DELICATE.search(survey.text(function)) else _USUAL
+        most = _INPUTS[is_cheap][bool(_DELICATE.search(survey.text(function)))]
         inputs = Inputs(name, prototype, conducts, variables, shapes, self.form, most)
         return Trial(function, reach, prototype, self._thunks[name], conducts, inputs)

@@ -12,7 +12,6 @@ from iselwatch_workers.checks.execute import runtime
 from iselwatch_workers.checks.execute.expectations import Ruling
 from iselwatch_workers.checks.execute.judging import Evidence, Observation
 from iselwatch_workers.checks.execute.plans import Task
-from iselwatch_workers.checks.execute.tools import LINKER_FLAGS
 from iselwatch_workers.checks.execute.trials import Trial
 from iselwatch_workers.checks.execute.wording import ENDINGS, callee_of
 
@@ -65,7 +64,7 @@ def _steps(side: Side, seen: Observation, task: Task, written: dict[bytes, str])
         yield f"{' | '.join(pipeline)} >{folder}/{stem}.o"
     yield _document(f"cat >{folder}/script", process.executable.script)
     objects = " ".join(f"{folder}/{stem}.o" for stem in parts)
-    linker = shlex.join([os.path.basename(process.tools.linker), *LINKER_FLAGS])
+    linker = shlex.join([os.path.basename(process.tools.linker), *process.tools.linker_flags])
     yield f"{linker} -T {folder}/script {objects} -o {folder}/program"
     plan = base64.b64encode(gzip.compress(process.plan(task, is_careful=True), mtime=0)).decode()
     yield _document("base64 -d", "\n".join(textwrap.wrap(plan, 100)), f" | gzip -d >{folder}/plan")

@@ -354,7 +354,7 @@ def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:
             result = code.pair(result, code.constant(code.word, 0x5555))
         # Arm's own helpers keep to the base convention, also where floats have registers.
         convention = "arm_aapcscc" * (
-            name.startswith(("__aeabi", "__gnu")) and machine.emulator == "qemu-arm"
+            name.startswith(("__aeabi", "__gnu")) and machine.emulator.startswith("qemu-arm")
         )
         is_narrow = result is not None and result.type in ("i8", "i16", "i32")
         is_unsigned = code.is_unsigned or (result is not None and result.type != "i32")
