@@ -12,7 +12,7 @@ from iselwatch_workers.checks.execute.builds import Builds
 from iselwatch_workers.checks.execute.library.routines import APPROXIMATE
 from iselwatch_workers.checks.execute.plans import Record
 from iselwatch_workers.checks.execute.runtime import STACK_SIZE, Status
-from iselwatch_workers.checks.execute.survey import instructions
+from iselwatch_workers.checks.execute.survey import callee_name, instructions
 from iselwatch_workers.checks.execute.tools import Executable
 from iselwatch_workers.checks.execute.trials import Trial
 
@@ -27,6 +27,11 @@ def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, rec
     ours, theirs = survey.layout, builds.layout(side)
     if any(_placing(each, ours) != _placing(each, theirs) for each in _stored_types(trial, steps)):
         return f"{side} has another data layout than the reference"
+    lists = [
+        step.operands[0] for step in steps if callee_name(step).startswith(("llvm.va_start", "llvm.va_copy"))
+    ]
+    if any(survey.referent(each, {}).size < builds.tools.machine.va_list_size for each in lists):
+        return "its va_list is too small for the target"
     is_mathematical = any(_MATHEMATICS.search(survey.text(each)) for each in functions)
     if is_mathematical and any(map(APPROXIMATE.fullmatch, executable.elf.symbols)):
         return "it depends on a routine that is only approximate"

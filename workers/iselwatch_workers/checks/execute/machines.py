@@ -57,6 +57,7 @@ class Machine:
     order: Literal["little", "big"] = "little"
     runtime_features: str = ""
     variadic_float_registers: int = 0  # else variadic doubles travel as integers
+    va_list_size: int = 0  # if it is more than a pointer
     has_half: bool = True  # library routines take a half as a float, not as an integer
     long_double_is_quad: bool = True
     sign_extends_unsigned: bool = False
@@ -84,6 +85,7 @@ _X86_64 = Machine(
     set_thread="mov %rdi, %rsi; mov $0x1002, %edi; syscall",
     thread_offset=None,
     variadic_float_registers=8,
+    va_list_size=24,
     long_double_is_quad=False,
     host="x86_64",
 )
@@ -106,6 +108,7 @@ _AARCH64 = Machine(
     scalable=r"\+sve|\+v9|cpu\W+(?!generic)\w|vscale",
     vector_length="sve-default-vector-length={bytes}",
     variadic_float_registers=8,
+    va_list_size=32,
 )
 _V8_1_M = r"v8\.1.?m|\+mve|\+lob|cortex-m(5[25]|85)"
 _ARM = Machine(
@@ -261,6 +264,7 @@ MACHINES = (
         thread_offset=None,
         order="big",
         variadic_float_registers=4,
+        va_list_size=32,
     ),
     _MIPS64EL,
     Machine(

@@ -138,8 +138,10 @@ def plan_for(
         ]
     images = images_of(task, executable, machine)
     function, thunk = address_of(trial.function, executable), address_of(trial.thunk, executable)
+    if not (function and thunk):
+        raise BuildError("its name does not survive linking")
     header = [
-        *(len(images), images.shape[1], function or 0, thunk or 0),
+        *(len(images), images.shape[1], function, thunk),
         *((_PATIENT_US, 0) if is_careful else (_HASTY_US, runtime.STACK_SIZE)),
         _thread_pointer(executable, machine),
         *(add(_words([*segments, 0, 0, 0, 0], machine)), add(_words(table, machine)), add(images.tobytes())),

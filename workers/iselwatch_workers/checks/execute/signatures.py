@@ -7,7 +7,7 @@ from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.module import Body
 from iselwatch_engine.ir.values import Instruction
 from iselwatch_workers.checks.execute.callees import Prototype
-from iselwatch_workers.checks.execute.cells import element_of, spelt
+from iselwatch_workers.checks.execute.cells import element_of
 from iselwatch_workers.checks.execute.survey import callee_name
 from iselwatch_workers.checks.execute.trials import Trial
 from iselwatch_workers.ir.names import without_overloads
@@ -61,7 +61,13 @@ def _operation(instruction: Instruction) -> str:
 
 def _kind(type_: ty.Type) -> str:
     """The number of lanes seldom makes another fault."""
-    return f"<N x {element_of(type_)}>" if isinstance(type_, ty.VectorType) else spelt(type_)[:40]
+    return (
+        f"<N x {element_of(type_)}>"
+        if isinstance(type_, ty.VectorType)
+        else "an aggregate"
+        if isinstance(type_, ty.StructType | ty.ArrayType)
+        else str(type_)
+    )
 
 
 def _oddities(prototype: Prototype) -> list[str]:

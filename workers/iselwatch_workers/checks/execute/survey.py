@@ -88,6 +88,16 @@ class Survey:
                 offset += constant * self.layout.alloc_size(type_)
         return offset, others
 
+    def referent(self, pointer: Value, written: dict[Value, int]) -> Referent:
+        base, offset = self._base(pointer)
+        storage, size = Storage.OTHER, offset + SEEN_BYTES
+        if isinstance(base, Instruction) and base.opcode == "alloca":
+            count = getattr(base.operands[0], "value", 0) if base.operands else 1
+            storage, size = Storage.STACK, count * self.layout.alloc_size(base.element_type)
+        elif isinstance(base, GlobalVariable):
+            storage, size = Storage.VARIABLE, self.layout.alloc_size(base.value_type)
+        return Referent(storage, max(min(size - offset, SEEN_BYTES), 0), written.get(base, 0) >> offset)
+
     def _body(self, function: Function) -> Body:
         assert function.parse_body
         return function.parse_body()
@@ -108,19 +118,9 @@ class Survey:
             for index, each in enumerate(block.instructions):
                 if each.call and leaves_module(each.call.callee):
                     pointers = {n: value for n, value in enumerate(each.operands) if value.type is ty.PTR}
-                    referents = {n: self._referent(value, written()) for n, value in pointers.items()}
+                    referents = {n: self.referent(value, written()) for n, value in pointers.items()}
                     sites.append(Site(each, each.call, referents, _is_dead_end(block, index + 1)))
         return sites
-
-    def _referent(self, pointer: Value, written: dict[Value, int]) -> Referent:
-        base, offset = self._base(pointer)
-        storage, size = Storage.OTHER, offset + SEEN_BYTES
-        if isinstance(base, Instruction) and base.opcode == "alloca":
-            count = getattr(base.operands[0], "value", 0) if base.operands else 1
-            storage, size = Storage.STACK, count * self.layout.alloc_size(base.element_type)
-        elif isinstance(base, GlobalVariable):
-            storage, size = Storage.VARIABLE, self.layout.alloc_size(base.value_type)
-        return Referent(storage, max(min(size - offset, SEEN_BYTES), 0), written.get(base, 0) >> offset)
 
     def _written(self, function: Function) -> dict[Value, int]:
         written: dict[Value, int] = defaultdict(int)

@@ -59,7 +59,7 @@ class Trials:
         self.refused: dict[str, str] = {}  # why, by name
         for name in names:
             try:
-                if name not in survey.functions:
+                if name not in survey.functions or "@" in name:  # to a linker, that starts a version
                     raise NotRunnableError("its name cannot be linked")
                 self.prototypes[name] = prototype_of(survey.functions[name], survey, form)
             except NotRunnableError as error:
