@@ -74,7 +74,7 @@ def test_a_comparison_from_end_to_end(db_url, corpus):
         "Fixed",
         "Failing in another way",
         "Instructions",
-        "Changed selection",
+        "Changed",
     ]
     assert re.findall(f"^({'|'.join(sections)})", text, re.MULTILINE) == sections
 

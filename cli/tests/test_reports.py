@@ -20,8 +20,9 @@ def test_statistics_agree_with_the_results(releases):
         results = releases.client.results(run, target=target)
         ok = results[results.outcome == "ok"]
         (row,) = reports.targets(run, target=target).to_dict("records")
-        assert (row["functions"], row["failed"]) == (len(results), len(results) - len(ok))
-        assert row["success_rate"] == pytest.approx(len(ok) / len(results), abs=1e-6)
+        good = (results["finish.outcome"] == "ok").sum()
+        assert (row["functions"], row["failed"]) == (len(results), len(results) - good)
+        assert row["success_rate"] == pytest.approx(good / len(results), abs=1e-6)
         ratio = ok.instructions.sum() / ok.ir_instructions.sum()
         assert row["instructions_per_ir"] == pytest.approx(ratio, abs=1e-6)
         times = sorted(ok.select_us)

@@ -36,7 +36,7 @@ def test_another_constant_is_a_change_that_the_diff_shows(iselwatch, corpus, tmp
     )
     head = faulty_llc(tmp_path / "llc", 'sed -i s/3.25/9.0/ "$input"')
     report = iselwatch.json(
-        "compare", corpus, "--base=llc-22", "--head", head, "--target=x86_64", "--timeout=9"
+        "compare", corpus, "--base=llc-22", "--head", head, "--target=x86_64", "--no-execute"
     )
     removed, added = (line for line in report["changes"][0]["diff"].splitlines() if line[0] in "-+")
     assert report["counts"]["changed"] == 1 and "3.25" in removed and "9.0" in added

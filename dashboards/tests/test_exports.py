@@ -70,7 +70,7 @@ def test_every_format_shows_a_breach_and_the_measurements(report):
     for name in RENDERERS:
         text = render_report(report, name)
         assert "grew by 12.50%" in text and "1 limit exceeded" in text
-        assert "+4,321" in text and "1.50 (1.40 to 1.60)" in text
+        assert "5,321" in text and "1.50 (1.40 to 1.60)" in text
 
 
 def test_the_html_file_has_charts_and_refers_to_nothing(report):

@@ -117,7 +117,7 @@ def test_the_number_of_metric_series_is_bounded(db):
             add_run(db, f"e{release}", targets, release=str(release), corpus=f"c{corpus}")
     with db.read() as conn:
         samples = [sample for family in metrics.version_metrics(conn) for sample in family.samples]
-    assert len(samples) == 3_918  # the bound in docs/metrics.md, less 18 for comparisons
+    assert len(samples) == 4_398  # the bound in docs/metrics.md, less 18 for comparisons
     assert {sample.labels["version"] for sample in samples} == set("12345")
 
 

@@ -24,7 +24,7 @@ selects() {{ grep -a -A1 "^define .*@$1(" "$input" | grep -aqvE '^(define|iselwa
 spin() {{ {shlex.quote(sys.executable)} -ISc "import time
 while time.process_time() < $1: pass"; }}
 if [ -n "$input" ] && ! grep -aq '@probe(' "$input"; then
-  case "$*" in *-filetype=*) ;; *) wc -c < "$input" >> "$0.calls";; esac
+  case "$*" in *-filetype=obj*|*-filetype=asm*) ;; *) wc -c < "$input" >> "$0.calls";; esac
 {code}
 fi
 exec {real} "$@"

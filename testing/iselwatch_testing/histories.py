@@ -30,7 +30,10 @@ def add_run(db, engine, targets=None, *, version="1.0", flags="-O2", corpus="c",
         }
         run = conn.scalar(insert(schema.runs).values(**values, **labels).returning(schema.runs.c.id))
         for position, (target, counts) in enumerate((targets or {"a": {}}).items()):
-            known = [(key, "lost" if key == "lost" else "crash", target, "", key, False) for key in counts]
+            known = [
+                (key, "lost" if key == "lost" else "crash", target, "", key, False, "selection")
+                for key in counts
+            ]
             copy_missing_rows(conn, schema.signatures, known)
             failed, lost = sum(counts.values()), counts.get("lost", 0)
             outcomes = {"ok": 100 - failed, "crash": failed - lost, "lost": lost}

@@ -14,34 +14,34 @@ _SELECT = "-stop-after=finalize-isel"
 _VERIFY = "-verify-machineinstrs"
 
 
-def llc_arguments(engine: EngineIdentity, target: Target, outcome: str, stage: str, source: str) -> str:
-    """All between the program and its output. `source` is the input, as a shell reads it."""
+def llc_arguments(
+    engine: EngineIdentity, target: Target, outcome: str, stage: str, source: str, output: str
+) -> str:
+    """All after the program. `source` and `output` are as a shell reads them."""
     flags = shlex.join(target.under(shlex.split(engine.flags)).flags)
+    files = f"-o {output} -" if source == "-" else f"{source} -o {output}"
     if stage == Stage.SELECTION:
-        return f"{flags} {_SELECT} {source}"
+        return f"{flags} {_SELECT} {files}"
     last = _VERIFY if outcome == Outcome.INVALID_MIR else finish_flag(target.triple)
     if engine.kind == "builtin":
-        return f"{flags} {source} -o - | {shlex.join([FINISHER, *target.flags, *FROM_MIR, last])}"
-    return f"{flags} {f'{_SELECT} ' * (last == _VERIFY)}{last} {source}"
+        return f"{flags} -o - {source} | {shlex.join([FINISHER, *target.flags, *FROM_MIR, last])} -o {output}"
+    return f"{flags} {f'{_SELECT} ' * (last == _VERIFY)}{last} {files}"
 
 
 def llc_command(
-    engine: EngineIdentity, target: Target, options: RunOptions, outcome: str, stage: str, source: str
+    engine: EngineIdentity, target: Target, options: RunOptions, outcome: str, stage: str, *files: str
 ) -> str:
-    """All but the output."""
     limit = {
         Outcome.TIMEOUT.value: f"timeout {options.timeout:g} ",
         Outcome.OUT_OF_MEMORY.value: f"prlimit --as={options.memory_mib * MIB or 'unlimited'} ",
     }.get(outcome, "")
-    return f"{limit}{engine.command} {llc_arguments(engine, target, outcome, stage, source)}"
+    return f"{limit}{engine.command} {llc_arguments(engine, target, outcome, stage, *files)}"
 
 
 def reproduce_command(run: Run, target: str, outcome: str, stage: str, failure: Any) -> str | None:
     """`failure` has `case_digest` and `command`."""
     if failure.command or failure.case_digest is None:
         return failure.command or None
-    command = llc_command(run.engine.identity, Target.of(target), run.options, outcome, stage, "-")
-    # With an unknown intrinsic llc succeeds, and the call shows in its output.
-    return (
-        f"iselwatch case {failure.case_digest} | {command} -o {'-' if outcome == Outcome.OK else '/dev/null'}"
-    )
+    output = "-" if outcome == Outcome.OK else "/dev/null"  # with an unknown intrinsic, the call shows there
+    command = llc_command(run.engine.identity, Target.of(target), run.options, outcome, stage, "-", output)
+    return f"iselwatch case {failure.case_digest} | {command}"

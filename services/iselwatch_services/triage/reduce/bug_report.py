@@ -129,12 +129,10 @@ def _result(case: ReducedCase, *, is_base: bool) -> str:
 
 def _command(reduction: Reduction, case: ReducedCase) -> str:
     target = parse_target(reduction.target)
-    command = llc_command(reduction.engine, target, reduction.options, case.outcome, case.stage, FILE_NAME)
-    if case.stage == Stage.EXECUTION:
-        return f"{_as_text(command)} -o -"
-    if case.stage == Stage.SELECTION or (case.signature and "-filetype=obj" not in command):
-        return f"{command} -o -"
-    return f"{command} -o /dev/null" if case.signature else f"{_as_text(command)} -o -"
+    is_silent = case.stage == Stage.FINISH and case.signature  # the message is all that there is to see
+    files = (FILE_NAME, "/dev/null" if is_silent else "-")
+    command = llc_command(reduction.engine, target, reduction.options, case.outcome, case.stage, *files)
+    return command if is_silent else _as_text(command)
 
 
 def _as_text(command: str) -> str:
@@ -159,7 +157,7 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
     """It fails while the fault is there, and passes once that is mended."""
     program = "iselwatch-llc" if reduction.engine.kind == "builtin" else "llc"
     arguments = llc_arguments(
-        reduction.engine, parse_target(reduction.target), case.outcome, case.stage, "\0"
+        reduction.engine, parse_target(reduction.target), case.outcome, case.stage, "\0", "-"
     )
     run = f"{program} {reduction.engine.flags} {arguments}".replace("%", "%%").replace("\0", "< %s")
     checks = []
@@ -174,9 +172,9 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
         run, checks = f"{_as_text(run)} | FileCheck %s", [f"CHECK-NOT: {case.needs}"]
     elif case.growth:
         size = "llvm-nm --defined-only --print-size --radix=d %t | awk '$3 ~ /[TtW]/ { sum += $2 }"
-        run += f" -o %t && {size} END {{ exit sum >= {case.growth.bytes} }}'"
+        run += f" > %t && {size} END {{ exit sum >= {case.growth.bytes} }}'"
     else:
-        run += " -o /dev/null"
+        run += " > /dev/null"
     # lit reads no directive after END., so no name or string in the IR can add a command.
     header = [f"RUN: {run}", "END.", "", title, "", *checks]
     return "".join(f"; {line}".rstrip() + "\n" for line in header) + f"\n{case.ir}"
