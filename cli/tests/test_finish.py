@@ -170,3 +170,36 @@ def test_bisect_a_late_failure(iselwatch):
         "19",
         "invalid-mir",
     )
+
+
+def test_a_module_without_functions_is_read_and_finished(iselwatch, tmp_path):
+    (tmp_path / "c").mkdir()
+    (tmp_path / "c/f.ll").write_text(plain_functions("f"))
+    (tmp_path / "c/table.ll").write_text("@table = global i32 1\n")
+    head = faulty_llc(
+        tmp_path / "llc", 'case "$*" in *filetype=obj*) grep -q @table "$input" && kill -SEGV $$;; esac'
+    )
+    compare = ("compare", tmp_path / "c", "--base=llc-22", "--target=x86_64")
+    report = iselwatch.json(*compare, "--head", head, status=1)
+    assert (report["counts"]["new_failure"], sum(report["counts"].values())) == (1, 2)
+    [line] = iselwatch.json("changes", 1)
+    assert (line["module"], line["function"], line["stage"]) == ("table.ll", None, "finish")
+    (tmp_path / "c/table.ll").write_text("@table = global <2 x i32> splat (i32 1)\n")
+    assert iselwatch.json(*compare, "--head=llc-16", status=1)["new_failures"][0]["outcome"] == "parse-error"
+
+
+def test_a_label_does_not_end_a_function_in_mach_o(iselwatch, tmp_path):
+    body = 'call void asm sideeffect "nop\\0Amiddle:\\0Anop", ""()'
+    (tmp_path / "m.ll").write_text(f"define void @f() nounwind {{\n  {body}\n  ret void\n}}\n")
+    iselwatch("run", tmp_path / "m.ll", "--engine=llc-22", "--target=arm64-apple-macos")
+    assert iselwatch.results(1)[0]["finish"]["bytes"] == 12
+
+
+def test_another_finisher_makes_another_builtin(iselwatch, tmp_path):
+    (tmp_path / "m.ll").write_text(plain_functions("f"))
+    (tmp_path / "bin").mkdir()
+    faulty_llc(tmp_path / "bin/llc-22", "")
+    run = ("run", tmp_path / "m.ll", "--engine=builtin", "--target=x86_64")
+    digest = iselwatch.json(*run)["about"]["engine"]["digest"]
+    iselwatch.env["PATH"] = f"{tmp_path}/bin:{iselwatch.env['PATH']}"
+    assert iselwatch.json(*run)["about"]["engine"]["digest"] != digest

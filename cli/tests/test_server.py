@@ -42,7 +42,7 @@ def stack(tmp_path_factory, postgres):
 
 def send(stack, method, path, token, **arguments):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.request(method, f"{stack.url}{path}", headers=headers, **arguments)
+    return httpx.request(method, f"{stack.url}{path}", headers=headers, timeout=60, **arguments)
 
 
 def new_token(stack, scope):

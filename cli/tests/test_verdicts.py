@@ -157,3 +157,16 @@ def test_a_measurement_that_failed_is_made_again(iselwatch, corpus, tmp_path):
     assert "timing not measured for 3" in iselwatch(*compare).stdout.splitlines()[1]
     (tmp_path / "broken").unlink()
     assert iselwatch.json(*compare)["timings"][0]["functions"] == 3
+
+
+def test_a_policy_holds_for_parts_of_its_folder_and_for_its_archive(iselwatch, tmp_path):
+    for name in "ab":
+        (tmp_path / "project" / name).mkdir(parents=True)
+        (tmp_path / "project" / name / "m.ll").write_text(plain_functions(name))
+    head = faulty_llc(tmp_path / "llc", "selects a && kill -SEGV $$")
+    compare = ("compare", "--base=llc-22", "--head", head, "--target=x86_64", "--no-finish")
+    [group] = iselwatch.json(*compare, tmp_path / "project", status=1)["new_failures"]
+    entry = f'[[known_failure]]\nsignature = "{group["signature"]}"\nreason = "why"\nmodule = "a/*"'
+    (tmp_path / "project/iselwatch.toml").write_text(entry)
+    iselwatch(*compare, tmp_path / "project/a", tmp_path / "project/b")
+    iselwatch(*compare, shutil.make_archive(tmp_path / "packed", "tar", tmp_path, "project"))

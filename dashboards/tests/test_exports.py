@@ -66,7 +66,9 @@ def test_every_format_shows_a_breach_and_the_measurements(report):
     breach = Breach(limit="size", allowed=1, percent=12.5, target="aarch64", module=None, function=None)
     report.gate = Gate(breaches=[breach])
     report.sizes = [TargetSize(target="aarch64", functions=1, base_bytes=1000, head_bytes=5321)]
-    report.timings = [TargetTiming(target="aarch64", total=Ratio(estimate=1.5, low=1.4, high=1.6))]
+    report.timings = [
+        TargetTiming(target="aarch64", functions=1, total=Ratio(estimate=1.5, low=1.4, high=1.6))
+    ]
     for name in RENDERERS:
         text = render_report(report, name)
         assert "grew by 12.50%" in text and "1 limit exceeded" in text

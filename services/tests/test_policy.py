@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from iselwatch_services.comparisons.policy_file import load_policy, policy_of
+from iselwatch_services.comparisons.policy_file import load_policy, parse_policy, policy_of
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.errors import InputError
@@ -95,3 +95,14 @@ def test_a_link_to_a_lost_policy_is_no_empty_policy(tmp_path, stored_policy):
     (tmp_path / "c/iselwatch.toml").symlink_to("gone.toml")
     with pytest.raises(InputError, match="toml is neither a file nor a link to one"):
         stored_policy(tmp_path / "c")
+
+
+@pytest.mark.parametrize("entry", ["__muloti4", "__atomic_*, __muloti4", " @__muloti4", "___muloti4"])
+def test_a_forbidden_call_as_people_spell_it(entry):
+    policy = parse_policy("p", f'forbidden_calls = ["{entry}"]')
+    assert policy.forbids("__muloti4") and not policy.forbids("muloti4")
+
+
+def test_forbidden_calls_inside_a_table():
+    with pytest.raises(InputError, match="above the first table"):
+        parse_policy("p", '[limits]\nforbidden_calls = ["x"]')

@@ -84,7 +84,7 @@ def passes_lit(test, llc):
     command = (
         command.replace("%s", str(test))
         .replace("%t", f"{test}.tmp")
-        .replace("llvm-nm", need("llvm-nm-19"))
+        .replace("llvm-size", need("llvm-size-19"))
         .replace("FileCheck", need("FileCheck-14"))
     )
     return (

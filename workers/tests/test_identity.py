@@ -198,3 +198,11 @@ def test_an_llc_that_prefers_the_new_pass_manager(tmp_path):
     loaded = load_engine(script(tmp_path / "llc", text))
     assert select(plain_functions("f"), loaded)["f"].select_us is not None
     assert loaded.identity.flags == "-O2" and loaded.identity.command.endswith(" -enable-new-pm=false")
+
+
+def test_a_script_that_would_miss_a_variable_is_refused(tmp_path, monkeypatch):
+    chooser = script(tmp_path / "llc", 'exec ${CHOSEN_LLC:-llc-22} "$@"')
+    monkeypatch.setenv("CHOSEN_LLC", need("llc-19"))
+    with pytest.raises(InputError, match="env CHOSEN_LLC="):
+        engine(chooser)
+    assert engine(f"env CHOSEN_LLC=llc-19 {chooser}").identity.version.startswith("19")

@@ -6,6 +6,7 @@ from typing import Any
 from iselwatch_services.checks.check import Check, Growth
 from iselwatch_services.comparisons.models import Breach, Report
 from iselwatch_services.comparisons.policy import Limits, Policy
+from iselwatch_services.comparisons.sizes import UNFINISHED
 from iselwatch_services.comparisons.verdict import Gap, decide
 from iselwatch_services.results.outcomes import Stage
 
@@ -48,7 +49,7 @@ def judge(
 
 def _unchecked_in_code(report: Report, policy: Policy) -> Iterator[str]:
     is_finished, limits = Stage.FINISH in report.stages, policy.limits
-    if policy.forbidden_calls and not is_finished:
+    if policy.forbidden_calls and (not is_finished or any(UNFINISHED in s.unmeasured for s in report.sizes)):
         yield "forbidden_calls"
     if not is_finished or any(size.unmeasured for size in report.sizes):
         yield from (

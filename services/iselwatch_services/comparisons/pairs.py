@@ -14,7 +14,7 @@ from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.comparisons.verdict import FAILING, Change, Gap, Side, classify
 from iselwatch_services.paging import Page, Paging, Phrase, page_of
 from iselwatch_services.queue.jobs import Owner
-from iselwatch_services.results.outcomes import OF_EXECUTION, stage_of
+from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome, stage_of
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.results import cursor_of, of_function, of_result, search
 from iselwatch_services.store.database import AnyRow, AnySelect
@@ -73,7 +73,8 @@ class Pairs:
         self.owner, self.base_run, self.head_run = owner, base_run, head_run
         self.are_finished = self.base_run.options.finish and self.head_run.options.finish
         self.shards = _paired_shards(self.base_run, self.head_run)
-        self.joined: Join = self.shards.join(head, head.c.shard_id == self.shards.c.id).join(
+        # A module without functions has a result only where it fails.
+        self.joined: Join = self.shards.join(head, head.c.shard_id == self.shards.c.id).outerjoin(
             base, (base.c.shard_id == self.shards.c.base_id) & (base.c.ordinal == head.c.ordinal)
         )
         self.order = (self.shards.c.position, self.shards.c.target, head.c.ordinal)
@@ -85,7 +86,9 @@ class Pairs:
         """In its run, at a stage that the other side has too. Execution is the comparison's own."""
         counts: ColumnElement[bool] = side.c.late.is_(None)
         if self.are_finished:
-            has_stage = other.c.finished.is_not(None) | other.c.signature.is_not(None)
+            has_stage = (
+                other.c.finished.is_not(None) | other.c.signature.is_not(None) | other.c.ordinal.is_(None)
+            )
             counts |= side.c.late.not_in(OF_EXECUTION) & has_stage
         return side.c.signature.is_not(None) & counts
 
@@ -179,7 +182,7 @@ class Pairs:
             gap=change if isinstance(change, Gap) else None,
             stage=stage_of(late) if change in FAILING else None,
             differs=[*["selection"] * row.other_selection, *["code"] * row.other_code],
-            base_outcome=row.base_late or row.base_outcome,
+            base_outcome=row.base_late or row.base_outcome or Outcome.OK,
             head_outcome=row.head_late or row.head_outcome,
             new_symbols=new_symbols(row) if self.are_finished else [],
             diff=diff_of(conn, row) if query.diff and (row.other_selection or row.other_code) else None,
@@ -201,8 +204,9 @@ def counted_as(change: Change | Gap) -> Change:
 
 
 def new_symbols(row: Any) -> list[str]:
-    """What head's code needs, and base's did not. A function that base failed on needed nothing."""
-    if row.head_needs in (None, row.base_needs) or not (row.base_finished or change_of(row) in FAILING):
+    """What head's code needs, and base's did not. Refused MIR may well have had code."""
+    has_no_code = change_of(row) in FAILING and row.base_late != Outcome.INVALID_MIR
+    if row.head_needs in (None, row.base_needs) or not (row.base_finished or has_no_code):
         return []
     return sorted(set(row.head_needs.split("\n")) - set((row.base_needs or "").split("\n")))
 

@@ -63,7 +63,16 @@ class Policy(BaseModel):
     limits: Limits = Limits()
 
     def forbids(self, symbol: str) -> bool:
-        return any(fnmatchcase(symbol, glob) for glob in self.forbidden_calls)
+        """Apple's linker shows one more underscore."""
+        return any(
+            fnmatchcase(symbol, glob) or (glob.startswith("___") and fnmatchcase(f"_{symbol}", glob))
+            for glob in self.forbidden_calls
+        )
+
+    @field_validator("forbidden_calls")
+    @classmethod
+    def _as_symbols(cls, entries: list[str]) -> list[str]:
+        return [word.removeprefix("@") for entry in entries for word in entry.replace(",", " ").split()]
 
     @field_validator("known_failure")
     @classmethod

@@ -1,5 +1,6 @@
 """Finding and reading the policy file."""
 
+import glob
 import os
 import re
 import tomllib
@@ -20,6 +21,8 @@ _WANTED: dict[tuple[str, int | str], str] = {
     ("string_type", "signature"): "16 hexadecimal digits in quotes",
     ("string_pattern_mismatch", "link"): "an address that starts with http:// or https://",
     ("list_type", "known_failure"): "written as [[known_failure]], once for each entry",
+    ("list_type", "forbidden_calls"): 'a list, such as ["__atomic_*"]',
+    ("extra_forbidden", "forbidden_calls"): "above the first table",
     ("model_type", "limits"): "written as [limits]",
 }
 
@@ -34,7 +37,15 @@ def policy_of(conn: Connection, corpus: Corpus) -> tuple[Policy, str]:
     if not all(PurePath(chosen).parent in PurePath(path).parent.parents for path in others):
         raise InputError(f"the corpus has several policies: {', '.join([chosen, *others])}; give --policy")
     name = f"{chosen} of corpus {corpus.name}@{corpus.version}"
-    return parse_policy(chosen, files[chosen]), name + f", in place of {', '.join(others)}" * bool(others)
+    policy, folder = parse_policy(chosen, files[chosen]), chosen.rpartition("/")[0]
+    # An archive of the folder has its name before each path.
+    policy.known_failure = [
+        entry.model_copy(update={"module": f"{glob.escape(folder)}/{entry.module}"})
+        if folder and entry.module and not entry.module.startswith(f"{folder}/")
+        else entry
+        for entry in policy.known_failure
+    ]
+    return policy, name + f", in place of {', '.join(others)}" * bool(others)
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
@@ -52,7 +63,7 @@ def parse_policy(path: str, text: str) -> Policy:
         # A misspelt key also makes the right one go missing, and the misspelling is the cause.
         cause = next((problem for problem in problems if problem["type"] == "extra_forbidden"), problems[0])
         if wanted := _WANTED.get((cause["type"], cause["loc"][-1])):
-            cause["msg"] = f"should be {wanted}"
+            cause["type"], cause["msg"] = "value_error", f"should be {wanted}"
         elif cause["type"] == "float_type":
             cause["msg"] = "should be a number, without quotes or %"
         raise InputError(f"{path}: {describe_problem(cause)}") from None

@@ -74,6 +74,7 @@ class _Builder:
             t.target: TargetTally() for run in (self.head_run, self.base_run) for t in run.targets
         }
         self.gaps: Counter[Gap] = Counter()
+        self.lone: Counter[str] = Counter()  # pairs without a result of base
         self.failures: defaultdict[_Key, Group] = defaultdict(Group)
         self.members: defaultdict[_Key, Leaders] = defaultdict(lambda: Leaders(LISTED_FUNCTIONS))
         self.kind_changes: defaultdict[tuple[str, str], Group] = defaultdict(Group)
@@ -164,6 +165,7 @@ class _Builder:
         if change == Change.UNCHANGED:
             return
         self.sizes.add(row)
+        self.lone[row.target] += row.base_outcome is None
         tally = self.tallies[row.target]
         tally.counts[counted_as(change)] += 1
         if (instructions := row.head_instructions) is not None:
@@ -190,7 +192,7 @@ class _Builder:
     def _count_one_sided(self) -> None:
         for spec, tally in self.tallies.items():
             sides = [t for run in (self.base_run, self.head_run) for t in run.targets if t.target == spec]
-            alone = sum(side.functions or 0 for side in sides) - 2 * tally.counts.total()
+            alone = sum(side.functions or 0 for side in sides) - 2 * tally.counts.total() + self.lone[spec]
             tally.counts[Change.NOT_COMPARED] += alone
             self.gaps[Gap.ONE_SIDED] += alone
 

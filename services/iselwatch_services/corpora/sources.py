@@ -11,7 +11,6 @@ from iselwatch_services.corpora.files import (
     ARCHIVE_SUFFIXES,
     belongs,
     is_archive_name,
-    is_module_name,
     is_policy_name,
     read_file,
 )
@@ -50,7 +49,9 @@ class Sources:
     def __iter__(self) -> Iterator[tuple[str, bytes]]:
         """Yield each file's name and cleaned content. Only one is in memory at a time."""
         count = 0
-        beside = {path.parent for path in self._paths if is_module_name(path.name) and not path.is_dir()}
+        above = {
+            folder for path in self._paths for folder in path.parents if folder.is_relative_to(self._root)
+        }
         try:
             for path, label in self._paths.items():
                 before = count
@@ -61,7 +62,7 @@ class Sources:
                     yield name, content
                 if count == before and not is_policy_name(path.name):
                     raise InputError(f"{label} holds no .ll or .bc file")
-            for folder in sorted(beside):  # so that corpus/*.ll is judged like corpus/
+            for folder in sorted(above):  # so that corpus/*.ll and corpus/*/ are judged like corpus/
                 yield from self._read(file for file in sorted(folder.iterdir()) if is_policy_name(file.name))
         except OSError as error:
             raise InputError(f"{error.filename or self._root}: {error.strerror}") from None

@@ -6,7 +6,7 @@ from collections import Counter
 
 from pydantic import BaseModel
 
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.results.records import Failure, Selected
 
 TIME_BUCKETS_US = tuple(step * 10**power for power in range(1, 8) for step in (1, 2, 3, 5, 7))
@@ -72,7 +72,8 @@ def time_bucket(select_us: int) -> int:
 
 
 def outcome_of(result: Selected | Failure) -> Outcome:
-    return Outcome.OK if isinstance(result, Selected) else result.signature.outcome
+    """Of selection."""
+    return Outcome.OK if isinstance(result, Selected) or late_failure_of(result) else result.signature.outcome
 
 
 def failure_of(result: Selected | Failure) -> Failure | None:
@@ -81,6 +82,8 @@ def failure_of(result: Selected | Failure) -> Failure | None:
 
 
 def late_failure_of(result: Selected | Failure) -> Failure | None:
-    if isinstance(result, Failure) or result.suspect:
+    if isinstance(result, Failure):  # of a module without functions, it may be late
+        return result if result.signature.stage == Stage.FINISH else None
+    if result.suspect:
         return None
     return result.finish if isinstance(result.finish, Failure) else result.miscompile

@@ -75,6 +75,7 @@ class ShardRows(Rows):
             "outcome": outcome_of(result).value,
             "signature": failure and self.add_failure(ordinal, failure),
             "suspect": False,
+            "late": late.signature.outcome.value if (late := late_failure_of(result)) else None,
             **(self._add_selected(ordinal, result) if isinstance(result, Selected) else {}),
         }
         self._rows[schema.results].append(tuple(map(row.get, _RESULT_COLUMNS)))
@@ -96,7 +97,6 @@ class ShardRows(Rows):
             "suspect": result.suspect is not None,
             "select_us": result.select_us,
             "fell_back": result.fell_back,
-            "late": late.signature.outcome.value if (late := late_failure_of(result)) else None,
             "execution": result.execution and json.dumps(result.execution),
             **(self._add_finished(result.finish) if isinstance(result.finish, Finished) else {}),
         }
@@ -129,7 +129,7 @@ def _totals(output: ShardOutput, outline: Mapping[int, FunctionOutline]) -> Tota
         functions=len(output.results),
         outcomes=Counter(outcome_of(result).value for result in output.results.values()),
         late_failures=Counter(
-            late.signature.outcome.value for late in map(late_failure_of, selected.values()) if late
+            late.signature.outcome.value for late in map(late_failure_of, output.results.values()) if late
         ),
         executions=Counter(result.execution["outcome"] for result in selected.values() if result.execution),
         bytes=sum(code.bytes or 0 for code in finished),

@@ -9,16 +9,19 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from iselwatch_services.back_ends import FINISHER
 from iselwatch_services.errors import InputError
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.adapters import BUNDLED_MODULE, Adapter, adapter_for, llvm_version
 from iselwatch_workers.engines.flags import is_level, named_path, split_settings, without
 from iselwatch_workers.engines.inspection import Inspector, Sighting, build_files, holds_llvm
+from iselwatch_workers.engines.scripts import dropped_variable
 from iselwatch_workers.sandbox.process import Command, Sandboxes
 from iselwatch_workers.sandbox.supervisor import is_within
 from iselwatch_workers.sandbox.trace import Refusal
@@ -67,6 +70,12 @@ class Identification:
         self.hidden = without(self.settings, split_settings(self.flags)[0])
         self._refuse_ours(word for word in self.hidden if word.startswith("-march="))
         self.level = [] if any(map(is_level, self.settings + split_settings(self.flags)[0])) else ["-O2"]
+        for file in self.files if not is_compiler else ():
+            if variable := dropped_variable(file, arguments):
+                raise InputError(
+                    f"engine {self.name!r}: {file} reads ${variable}, which engines do not inherit; "
+                    f"put `env {variable}=VALUE` before the command, or unset it"
+                )
 
     def identity(self) -> EngineIdentity:
         flags = [*self.settings, *split_settings(self.flags)[1]] if self.hidden else self.flags
@@ -169,6 +178,9 @@ class Identification:
             *re.findall(r"LLVM version \S+|Digest: \S+", self.banner),
             *sorted(set(hashes.values())),
         ]
+        if not self.adapter.finishes_itself:
+            with suppress(InputError):  # without it, nothing is finished and nothing is reused
+                facts.append(Identification(FINISHER, FINISHER, [], self.sandboxes).identity().digest)
         if "-mcpu=native" in self.settings:
             facts += re.findall(r"Host CPU: .*", self.banner)
         if not self.is_certain():

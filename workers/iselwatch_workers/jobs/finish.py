@@ -1,6 +1,7 @@
 """Finishing the functions of a shard that were selected."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from iselwatch_services.results.outcomes import Outcome
@@ -9,6 +10,8 @@ from iselwatch_workers.engines.driver import UnfinishableError
 from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.jobs.isolation import Isolation, Scope
 from iselwatch_workers.jobs.source import Source
+
+_NO_ASSEMBLER = "we don't have an asm parser"  # llvmlite has one for the host alone
 
 
 def finish_functions(
@@ -33,8 +36,15 @@ def finish_functions(
     return results
 
 
+def finish_data(finisher: Finisher, content: bytes) -> Failure | None:
+    """A module without functions may still hold tables and assembly."""
+    with suppress(UnfinishableError):
+        for failure in finisher.emission.attempt(content, True).failures.values():
+            return None if _NO_ASSEMBLER in failure.message else failure
+    return None
+
+
 def _as_stored(result: Finished | Failure, source: Source) -> Finished | Failure | None:
     if isinstance(result, Finished):  # a slice lacks the declarations that its own functions do not use
         return replace(result, needs=[name for name in result.needs if name not in source.symbols.names])
-    # llvmlite has an assembler for the host alone, so `bundled` cannot try other inline assembly.
-    return None if "we don't have an asm parser" in result.message else result
+    return None if _NO_ASSEMBLER in result.message else result

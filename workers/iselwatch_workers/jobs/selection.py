@@ -8,7 +8,7 @@ from iselwatch_workers.engines.diagnostics.classify import IGNORED_SETTING
 from iselwatch_workers.engines.driver import Driver, RefusedError
 from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.jobs.finish import finish_functions
+from iselwatch_workers.jobs.finish import finish_data, finish_functions
 from iselwatch_workers.jobs.isolation import Isolation, Scope
 from iselwatch_workers.jobs.source import Source
 
@@ -35,6 +35,8 @@ def select_shard(
         )
     except RefusedError as error:
         return ShardOutput(dict.fromkeys(names or [UNLISTED], error.failure))
+    if finish and original is not None and not names and (failure := finish_data(finisher, original)):
+        return ShardOutput({UNLISTED: failure})
     for name, result in selected.items():
         suspect = result.suspect and replace(
             result.suspect, case=source.module.slice([name], Skip.DECLARATION)

@@ -25,7 +25,7 @@ from iselwatch_workers.sandbox.clock import POLL_SECONDS, Allowance, MachineErro
 from iselwatch_workers.sandbox.trace import Event, Refusal, find_refusals
 
 # Everything else stays behind: the database's password and the API token among it.
-_INHERITED = (
+INHERITED = (
     "PATH",
     "HOME",
     "XDG_CACHE_HOME",
@@ -205,7 +205,7 @@ class Sandboxes:
 class _Launcher:
     def __init__(self, host: Host, folder: Path) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", launcher.__file__, str(theirs.fileno()), folder, host or ""],

@@ -171,7 +171,7 @@ def _lit_test(reduction: Reduction, case: ReducedCase, title: str) -> str:
     elif case.needs:
         run, checks = f"{_as_text(run)} | FileCheck %s", [f"CHECK-NOT: {case.needs}"]
     elif case.growth:
-        size = "llvm-nm --defined-only --print-size --radix=d %t | awk '$3 ~ /[TtW]/ { sum += $2 }"
+        size = "llvm-size -A %t | awk '$1 ~ /^(\\.text|__text|CODE)/ { sum += $2 }"
         run += f" > %t && {size} END {{ exit sum >= {case.growth.bytes} }}'"
     else:
         run += " > /dev/null"

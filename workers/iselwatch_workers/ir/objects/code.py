@@ -25,6 +25,17 @@ _CONVENTION = re.compile(r"@+\d+$")
 
 def read_functions(file: ObjectFile, symbols: Symbols, triple: str) -> dict[str, Code]:
     layout = _Layout(file, symbols, triple)
+    if not file.has_symbol_types:
+        labels = {
+            symbol: symbol._replace(is_function=False)
+            for symbol in file.symbols
+            if symbol.is_function and symbol not in layout.names and "OUTLINED_FUNCTION" not in symbol.name
+        }
+        for section in file.sections:
+            section.relocations = [
+                r._replace(symbol=labels.get(r.symbol, r.symbol)) for r in section.relocations
+            ]
+        layout = _Layout(file._replace(symbols=[labels.get(s, s) for s in file.symbols]), symbols, triple)
     return {
         name: _Function(layout, symbol).read() for symbol, name in layout.names.items() if symbol.is_function
     }

@@ -45,7 +45,7 @@ def read_macho(content: bytes) -> ObjectFile:
     for table, section in zip(tables, sections, strict=True):
         entries = content[table.reloff :][: 8 * table.nreloc]
         section.relocations = list(_relocations(entries, int(file.header.cputype), section, symbols, starts))
-    return ObjectFile(symbols, sections, "_")
+    return ObjectFile(symbols, sections, "_", has_symbol_types=False)
 
 
 def _section(table: Any, content: bytes) -> Section:

@@ -42,6 +42,7 @@ class ObjectFile(NamedTuple):
     sections: list[Section]
     prefix: str = ""  # of the symbols of C names
     is_mips_r6: bool = False
+    has_symbol_types: bool = True  # or any label in code looks like a function
 
 
 class Code(NamedTuple):
