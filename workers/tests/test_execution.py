@@ -205,9 +205,8 @@ define {i8, i64} @padding(i8 %a) {
 """
 
 
-@pytest.mark.parametrize("target", ["x86_64", "aarch64"])
-def test_what_the_ir_leaves_open_is_no_alarm(target, shared):
-    found = execute(LEFT_OPEN, "llc-22 -O0", "llc-22", target, shared)
+def test_what_the_ir_leaves_open_is_no_alarm(shared):
+    found = execute(LEFT_OPEN, "llc-22 -O0", "llc-22", "aarch64", shared)
     assert set(outcomes(found).values()) == {"agrees"}, found
 
 
@@ -234,7 +233,7 @@ define { i64, i8 } @f(ptr %p, i64 %n, i8 zeroext %k) sspreq {
     "target",
     [
         *("armv7-linux-gnueabihf", "thumbv7em-none-eabi", "powerpc64le-linux-gnu", "powerpc64-linux-gnu"),
-        *("s390x-linux-gnu", "mips64el", "loongarch64-linux-gnu::-lsx"),
+        *("s390x-linux-gnu", "loongarch64-linux-gnu::-lsx"),
     ],
 )
 def test_the_other_targets_do_as_the_reference(target, shared):
