@@ -103,11 +103,11 @@ def test_what_only_x86_has(toolchain):
     shuffle = f"""%steps = call <32 x i8> @llvm.stepvector()
     %x = call <32 x i8> @llvm.x86.avx2.pshuf.b(<32 x i8> %steps, <32 x i8> <{reversed_bytes}>)
     %r = extractelement <32 x i8> %x, i32 17"""
+    lanes = """%x = insertelement <2 x x86_fp80> zeroinitializer, x86_fp80 0xK4001A000000000000000, i64 %one
+    %y = extractelement <2 x x86_fp80> %x, i64 %one
+    %r = fptosi x86_fp80 %y to i32"""
     pause = "call void @llvm.x86.sse2.pause()\n%t = call i64 @llvm.x86.rdtsc()\n%r = icmp ne i64 %t, 0"
-    assert printed(toolchain, [("i8", shuffle, 0), ("i1", pause, 0)]) == [
-        30,
-        1,
-    ]
+    assert printed(toolchain, [("i8", shuffle, 0), ("i32", lanes, 0), ("i1", pause, 0)]) == [30, 5, 1]
 
 
 def test_constrained_operations_round_and_signal_where_they_stand(hosted):

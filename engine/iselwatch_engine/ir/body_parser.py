@@ -121,7 +121,7 @@ class BodyParser:
     def compare(self, instruction: Instruction) -> None:
         instruction.predicate = self.syntax.tokens.pop()
         self.binary(instruction)
-        instruction.type = _shaped_like(instruction.type, ty.I1)
+        instruction.type = ty.shaped_like(instruction.type, ty.I1)
 
     def select(self, instruction: Instruction) -> None:
         operand = self.syntax.typed_value
@@ -146,7 +146,7 @@ class BodyParser:
         while syntax.tokens[-1][0] not in ";!":
             operands.append(syntax.typed_value())
             if not isinstance(type_, ty.VectorType):
-                type_ = _shaped_like(operands[-1].type, type_)
+                type_ = ty.shaped_like(operands[-1].type, type_)
         instruction.operands, instruction.type = operands, type_
 
     def alloca(self, instruction: Instruction) -> None:
@@ -191,7 +191,7 @@ class BodyParser:
         self.select(instruction)
         left, right, mask = instruction.operands
         instruction.operands, instruction.indices = (left, right), shuffle_mask(mask)
-        instruction.type = _shaped_like(mask.type, ty.member_type(left.type, 0))
+        instruction.type = ty.shaped_like(mask.type, ty.member_type(left.type, 0))
 
     def _indices(self) -> list[int]:
         tokens, indices = self.syntax.tokens, []
@@ -291,12 +291,6 @@ class BodyParser:
             tag, _ = syntax.tokens.pop(), syntax.tokens.pop()
             bundles.append((unquote(tag), syntax.values_until(")")))
         return bundles
-
-
-def _shaped_like(model: ty.Type, element: ty.Type) -> ty.Type:
-    return (
-        ty.vector_type(model.count, element, model.scalable) if isinstance(model, ty.VectorType) else element
-    )
 
 
 _READERS: dict[str, Callable[[BodyParser, Instruction], None]] = {

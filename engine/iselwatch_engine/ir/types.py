@@ -98,6 +98,11 @@ def function_type(result: Type, parameters: tuple[Type, ...], vararg: bool, /) -
     return FunctionType(f"{result} ({', '.join(shown)})", result, parameters, vararg)
 
 
+def shaped_like(model: Type, element: Type) -> Type:
+    """`element`, or a vector of it if `model` is one."""
+    return vector_type(model.count, element, model.scalable) if isinstance(model, VectorType) else element
+
+
 def member_type(aggregate: Type, index: int) -> Type:
     """The type of a struct's field, or of an array's or a vector's element."""
     if isinstance(aggregate, StructType):

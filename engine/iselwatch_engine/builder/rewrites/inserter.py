@@ -20,10 +20,6 @@ def element_of(type_: ty.Type) -> ty.Type:
     return type_.element if isinstance(type_, ty.VectorType) else type_
 
 
-def shaped_like(model: ty.Type, element: ty.Type) -> ty.Type:
-    return ty.vector_type(model.count, element, False) if isinstance(model, ty.VectorType) else element
-
-
 def number(value: Value) -> int:
     """The value of an argument that must be a constant."""
     assert isinstance(value, ir.ConstantInt)
@@ -87,7 +83,7 @@ class Inserter:
 
     def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
         opcode = "fcmp" if self.types[a.type].is_float else "icmp"
-        return self.add(opcode, shaped_like(a.type, ty.I1), a, self._like(a, b), predicate=predicate)
+        return self.add(opcode, ty.shaped_like(a.type, ty.I1), a, self._like(a, b), predicate=predicate)
 
     def select(self, condition: Value, a: Value, b: Value | float) -> Value:
         return self.add("select", a.type, condition, a, self._like(a, b))
@@ -96,7 +92,7 @@ class Inserter:
         if element_of(value.type) is element:
             return value
         opcode = extension if self.bits(element) > self.bits(value.type) else "trunc"
-        return self.add(opcode, shaped_like(value.type, element), value)
+        return self.add(opcode, ty.shaped_like(value.type, element), value)
 
     def lane(self, vector: Value, index: Value | int) -> Value:
         position = index if isinstance(index, Value) else self.constant(ty.I32, index)
@@ -114,7 +110,7 @@ class Inserter:
 
     def steps(self, element: ty.Type, model: Value) -> Value:
         """0, 1, 2 and so on."""
-        return self.call("stepvector", shaped_like(model.type, element))
+        return self.call("stepvector", ty.shaped_like(model.type, element))
 
     def aggregate(self, members: Sequence[Value]) -> Value:
         type_ = ty.struct_type(tuple(member.type for member in members), False)

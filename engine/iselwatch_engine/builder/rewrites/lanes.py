@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 
-from iselwatch_engine.builder.rewrites.inserter import Inserter, Rule, element_of, number, shaped_like
+from iselwatch_engine.builder.rewrites.inserter import Inserter, Rule, element_of, number
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.values import Undef, Value
@@ -145,7 +145,7 @@ def _dependence_mask(is_read_after_write: bool) -> Rule:
             distance = at.call("abs", _INDEX, distance, at.constant(ty.I1, 0))
         lanes = at.binary("sdiv", distance, number(operands[2]))
         limit = at.select(at.compare("sgt", lanes, 0), lanes, -1)
-        return at.call("get.active.lane.mask", shaped_like(at.type, ty.I1), at.constant(_INDEX, 0), limit)
+        return at.call("get.active.lane.mask", ty.shaped_like(at.type, ty.I1), at.constant(_INDEX, 0), limit)
 
     return rule
 

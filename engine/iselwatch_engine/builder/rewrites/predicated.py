@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from iselwatch_engine.builder.rewrites.inserter import Inserter, Rule, element_of, shaped_like, word
+from iselwatch_engine.builder.rewrites.inserter import Inserter, Rule, element_of, word
 from iselwatch_engine.builder.rewrites.lanes import first_active
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.syntax import CASTS
@@ -52,7 +52,9 @@ def _addresses(at: Inserter, operands: Sequence[Value]) -> Value:
         return pointer
     steps = at.steps(ty.I64, mask)
     offsets = at.binary("mul", steps, at.splat(at.resize(stride[0], ty.I64, "sext"), mask))
-    return at.add("getelementptr", shaped_like(mask.type, pointer.type), pointer, offsets, element_type=ty.I8)
+    return at.add(
+        "getelementptr", ty.shaped_like(mask.type, pointer.type), pointer, offsets, element_type=ty.I8
+    )
 
 
 def _load(at: Inserter, operands: Sequence[Value]) -> Value:
