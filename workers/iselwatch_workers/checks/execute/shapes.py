@@ -219,7 +219,7 @@ class Shapes:
             self._touch(at, self._survey.layout.store_size(type_), each.align)
             slot, stride = at.object.fields.get(at.offset) or (Slot(type_), 0)
             at.object.fields[at.offset] = slot, at.stride or stride
-            if limits := re.findall(r"i\d+ (-?\d+)", self._survey.metadata(each, "range")):
+            if limits := re.findall(r"i\d+ (-?\d+)", self._survey.ranges.get(each, "")):
                 slot.bounds = int(limits[0]), int(limits[1])
             found += (Number(slot), *at.object.stored.get(at.offset, ()))
         return found

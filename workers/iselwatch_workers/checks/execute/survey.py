@@ -18,6 +18,7 @@ from iselwatch_workers.ir.lexer import first_identifier, identifiers
 SEEN_BYTES = 256
 """How far a stand-in looks from a pointer that it is given."""
 
+_RANGE = re.compile(r"^  %(\S+) = load .*!range (!\d+)", re.MULTILINE)
 _CONSTANT = re.compile(r'(?:@"[^"]*"|\S+) = (?:(?!global\b)[\w()]+ )*constant\b')
 
 
@@ -51,6 +52,7 @@ class Survey:
         self.functions = {each.name: each for each in self.module.functions if not each.is_declaration}
         lines = [line for line in self.module.lines if line[:1] in ("@", "!")]
         self._lines = {found[0]: line for line in lines if (found := first_identifier(line, "@!"))}
+        self.ranges: dict[Instruction, str] = {}  # the `!range` node of each load, once its body was read
         self.body, self.sites = cache(self._body), cache(self._sites)
         self.mentions, self.text = cache(self._mentions), cache(self._text)
 
@@ -67,10 +69,6 @@ class Survey:
     def is_writable(self, variable: GlobalVariable) -> bool:
         """A constant of another module counts, since we choose what it holds."""
         return variable.is_declaration or not _CONSTANT.match(self.text(variable))
-
-    def metadata(self, instruction: Instruction, kind: str) -> str:
-        found = re.search(rf"!{kind} (!\d+)", instruction.text) if f"!{kind} " in instruction.text else None
-        return self._lines.get(found[1], "").partition(" = ")[2] if found else ""
 
     def step(self, instruction: Instruction) -> tuple[int, list[tuple[Value, int]]]:
         """A getelementptr's constant offset, and its other indices with their strides."""
@@ -100,7 +98,11 @@ class Survey:
 
     def _body(self, function: Function) -> Body:
         assert function.parse_body
-        return function.parse_body()
+        body, nodes = function.parse_body(), dict(_RANGE.findall(self.text(function)))
+        for each in instructions(body) if nodes else ():
+            if each.name in nodes:
+                self.ranges[each] = self._lines.get(nodes[each.name], "")
+        return body
 
     def _text(self, symbol: GlobalValue) -> str:
         if isinstance(symbol, Function):
