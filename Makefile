@@ -17,7 +17,8 @@ demo: $(VENV)/.installed
 	$(BIN)/iselwatch demo
 
 # The tests start the command hundreds of times, so its bytecode must exist even under PYTHONDONTWRITEBYTECODE.
-test: lint setup
+test: $(VENV)/.developing
+	$(MAKE) -j2 lint setup
 	$(BIN)/python -m compileall -q cli dashboards engine migrations services workers
 	$(BIN)/pytest -n auto --dist loadgroup -q $(TESTS)
 

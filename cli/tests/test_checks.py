@@ -58,7 +58,8 @@ def test_a_check_from_outside_shows_everywhere(tmp_path, sqlite_url, corpus):
         )
 
 
-def test_size_timing_and_the_policy_through_a_server(tmp_path, db_url, corpus):
+def test_size_timing_and_the_policy_through_a_server(tmp_path, postgres, corpus):
+    db_url = postgres.new_database()
     (corpus / "iselwatch.toml").write_text("limits.bytes_percent = 10")
     engines = ["--engine=llc-19", "--engine=llc-22"]
     with Stack(tmp_path, db_url, serve_arguments=engines) as stack, Client(stack.url, stack.token) as client:

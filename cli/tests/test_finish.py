@@ -22,7 +22,7 @@ CRASH_LATE = 'case "$*" in *filetype=obj*) if selects b; then {}; fi;; esac'
 
 
 @pytest.fixture(autouse=True)
-def releases():
+def programs():
     for release in (14, 16, 19, 22):
         need(f"llc-{release}")
 

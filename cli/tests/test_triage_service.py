@@ -93,7 +93,7 @@ def test_a_cluster_finds_the_causes_under_a_vague_signature(tmp_path, postgres, 
 def test_an_automatic_reduction_steps_aside_for_a_run(tmp_path, sqlite_url):
     gate = tmp_path / "slow"
     engine = faulty_llc(
-        tmp_path / "llc", f'[ -e {gate} ] && grep -q "^target triple" "$input" && sleep 1', "llc-19"
+        tmp_path / "llc", f'[ -e {gate} ] && grep -q "^target triple" "$input" && sleep 0.5', "llc-19"
     )
     (tmp_path / "failing.ll").write_text(bury(LRINT, "quantise"))
     (tmp_path / "plain.ll").write_text(plain_functions(["f"]))

@@ -45,7 +45,8 @@ def test_metrics_are_well_formed_and_agree_with_the_results(releases):
     promtool("check", "metrics", input=text)
     for engine in ORDER:
         ok = releases.client.results(releases.runs[engine], target="aarch64", outcome="ok")
-        assert values(text, "functions", engine=engine, target="aarch64", outcome="ok") == [len(ok)]
+        finished = (ok["finish.outcome"] == "ok").sum()
+        assert values(text, "functions", engine=engine, target="aarch64", outcome="ok") == [finished]
         assert values(text, "instructions", engine=engine, target="aarch64") == [ok.instructions.sum()]
     assert values(text, "selection_seconds_bucket", target="aarch64", le="0.001") == [
         sum(ok.select_us <= 1000)

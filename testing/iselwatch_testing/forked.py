@@ -1,5 +1,6 @@
 """Running the `iselwatch` command in a fork of this process, which spares each call the imports."""
 
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -37,6 +38,7 @@ class ForkedIselwatch(Iselwatch):
         return process
 
     def _become_command(self, arguments, stdout, stderr):
+        gc.freeze()  # or a collection would copy every page of pytest's
         status = 70
         try:
             os.environ.clear()

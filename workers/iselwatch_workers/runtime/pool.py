@@ -1,5 +1,6 @@
 """The local pool: worker processes that poll the database, for a laptop or a server without a broker."""
 
+import gc
 import multiprocessing
 import os
 import secrets
@@ -88,6 +89,7 @@ class LocalPool:
 
     def _work(self, parent: int) -> None:
         die_with_parent(parent)
+        gc.freeze()  # or a collection would copy every page of the parent's
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)  # the parent decides when to stop
         self._db.after_fork()
