@@ -11,14 +11,14 @@ LINTERS := actionlint shellcheck kustomize docker-compose
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
 
-.PHONY: demo test lint setup stack
+.PHONY: packages demo test lint setup stack
 
 demo: $(VENV)/.installed
 	$(BIN)/iselwatch demo
 
 # The tests start the command hundreds of times, so its bytecode must exist even under PYTHONDONTWRITEBYTECODE.
-test: $(VENV)/.developing
-	$(MAKE) -j2 lint setup
+test: | $(BIN)/pip
+	$(MAKE) -j3 lint setup
 	$(BIN)/python -m compileall -q cli dashboards engine migrations services workers
 	$(BIN)/pytest -n auto --dist loadgroup -q $(TESTS)
 
@@ -28,8 +28,10 @@ lint: $(VENV)/.developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+setup: $(VENV)/.developing $(VENV)/linters packages
+
 # Outside CI, a package that cannot be had only makes its tests skip.
-setup: $(VENV)/.developing $(VENV)/linters
+packages: | $(BIN)/pip
 	@missing=$$(for package in $(PACKAGES); do \
 		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	[ -z "$$missing" ] || { $(APT) $$missing; } || { [ -z "$$CI" ] && for package in $$missing; do \
