@@ -156,8 +156,10 @@ def _report(
     report.gate.policy = asked.policy_name
     for check in checks:
         setattr(report, check.key, summarize_check(conn, comparison, check))
+    executions = getattr(report, EXECUTE.key)
+    planned = sum(each.functions + sum(each.unmeasured.values()) for each in executions)
     report.execution = count_executions(
-        getattr(report, EXECUTE.key), count_planned(conn, comparison, EXECUTE)
+        executions, planned if EXECUTE in checks else count_planned(conn, comparison, EXECUTE)
     )
     if EXECUTE in checks and Stage.FINISH in report.stages:
         report.stages.append(Stage.EXECUTION)
