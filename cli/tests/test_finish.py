@@ -71,6 +71,22 @@ def test_a_late_failure_is_new_standing_or_fixed(
     assert iselwatch.json(*compare, *sides(bad, good))["counts"]["fixed"] == 1
 
 
+def test_code_that_the_verifier_refuses_is_still_guarded(iselwatch, tmp_path):
+    """Plain llc-19 compiles it, so its users have that code."""
+    (module := tmp_path / "m.ll").write_text(
+        STRICT.read_text().replace("void @barrier()", "i32 @b()").replace("ret void", "ret i32 41")
+    )
+    compare = ("compare", module, "--target=x86_64", "--base=llc-19", "--head")
+    faults = {
+        "invalid-mir": CRASH_LATE.format("kill -SEGV $$"),
+        "miscompile": """sed -i 's/ret i32 41/ret i32 42/' "$input\"""",
+    }
+    for outcome, fault in faults.items():
+        report = iselwatch.json(*compare, faulty_llc(tmp_path / outcome, fault, "llc-19"), status=1)
+        assert [group["outcome"] for group in report["new_failures"]] == [outcome]
+    assert iselwatch.results(1)[0]["finish"]["bytes"] == 6
+
+
 def test_runs_are_compared_on_the_stages_that_both_have(iselwatch, tmp_path):
     iselwatch("run", STRICT, "--engine=llc-16", "--target=x86_64", "--no-finish")
     assert iselwatch.json("results", 1)[0]["finish"] is None

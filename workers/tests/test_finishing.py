@@ -57,6 +57,9 @@ def test_a_late_failure_costs_its_own_function(finish, name, spec, target, outco
     found = finish(plain_functions("a") + case(name) + plain_functions("z"), spec, target)
     assert found.pop("a").bytes and found.pop("z").bytes
     (failure,) = found.values()
+    if outcome == "invalid-mir":
+        assert failure.bytes == 1
+        failure = failure.refusal
     assert (failure.signature.outcome, failure.signature.stage, failure.flaky) == (outcome, "finish", False)
     assert words in failure.message
     assert failure.case.count(b"define ") == 1

@@ -9,7 +9,14 @@ from sqlalchemy import Connection, case, false, func, select, true
 
 from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, S
 from iselwatch_services.comparisons.models import Comparison
-from iselwatch_services.comparisons.pairs import OTHER_CODE, OTHER_SELECTION, Pairs, base, head
+from iselwatch_services.comparisons.pairs import (
+    OTHER_CODE,
+    OTHER_SELECTION,
+    Pairs,
+    base,
+    has_refused_code,
+    head,
+)
 from iselwatch_services.fleet.engines import register_engine
 from iselwatch_services.queue.jobs import JobState
 from iselwatch_services.queue.types import JobSpec
@@ -88,17 +95,22 @@ def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> I
     )
     have_code = base.c.finished.is_not(None) & head.c.finished.is_not(None)
     is_judged = func.coalesce(base.c.late, base.c.outcome).not_in((Outcome.PARSE_ERROR, Outcome.LOST))
+    are_good, base_compiles = (
+        ~pairs.base_fails & ~pairs.head_fails,
+        ~pairs.base_fails | has_refused_code(base),
+    )
     applies = {
-        AppliesTo.ALL: ~pairs.base_fails,
-        AppliesTo.CHANGED: ~pairs.base_fails & case((have_code, OTHER_CODE), else_=OTHER_SELECTION),
+        AppliesTo.ALL: are_good,
+        AppliesTo.CHANGED: are_good & case((have_code, OTHER_CODE), else_=OTHER_SELECTION),
         AppliesTo.NEW_CODE: head.c.finished.is_not(None)
-        & case((pairs.base_fails, is_judged), else_=OTHER_CODE),
+        & (~pairs.head_fails | (pairs.base_fails & has_refused_code(head)))
+        & case((base_compiles, OTHER_CODE), else_=is_judged),
     }[check.applies_to]
     chosen = (
         select(*pairs.shards.c["path", "module_id", "target", "id"], head.c.ordinal)
-        .add_columns(case((~pairs.base_fails, base.c.finished)).label("base"), head.c.finished)
+        .add_columns(case((base_compiles, base.c.finished)).label("base"), head.c.finished)
         .select_from(pairs.joined)
-        .where(~pairs.head_fails, applies, true() if pairs.are_finished or not is_by_code else false())
+        .where(applies, true() if pairs.are_finished or not is_by_code else false())
     )
     by_shard: defaultdict[tuple[Any, ...], dict[int, tuple[str, str]]] = defaultdict(dict)
     for *shard, ordinal, before, after in conn.execute(chosen.order_by(*pairs.order)):

@@ -103,7 +103,7 @@ class Pairs:
             .outerjoin(found, its_own & (found.c.ordinal == head.c.ordinal))
         )
         failing = [
-            func.coalesce(case((fails, side.c[name])), found.c[label]).label(label)
+            func.coalesce(found.c[label], case((fails, side.c[name]))).label(label)
             for side, fails in ((base, self.base_fails), (head, self.head_fails))
             for name in ("signature", "late")
             for label in [f"{side.name}_{name}"]
@@ -193,9 +193,14 @@ class Pairs:
         )
 
 
+def has_refused_code(side: FromClause) -> ColumnElement[bool]:
+    """The machine verifier refused it, but plain llc would give it to the linker."""
+    return side.c.late.is_not_distinct_from(Outcome.INVALID_MIR) & side.c.finished.is_not(None)
+
+
 def change_of(row: Any) -> Change | Gap:
-    before = Side(row.base_late or row.base_outcome, row.base_signature is not None)
-    after = Side(row.head_late or row.head_outcome, row.head_signature is not None)
+    before = Side(row.base_late or row.base_outcome, row.base_signature is not None, bool(row.base_finished))
+    after = Side(row.head_late or row.head_outcome, row.head_signature is not None, bool(row.head_finished))
     return classify(before, after, same_code=not (row.other_selection or row.other_code))
 
 
@@ -204,9 +209,8 @@ def counted_as(change: Change | Gap) -> Change:
 
 
 def new_symbols(row: Any) -> list[str]:
-    """What head's code needs, and base's did not. Refused MIR may well have had code."""
-    has_no_code = change_of(row) in FAILING and row.base_late != Outcome.INVALID_MIR
-    if row.head_needs in (None, row.base_needs) or not (row.base_finished or has_no_code):
+    """What head's code needs, and base's did not."""
+    if row.head_needs in (None, row.base_needs) or not (row.base_finished or change_of(row) in FAILING):
         return []
     return sorted(set(row.head_needs.split("\n")) - set((row.base_needs or "").split("\n")))
 

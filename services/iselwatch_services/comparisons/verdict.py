@@ -56,6 +56,12 @@ class Counts(BaseModel):
 class Side(NamedTuple):
     outcome: str
     has_failed: bool  # an outcome may be `ok` all the same
+    has_code: bool = False
+
+    @property
+    def compiles(self) -> bool:
+        """With plain llc, which does not ask the machine verifier."""
+        return not self.has_failed or (self.outcome == Outcome.INVALID_MIR and self.has_code)
 
 
 def classify(base: Side, head: Side, *, same_code: bool) -> Change | Gap:
@@ -65,6 +71,8 @@ def classify(base: Side, head: Side, *, same_code: bool) -> Change | Gap:
         return Gap.UNREADABLE if head.outcome == Outcome.PARSE_ERROR else Gap.UNREADABLE_BY_BASE
     if head.outcome in OF_EXECUTION and base.outcome not in OF_EXECUTION:
         return Change.NEW_FAILURE  # a crash that became wrong code is no fix
+    if base.compiles and not head.compiles:
+        return Change.NEW_FAILURE
     if base.has_failed:
         return Change.STILL_FAILING if head.has_failed else Change.FIXED
     if head.has_failed:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 # Part of every key. Raise it when the same engine and input would now give another stored result.
-PIPELINE_VERSION = 2
+PIPELINE_VERSION = 3
 KEY_PREFIX = f"{PIPELINE_VERSION}:"
 
 

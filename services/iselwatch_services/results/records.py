@@ -68,6 +68,7 @@ class Finished:
     needs: list[str]  # undefined symbols that the code refers to, and the module does not name
     digest: builtins.bytes  # 16 bytes; of the code, and of the constants and tables that it refers to
     text: str  # for a diff: a line for each instruction and constant, with `bb.N:` labels
+    refusal: Failure | None = None  # by the machine verifier, which plain llc does not ask
 
 
 @dataclass(frozen=True)

@@ -86,4 +86,6 @@ def late_failure_of(result: Selected | Failure) -> Failure | None:
         return result if result.signature.stage == Stage.FINISH else None
     if result.suspect:
         return None
-    return result.finish if isinstance(result.finish, Failure) else result.miscompile
+    if isinstance(result.finish, Failure):
+        return result.finish
+    return (result.finish and result.finish.refusal) or result.miscompile

@@ -17,7 +17,7 @@ _NO_ASSEMBLER = "we don't have an asm parser"  # llvmlite has one for the host a
 def finish_functions(
     finisher: Finisher, source: Source, scope: Scope, functions: Sequence[str], original: bytes | None
 ) -> dict[str, Finished | Failure | None]:
-    """A function that the verifier refuses stays among its neighbours, as it does in plain llc."""
+    """A function that the verifier refuses stays among its neighbours and keeps its code, as in plain llc."""
     if original is not None:
         original = source.with_symbols(original)
     try:
@@ -30,9 +30,9 @@ def finish_functions(
         part = Scope.PART if scope == Scope.FIRST_PART else scope
         for name, verdict in Isolation(finisher.verification, source, part).run(functions, original).items():
             if isinstance(verdict, Failure):
-                results[name] = verdict
+                results[name] = _refused(results[name], verdict)
             elif name in finisher.refused:
-                results[name] = replace(finisher.refused[name], flaky=True)
+                results[name] = _refused(results[name], replace(finisher.refused[name], flaky=True))
     return results
 
 
@@ -42,6 +42,10 @@ def finish_data(finisher: Finisher, content: bytes) -> Failure | None:
         for failure in finisher.emission.attempt(content, True).failures.values():
             return None if _NO_ASSEMBLER in failure.message else failure
     return None
+
+
+def _refused(code: Finished | Failure | None, refusal: Failure) -> Finished | Failure:
+    return replace(code, refusal=refusal) if isinstance(code, Finished) else refusal
 
 
 def _as_stored(result: Finished | Failure, source: Source) -> Finished | Failure | None:
