@@ -7,20 +7,20 @@ It prints what execution found, and its CPU time over that of the rest of the co
 
 import argparse
 import json
-import resource
 import tempfile
 from pathlib import Path
 
 from corpora import postgres_bitcode
+from support import cpu_seconds
 
 from iselwatch_testing.commands import Iselwatch
 
 
 def timed(store, *arguments):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = cpu_seconds()
     iselwatch = Iselwatch(db=f"sqlite:///{store}")
     done = iselwatch.finish(iselwatch.start(*arguments, "--format", "json"), (0, 1, 3), seconds=None)
-    return json.loads(done.stdout), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, iselwatch
+    return json.loads(done.stdout), cpu_seconds() - before, iselwatch
 
 
 def main():

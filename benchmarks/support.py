@@ -1,6 +1,8 @@
 """What the service's benchmarks share."""
 
+import ctypes
 import os
+import resource
 import sys
 import threading
 import time
@@ -41,6 +43,15 @@ def measured():
         result.wall = time.monotonic() - started
         done.set()
         sampler.join()
+
+
+def cpu_seconds():
+    """Of the descendants that have ended. Call it once beforehand: it adopts those that outlive a parent."""
+    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER; every engine runs below such an orphan
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def _descendants(pid):

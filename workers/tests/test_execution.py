@@ -155,6 +155,58 @@ def test_each_thing_that_a_caller_can_see(tmp_path, shared):
     }
 
 
+HIDING = """
+@seed = global i64 81985529216486895
+declare void @ask()
+define i32 @own_data() {
+  %x = load i64, ptr @seed
+  %hash = mul i64 %x, %x
+  %is = icmp eq i64 %hash, -2547381487788710623
+  %r = select i1 %is, i32 101, i32 0
+  ret i32 %r
+}
+define i32 @long_program() {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, 9000
+  br i1 %more, label %loop, label %end
+end:
+  ret i32 101
+}
+define double @trusts_a_scratch_register(double %a) {
+  call void @ask()
+  ret double %a
+}
+define preserve_mostcc void @breaks_its_convention() {
+  ret void ; clobber
+}
+define i32 @overlap(ptr %p, ptr %q) {
+  %second = getelementptr i32, ptr %q, i32 1
+  %before = load i32, ptr %second
+  store i32 0, ptr %p
+  %after = load i32, ptr %second
+  ret i32 %after
+}
+"""
+
+
+def test_faults_that_plain_inputs_and_callees_would_hide(tmp_path, shared):
+    wrong = rewriting_llc(
+        tmp_path / "llc",
+        r"s/i32 101/i32 102/",
+        r"s/call void @ask/call preserve_allcc void @ask/",
+        r's/ret void ; clobber/call void asm "not %r8", ""() ret void/',
+        r"s/ret i32 %after/ret i32 %before/",
+    )
+    found = execute(HIDING, "llc-22", wrong, shared=shared)
+    assert outcomes(found) == dict.fromkeys(found, "miscompile")
+    said = found["breaks_its_convention"].execution.witness.head
+    assert said == ["register that preserve_mostcc promises to keep is changed"]
+
+
 def test_a_faulty_driver_is_not_the_functions_fault(tmp_path, shared):
     wrong = rewriting_llc(tmp_path / "llc", r"/iselwatch.thunk/,/^}/s/zext i32 %v[0-9]*/zext i32 7/")
     assert outcomes(execute(IDENTITY, "llc-22", wrong, shared=shared)) == {"f": "agrees"}
@@ -211,7 +263,7 @@ def test_what_the_ir_leaves_open_is_no_alarm(shared):
 
 
 EVERYWHERE = """
-@own = internal global i16 5
+@own = thread_local global i16 5
 @text = private unnamed_addr constant [3 x i8] c"hi\\00"
 %pair = type { i32, i64 }
 declare signext i8 @ask(ptr byval(%pair), ptr, ...)
@@ -232,7 +284,12 @@ define { i64, i8 } @f(ptr %p, i64 %n, i8 zeroext %k) sspreq {
 @pytest.mark.parametrize(
     "target",
     [
-        *("armv7-linux-gnueabihf", "thumbv7em-none-eabi", "powerpc64le-linux-gnu", "powerpc64-linux-gnu"),
+        *(
+            "armv7-linux-gnueabihf::+neon::pic",
+            "thumbv7em-none-eabi",
+            "powerpc64le-linux-gnu",
+            "powerpc64-linux-gnu",
+        ),
         *("s390x-linux-gnu", "loongarch64-linux-gnu::-lsx"),
     ],
 )
@@ -266,6 +323,19 @@ def test_the_library_computes_as_the_reference(shared):
     found = execute(module, None, "llc-22", "riscv32-unknown-elf", shared)
     assert set(outcomes(found).values()) == {"agrees"}, found
     assert min(each.execution.inputs for each in found.values()) > 100
+
+
+def test_the_library_has_x87(shared):
+    steps = [("x86_fp80", "frem x86_fp80 %a, %b"), ("half", "fptrunc x86_fp80 %a to half")]
+    steps += [("i128", "fptosi x86_fp80 %a to i128"), ("x86_fp80", "sitofp i128 %n to x86_fp80")]
+    steps += [("x86_fp80", "call x86_fp80 @llvm.fma.f80(x86_fp80 %a, x86_fp80 %b, x86_fp80 %a)")]
+    steps += [("{x86_fp80, x86_fp80}", "call {x86_fp80, x86_fp80} @llvm.modf.f80(x86_fp80 %a)")]
+    module = "".join(
+        f"define {type_} @f{n}(x86_fp80 %a, x86_fp80 %b, i128 %n) {{\n  %r = {step}\n  ret {type_} %r\n}}\n"
+        for n, (type_, step) in enumerate(steps)
+    )
+    found = execute(module, None, "llc-22", shared=shared)
+    assert set(outcomes(found).values()) == {"agrees"}, found
 
 
 def test_the_built_in_engine_is_run_too(shared):

@@ -7,9 +7,10 @@ from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.module import GlobalVariable
 from iselwatch_workers.checks.execute import runtime
 from iselwatch_workers.checks.execute.callees import Prototype, StandIn, passing
-from iselwatch_workers.checks.execute.cells import Cell, Format, Parcel, spelt
+from iselwatch_workers.checks.execute.cells import Cell, Format, Parcel, is_scalable, spelt
 
-_UNKNOWN_SIZE = 512
+_UNKNOWN_SIZE, _KEPT_OF_A_TYPE = 512, 24
+_USUAL = ("ccc", "fastcc")
 
 
 class _Body:
@@ -25,6 +26,9 @@ class _Body:
     def read(self, type_: ty.Type, address: int) -> str:
         # Volatile, so that what lies above a narrow integer stays in its register.
         return self.emit(f"load volatile {type_}, {self._place(address)}")
+
+    def write(self, type_: ty.Type, value: str, address: int) -> None:
+        self.emit(f"store volatile {type_} {value}, {self._place(address)}", has_result=False)
 
     def load(self, parcel: Parcel, area: int) -> str:
         whole = "undef"
@@ -62,9 +66,35 @@ def thunk(prototype: Prototype, form: Format) -> str:
     declared = [spelt(each.type) for each in prototype.parameters[: prototype.fixed]]
     type_ = f"{spelt(result.type)} ({', '.join(declared + ['...'] * (prototype.fixed is not None))})"
     call = f"notail call {prototype.convention} {passing(result.attributes)} {type_} {function}"
+    kept = [(type_, at, body.read(type_, runtime.KEPT + at)) for type_, at in _kept(prototype, form)]
     value = body.emit(f"{call}({', '.join(arguments)})", has_result=result.type is not ty.VOID)
+    for held, at, each in kept:
+        body.write(held, each, runtime.KEPT + at)
     body.store(result, value, runtime.RESULT)
     return body.closed(prototype.attributes, "void")
+
+
+def kept_size(prototype: Prototype, form: Format) -> int:
+    return len(_kept(prototype, form)) * 16 * form.vscale
+
+
+def _kept(prototype: Prototype, form: Format) -> list[tuple[ty.Type, int]]:
+    """Values that the thunk holds across the call, each with its place.
+
+    The runtime checks what the C convention preserves of scalars. Under any other rule, the thunk's own
+    compiler puts these values in whichever registers it trusts the callee to keep.
+    """
+    cells = [cell for each in (*prototype.parameters, prototype.result) for cell in each.cells]
+    scalable = any(is_scalable(cell.type) for cell in cells)
+    has_vectors = any(isinstance(cell.type, ty.VectorType) for cell in cells)
+    if (
+        prototype.convention in _USUAL
+        and not scalable
+        and not (has_vectors and form.machine.preserves_vectors)
+    ):
+        return []
+    types = [ty.int_type(8 * form.machine.word), ty.vector_type(4, ty.I32, scalable)] * _KEPT_OF_A_TYPE
+    return [(type_, index * 16 * form.vscale) for index, type_ in enumerate(types)]
 
 
 def variable_size(variable: GlobalVariable, form: Format) -> int:

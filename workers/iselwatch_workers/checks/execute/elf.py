@@ -5,12 +5,21 @@ from typing import NamedTuple
 
 from iselwatch_services.text import decode
 
-_SYMTAB, _PT_TLS, _STT_SECTION, _STT_FILE, _STT_TLS = 2, 7, 3, 4, 6
+_SYMTAB, _PT_LOAD, _PT_TLS, _STT_SECTION, _STT_FILE, _STT_TLS = 2, 1, 7, 3, 4, 6
 
 
 class Symbol(NamedTuple):
     address: int
     size: int
+
+
+class _Segment(NamedTuple):
+    kind: int
+    offset: int
+    address: int
+    file_size: int
+    size: int
+    align: int
 
 
 class Elf:
@@ -24,11 +33,14 @@ class Elf:
         segments, sections, self.flags, segment_size, segment_count, section_size, section_count = self._read(
             "32xQQI2xHHHH", "28xIII2xHHHH", 0
         )
-        found = (
-            self._read("I12xQ16xQQ", "I4xI8xI4xI", segments + index * segment_size)
+        found = [
+            _Segment(*self._read("I4xQQ8xQQQ", "III4xII4xI", segments + index * segment_size))
             for index in range(segment_count)
+        ]
+        self._loaded = [each for each in found if each.kind == _PT_LOAD]
+        self.thread_block = next(
+            ((each.address, each.size, each.align) for each in found if each.kind == _PT_TLS), None
         )
-        self.thread_block = next((each[1:] for each in found if each[0] == _PT_TLS), None)
         """The address, the size and the alignment of the thread-local variables."""
         headers = [
             self._read("4xI16xQQI", "4xI8xIII", sections + index * section_size)
@@ -37,6 +49,14 @@ class Elf:
         for kind, offset, size, link in headers:
             if kind == _SYMTAB:
                 self._read_symbols(content[offset : offset + size], headers[link][1])
+
+    def initial(self, address: int, size: int) -> bytes:
+        """What a program holds there when it starts."""
+        for each in self._loaded:
+            if 0 <= (start := address - each.address) < each.file_size:
+                end = min(start + size, each.file_size)
+                return self.content[each.offset + start : each.offset + end].ljust(size, b"\0")
+        return bytes(size)
 
     def _read(self, wide: str, narrow: str, offset: int) -> tuple[int, ...]:
         return struct.unpack_from(self._order + (wide if self._is_wide else narrow), self.content, offset)

@@ -314,17 +314,17 @@ class Expectation:
                 yield self._memory_fault(
                     segment, allowed, wrong[0], min(wrong[-1] + 1, wrong[0] + _SHOWN_BYTES)
                 )
-        for index, name in enumerate(self._setting.registers):
-            if after[8 * index :][:8] != self._image[8 * index :][:8]:
-                yield Fault(
-                    "register",
-                    f"register {name}",
-                    "is preserved",
-                    self._after(partial(self._register, index)),
-                )
+        spans = {name: slice(8 * n, 8 * n + 8) for n, name in enumerate(self._setting.registers)}
+        if self._setting.registers and inputs.kept.size:
+            kept = slice(inputs.kept.offset, inputs.kept.offset + inputs.kept.size)
+            spans[f"that {self._trial.prototype.convention} promises to keep"] = kept
+        for name, span in spans.items():
+            if after[span] != self._image[span]:
+                shown = self._after(partial(self._register, span))
+                yield Fault("register", f"register {name}", "is preserved", shown)
 
-    def _register(self, index: int, image: bytes) -> str:
-        return "is preserved" if image[8 * index :][:8] == self._image[8 * index :][:8] else "is changed"
+    def _register(self, span: slice, image: bytes) -> str:
+        return "is preserved" if image[span] == self._image[span] else "is changed"
 
     def _memory_fault(self, segment: Segment, allowed: Allowed, start: int, end: int) -> Fault:
         shown = self._after(lambda image: image[segment.offset + start : segment.offset + end].hex(" "))

@@ -6,6 +6,7 @@ The first rows are tame, so that loops end and pointers lead somewhere. Later on
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +18,17 @@ from iselwatch_engine.ir.module import GlobalVariable
 from iselwatch_workers.checks.execute import pools, runtime
 from iselwatch_workers.checks.execute.callees import Conduct, Prototype
 from iselwatch_workers.checks.execute.cells import Format, Parcel, element_of, lane_count
-from iselwatch_workers.checks.execute.drivers import variable_size
+from iselwatch_workers.checks.execute.drivers import kept_size, variable_size
 from iselwatch_workers.checks.execute.pools import Bytes
 from iselwatch_workers.checks.execute.shapes import Object, Shapes, Slot
 
 REGISTERS_SIZE = 8 * 40
 _SCRATCH, _MARGIN, _ELEMENTS = 512, 128, 8
 _LARGEST_OBJECT, _LARGEST_ARENA, _LARGEST_VARIABLES = 4096, 16384, 16384
+_VARIABLES_OF_A_PROGRAM = 1 << 17  # a function without arguments has no other input
 _FEWEST_ROWS, _USUAL_ROW_SIZE = 48, 3000
 _MOST_BYTES = 3_000_000
+_OWN_MEMORY = {"noalias", "byval", "sret"}
 _EDGE_ODDS = ((0.93, 1.0), (0.65, 0.92), (0.35, 0.8), (0.1, 0.55), (0.0, 0.1))
 """For each fifth of the rows: up to which draw a value is tame, and up to which it is an edge."""
 
@@ -68,27 +71,33 @@ class Inputs:
         self.segments: list[Segment] = []
         self.answers: dict[int, tuple[int, int]] = {}  # by stand-in: the first one's offset, and the distance
         self.callees: list[tuple[str, Offsets, NDArray[np.bool_]]] = []  # where its address is to be put
+        self.untouched: list[tuple[Segment, NDArray[np.bool_]]] = []  # the rows with a variable's initializer
 
         self.registers = self._segment("registers", runtime.STATE + runtime.REGISTERS, REGISTERS_SIZE)
         self.arguments = self._segment("arguments", runtime.ARGUMENTS, prototype.size)
         self.result = self._segment("result", runtime.RESULT, prototype.result_size)
+        self.kept = self._segment("kept values", runtime.KEPT, kept_size(prototype, form))
         for parcel, slots in zip(prototype.parameters, shapes.parameters, strict=True):
             self._add_parcel(parcel, slots, np.array([self.arguments.offset]))
         given = list(self._columns)
         self._add_answers(conducts)
         start = self._size
-        self._add_variables(variables)
+        self._add_variables(
+            variables, _LARGEST_VARIABLES if prototype.parameters else _VARIABLES_OF_A_PROGRAM
+        )
         self._add_arena()
 
-        self.memory = self.segments[3:]  # all that the function can point to
+        self.memory = self.segments[4:]  # all that the function can point to
 
-        count = min(most, max(_FEWEST_ROWS, min(most * _USUAL_ROW_SIZE, _MOST_BYTES) // self._size))
+        count = min(most, max(_FEWEST_ROWS, most * _USUAL_ROW_SIZE // self._size), _MOST_BYTES // self._size)
         self._odds = np.array(_EDGE_ODDS, np.float32)[np.arange(count) * len(_EDGE_ODDS) // count]
         self.images = self._random((count, align_to(self._size, 16)))
         self._fill_background(start)
         for column in self._columns:
             self._fill(column)
         self._let_values_meet(given)
+        self._let_pointers_overlap(given)
+        self._keep_initializers()
         self.images[:, : self._word] = self._ordered(
             pools.as_rows([runtime.stack_pointer(form.machine)], 8 * self._word)
         )
@@ -123,9 +132,9 @@ class Inputs:
                     origins = starts + pointee.written_at - at.offset
                     self._add_fields(at.object, origins, range(at.offset, at.offset + pointee.written_size))
 
-    def _add_variables(self, variables: Sequence[GlobalVariable]) -> None:
+    def _add_variables(self, variables: Sequence[GlobalVariable], room: int) -> None:
         """One that there is no room for keeps its initializer, and is not compared."""
-        room, shapes = _LARGEST_VARIABLES, self._shapes.variables
+        shapes = self._shapes.variables
         for each in sorted(variables, key=lambda each: (each not in shapes, variable_size(each, self._form))):
             size = variable_size(each, self._form)
             if 0 < size <= (room if each in shapes else min(room, 256)):
@@ -289,3 +298,25 @@ class Inputs:
                 span = np.arange(self._form.layout.store_size(element_of(ours.type)))
                 to, source = (each.offsets[: column.lanes, None] + span for each in (column, other))
                 self.images[rows, to] = self.images[rows, source]
+
+    def _let_pointers_overlap(self, given: Sequence[_Column]) -> None:
+        """In some rows, a pointer argument leads to just before or behind where another does."""
+        word = np.dtype(f"u{self._word}").newbyteorder(self._form.machine.order)
+        free = [
+            (each.slot.pointee, slice(each.offsets[0], each.offsets[0] + self._word))
+            for each in given[:16]
+            if each.slot.type is ty.PTR and each.slot.pointee and _OWN_MEMORY.isdisjoint(each.slot.attributes)
+        ]
+        for (_, theirs), (target, ours) in pairwise(free):
+            rows = np.flatnonzero(self._chance.random(len(self.images)) < 0.08)
+            steps = self._chance.choice([-2, -1, 1, 2, 3], (len(rows), 1)) * target.align
+            addresses = self.images[rows, theirs].view(word).astype(np.int64)
+            self.images[rows, ours] = (addresses + steps * (addresses != 0)).astype(word).view(np.uint8)
+
+    def _keep_initializers(self) -> None:
+        """A program's own data is the input that it was written for. Every eighth row has all of it."""
+        rows = np.arange(len(self.images))
+        for segment in self.memory:
+            if isinstance(segment.address, GlobalVariable) and not segment.address.is_declaration:
+                is_lucky = self._chance.random(len(rows)) < 0.75
+                self.untouched.append((segment, (rows % 8 == 0) | (rows % 8 == 4) & is_lucky))

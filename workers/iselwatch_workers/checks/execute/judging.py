@@ -7,7 +7,7 @@ called wrong until it is wrong again, alone in a new process, with drivers from 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from iselwatch_services.checks.execute.findings import ExecutionOutcome, Side
 from iselwatch_workers.checks.execute import runtime
@@ -27,6 +27,7 @@ _BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = (
     80_000,
     4_000,
 )  # in steps, for one function at one vector length
+_STEPS_OF_A_PROGRAM = 1_000_000  # once for a function, where both builds end and differ
 _SAMPLES, _SUSPECTS, _BATCH = 8, 4, 40
 
 
@@ -58,6 +59,10 @@ class Judgement:
     blames_driver: bool = False
     statuses: Counter[Status] = field(default_factory=Counter)
     missing: Sequence[str] = ()
+    long_row: int | None = None
+
+    def steps_for(self, row: int) -> int:
+        return _STEPS_OF_A_PROGRAM if row == self.long_row else _STEPS
 
     @property
     def outcome(self) -> tuple[ExecutionOutcome, str | None]:
@@ -165,8 +170,13 @@ class Judge:
                 break
             seen: dict[Side, Observation] = {}
             for side in reversed(self._builds.sides):
-                expectation, wording = self._expect(trial, row, mode, processes[side].executable, _STEPS)
-                budget -= expectation.steps + _COST_OF_A_RUN
+                expect = partial(self._expect, trial, row, mode, processes[side].executable)
+                expectation, wording = expect(found.steps_for(row))
+                budget -= min(expectation.steps, _STEPS) + _COST_OF_A_RUN
+                have_ended = "base" in records and all(each[row].has_ended for each in records.values())
+                if expectation.is_endless and have_ended and found.long_row is None:
+                    found.long_row = row
+                    expectation, wording = expect(_STEPS_OF_A_PROGRAM)
                 record = records[side][row]
                 seen[side] = Observation(
                     processes[side], record, expectation.judge(record), wording, expectation
@@ -223,7 +233,7 @@ class Judge:
 
     def _confirm(self, found: Judgement, row: int, mode: Mode) -> None:
         trial, sides = found.trial, self._builds.sides
-        own = {side: self._observe(trial, row, mode, side, self._own(side)) for side in sides}
+        own = {side: self._observe(found, row, mode, side, self._own(side)) for side in sides}
         rulings = {side: each.verdict.ruling for side, each in own.items()}
         evidence, wrong = Evidence(row, own), [side for side in sides if rulings[side] is Ruling.WRONG]
         if Ruling.UNDEFINED in rulings.values():
@@ -236,14 +246,14 @@ class Judge:
                 and self._own("base") == self._shared == "base"
                 and self._own("head") == "head"
             ):
-                mixed = self._observe(trial, row, mode, "head", "base")
+                mixed = self._observe(found, row, mode, "head", "base")
                 if mixed.verdict.ruling is Ruling.WRONG:
                     found.abi_change = Evidence(row, {"base": own["base"], "head": mixed})
             return
         side = wrong[-1]
         others = [each for each in self._builds.authors if each != self._own(side)]
         other = next((each for each in others if self._builds.can_link(side, each)), None)
-        if other and self._observe(trial, row, mode, side, other).verdict.ruling is Ruling.RIGHT:
+        if other and self._observe(found, row, mode, side, other).verdict.ruling is Ruling.RIGHT:
             found.blames_driver = True
             reason = f"{side} is wrong only with a driver that it compiled itself"
         elif len(wrong) == 2:
@@ -257,14 +267,15 @@ class Judge:
             return
         found.doubt = found.doubt or (reason, evidence)
 
-    def _observe(self, trial: Trial, row: int, mode: Mode, side: Side, author: Author) -> Observation:
+    def _observe(self, found: Judgement, row: int, mode: Mode, side: Side, author: Author) -> Observation:
         """On the host itself where that can run it, since an emulator has faults of its own."""
+        trial = found.trial
         for is_native in (True, False) if self._builds.tools.is_host else (False,):
             process = self._builds.process(side, author, Mode(mode.bits, is_native))
             [record] = process.run([Task(trial, range(row, row + 1))], is_careful=True)[trial]
             if record.status != Status.ILLEGAL:
                 break
-        expectation, wording = self._expect(trial, row, mode, process.executable, _STEPS)
+        expectation, wording = self._expect(trial, row, mode, process.executable, found.steps_for(row))
         return Observation(process, record, expectation.judge(record), wording, expectation)
 
     def _expect(

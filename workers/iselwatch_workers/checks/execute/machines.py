@@ -16,6 +16,15 @@ class Registers(NamedTuple):
     when: str = ""  # a pattern on the target's flags
 
 
+class Scratch(NamedTuple):
+    """So many registers of one class, which a callee may leave changed."""
+
+    constraint: str  # of inline assembly
+    kind: Literal["word", "double", "vector"]
+    registers: int
+    when: str = ""  # a pattern on the target's flags
+
+
 class Linux(NamedTuple):
     """The numbers of the system calls, and what else differs between its ports."""
 
@@ -47,8 +56,11 @@ class Machine:
     stack: Registers
     call: str  # of the function pointer at offset {at}
     preserved: tuple[Registers, ...]
+    scratch: tuple[Scratch, ...]
     set_thread: str  # from the first argument of a system call
     thread_offset: int | None  # of the thread pointer from the thread's variables; None if it follows them
+    preserves_vectors: bool = False
+    thread_bias: int = 0  # that the offsets given to `__tls_get_addr` lack
     cpus: tuple[tuple[str, str], ...] = (("", "max"),)  # by a pattern on the flags; the first that starts
     scalable: str = ""  # a pattern on flags and attributes that may mean scalable vectors
     vector_length: str = ""  # the emulator's option, given {bits} or {bytes}
@@ -59,7 +71,7 @@ class Machine:
     variadic_float_registers: int = 0  # else variadic doubles travel as integers
     va_list_size: int = 0  # if it is more than a pointer
     has_half: bool = True  # library routines take a half as a float, not as an integer
-    long_double_is_quad: bool = True
+    long_double: str = "fp128"
     sign_extends_unsigned: bool = False
     linker: tuple[str, str] = ("ld.lld", "lld-19")  # and its package
     linker_flags: tuple[str, ...] = ()
@@ -82,11 +94,12 @@ _X86_64 = Machine(
     stack=Registers("rsp", "mov {at}(%rcx), %{r}", "mov %{r}, {at}(%rcx)"),
     call="call *{at}(%rcx)",
     preserved=(Registers("rbx rbp r12 r13 r14 r15", "mov {at}(%rcx), %{r}", "mov %{r}, {at}(%rcx)"),),
+    scratch=(Scratch("r", "word", 9), Scratch("x", "vector", 16, "^(?!.*(-sse2?\\b|soft))")),
     set_thread="mov %rdi, %rsi; mov $0x1002, %edi; syscall",
     thread_offset=None,
     variadic_float_registers=8,
     va_list_size=24,
-    long_double_is_quad=False,
+    long_double="x86_fp80",
     host="x86_64",
 )
 _AARCH64 = Machine(
@@ -102,6 +115,7 @@ _AARCH64 = Machine(
         Registers(_numbered("x", 19, 29), "ldr {r}, [x9, {at}]", "str {r}, [x9, {at}]"),
         Registers(_numbered("d", 8, 15), "ldr {r}, [x9, {at}]", "str {r}, [x9, {at}]", "^(?!.*-fp-armv8)"),
     ),
+    scratch=(Scratch("r", "word", 18), Scratch("w", "vector", 32, "^(?!.*-(fp-armv8|neon))")),
     set_thread="msr tpidr_el0, x0",
     thread_offset=-16,
     cpus=(("", "max,pauth-impdef=on"), ("", "max")),
@@ -126,6 +140,7 @@ _ARM = Machine(
         ),
         Registers(_numbered("d", 8, 15), "vldr {r}, [r0, #{at}]", "vstr {r}, [r0, #{at}]", r"\+neon|\+vfp"),
     ),
+    scratch=(Scratch("r", "word", 5), Scratch("w", "double", 16, r"\+neon")),
     set_thread="svc 0",
     thread_offset=-8,
     # `max` would take some of v8.1-M's instructions for others.
@@ -133,7 +148,7 @@ _ARM = Machine(
     runtime_features="+v5t",
     word=4,
     has_half=False,
-    long_double_is_quad=False,
+    long_double="double",
 )
 _RISCV_FEATURES = "v=true,vext_spec=v1.0,Zfh=true,zbkb=true,zbkc=true,zbkx=true,zk=true,zks=true"
 _RISCV_USUAL = r"^(?!.*[+_]z(cm[pt]|ce|clsd|[fdh]inx))"  # these give the encodings of others a new meaning
@@ -150,11 +165,16 @@ _RISCV64 = Machine(
         Registers(_numbered("s", 0, 11), "ld {r}, {at}(t0)", "sd {r}, {at}(t0)"),
         Registers(_numbered("fs", 0, 11), "fld {r}, {at}(t0)", "fsd {r}, {at}(t0)", r"abi=i?lp\d\dd"),
     ),
+    scratch=(
+        Scratch("r", "word", 15, r"^(?!.*(abi=i?lp\d\de|\+e\b))"),
+        Scratch("f", "double", 20, r"abi=i?lp\d\dd"),
+    ),
     set_thread="mv tp, a0",
     thread_offset=0,
+    thread_bias=0x800,
     cpus=tuple((_RISCV_USUAL, cpu) for cpu in ("max", f"rv64,{_RISCV_FEATURES}", "rv64")),
     scalable=r"\+v\b|[+_]zv|\+rva23|vscale",
-    vector_length="vlen={bits}",
+    vector_length="vlen={bits},rvv_ta_all_1s=true,rvv_ma_all_1s=true",
     vscale_bits=64,
     sign_extends_unsigned=True,
 )
@@ -171,11 +191,14 @@ _PPC64LE = Machine(
         Registers(_numbered("", 14, 31), "ld {r}, {at}(11)", "std {r}, {at}(11)"),
         Registers(_numbered("", 14, 31), "lfd {r}, {at}(11)", "stfd {r}, {at}(11)"),
     ),
+    scratch=(Scratch("r", "word", 10), Scratch("d", "double", 14)),
     set_thread="mr 13, 3",
     thread_offset=0x7000,
+    thread_bias=0x8000,
+    preserves_vectors=True,
     cpus=(("", "power10"), ("", "power9")),
     has_half=False,
-    long_double_is_quad=False,
+    long_double="ppc_fp128",
 )
 _MIPS64EL = Machine(
     r"mips(isa)?64(r6)?el(?!.*n32)",
@@ -198,8 +221,10 @@ _MIPS64EL = Machine(
         Registers(f"{_numbered('', 16, 23)} 30", "ld ${r}, {at}($12)", "sd ${r}, {at}($12)"),
         Registers(_numbered("f", 24, 31), "ldc1 ${r}, {at}($12)", "sdc1 ${r}, {at}($12)", "^(?!.*soft)"),
     ),
+    scratch=(Scratch("r", "word", 14), Scratch("f", "double", 24, "^(?!.*(soft|single))")),
     set_thread="syscall",
     thread_offset=0x7000,
+    thread_bias=0x8000,
     cpus=(
         ("r6|i6[45]00", "I6400"),
         (r"\+msa|\+nan2008", "Loongson-3A4000"),
@@ -260,6 +285,7 @@ MACHINES = (
             Registers(_numbered("r", 6, 13), "lg %{r}, {at}(%r1)", "stg %{r}, {at}(%r1)"),
             Registers(_numbered("f", 8, 15), "ld %{r}, {at}(%r1)", "std %{r}, {at}(%r1)", "^(?!.*soft)"),
         ),
+        scratch=(Scratch("r", "word", 6), Scratch("f", "double", 8, "^(?!.*soft)")),
         set_thread="sar %a1, %r2; srlg %r2, %r2, 32; sar %a0, %r2",
         thread_offset=None,
         order="big",
@@ -280,6 +306,7 @@ MACHINES = (
             Registers(f"fp {_numbered('s', 0, 8)}", "ld.d ${r}, $t0, {at}", "st.d ${r}, $t0, {at}"),
             Registers(_numbered("fs", 0, 7), "fld.d ${r}, $t0, {at}", "fst.d ${r}, $t0, {at}", r"\+d\b"),
         ),
+        scratch=(Scratch("r", "word", 17), Scratch("f", "double", 24, r"\+d\b")),
         set_thread="move $tp, $a0",
         thread_offset=0,
         cpus=(("", "max"), ("", "la464")),

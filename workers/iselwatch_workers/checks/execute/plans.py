@@ -87,13 +87,17 @@ def place_of(segment: Segment, executable: Executable) -> int | None:
 
 
 def images_of(task: Task, executable: Executable, machine: Machine) -> Bytes:
-    """With this executable's addresses of the stand-ins."""
+    """With this executable's addresses, of the stand-ins and in the initializers."""
     rows, inputs = slice(task.rows.start, task.rows.stop), task.trial.inputs
-    images = inputs.images[rows].copy() if inputs.callees else inputs.images[rows]
+    images = inputs.images[rows].copy() if inputs.callees or inputs.untouched else inputs.images[rows]
     for name, offsets, is_set in inputs.callees:
         address = _words([address_of(name, executable) or 0], machine)
         places = offsets[:, None] + np.arange(machine.word)
         images[np.flatnonzero(is_set[rows])[:, None, None], places] = np.frombuffer(address, np.uint8)
+    for segment, is_untouched in inputs.untouched:
+        if place := place_of(segment, executable):
+            initial = np.frombuffer(executable.elf.initial(place, segment.size), np.uint8)
+            images[is_untouched[rows], segment.offset : segment.offset + segment.size] = initial
     return images
 
 

@@ -267,7 +267,7 @@ write:
   unreachable
 }
 
-; A stand-in has stored its arguments. Prints them, and gives it its answer.
+; A stand-in has stored its arguments. Prints them, gives it its answer, and uses up the scratch registers.
 define void @iselwatch.called($W %id) nounwind {
 entry:
   %table = load ptr, ptr $plan_8
@@ -355,5 +355,6 @@ leave:
   call void @iselwatch.leave($W %status)
   unreachable
 back:
+$SCRAMBLE
   ret void
 }

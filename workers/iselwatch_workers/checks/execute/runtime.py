@@ -1,7 +1,7 @@
 """The program around the code under test: its memory map, its IR for a machine, and how it is linked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from importlib.resources import files
 from string import Template
@@ -11,6 +11,7 @@ from iselwatch_workers.checks.execute.machines import Machine, Registers
 # The same in every program, so that two builds can be given the same bytes.
 STATE = 0x0130_0000
 RESTART, OWN_STACK, FIRST_STACK, THUNK, THEN, REGISTERS = range(0, 48, 8)  # offsets in the state
+KEPT = STATE + 0x1000
 AREA_SIZE = 0x1_0000
 ARGUMENTS, RESULT, OUTGOING, ANSWER, ZEROS = range(STATE + AREA_SIZE, STATE + 6 * AREA_SIZE, AREA_SIZE)
 _SIGNAL_STACK, _OWN_STACK_END, _OUTPUT = STATE + 0x6_0000, STATE + 0xF_F000, STATE + 0x10_0000
@@ -55,6 +56,11 @@ def stack_pointer(machine: Machine) -> int:
 def function_slot(machine: Machine) -> int:
     """Where a thunk finds the function to call."""
     return PLAN + 2 * machine.word
+
+
+def thread_slot(machine: Machine) -> int:
+    """Where the plan has the thread pointer."""
+    return PLAN + 6 * machine.word
 
 
 def answer_index(calls: int) -> int:
@@ -151,11 +157,26 @@ def _assembly(machine: Machine, flags: str) -> dict[str, str]:
             to_own_stack,
             machine.call.format(at=THEN),
         ),
+        "SCRAMBLE": "\n".join(_scrambling(machine, flags)),
         "SYSCALL": text(machine.syscall),
         "SET_THREAD": text(machine.set_thread),
         "SYSCALL_TYPE": "{" + ", ".join([f"i{8 * machine.word}"] * len(outputs)) + "}",
         "CONSTRAINTS": ",".join([*constraints, *(f"~{{{name}}}" for name in [*others[7:], "memory"])]),
     }
+
+
+def _scrambling(machine: Machine, flags: str) -> Iterator[str]:
+    """Empty assembly that wants its operands in registers, and so has them filled with junk."""
+    for group in machine.scratch:
+        if re.search(group.when, flags):
+            numbers = [0x5C5C_0101 + n * 0x0102_0408 for n in range(group.registers)]
+            junk = {
+                "word": [f"i{8 * machine.word} {number}" for number in numbers],
+                "double": [f"double {number}.5" for number in numbers],
+                "vector": [f"<4 x i32> splat (i32 {number})" for number in numbers],
+            }[group.kind]
+            constraints = ",".join([group.constraint] * len(junk))
+            yield f'  call void asm sideeffect "", "{constraints}"({", ".join(junk)})'
 
 
 def linker_script(missing: Iterable[str]) -> str:
@@ -175,7 +196,8 @@ def linker_script(missing: Iterable[str]) -> str:
     # AT() starts a segment, or the gaps would be in the file.
     sections = (f"  {at} : AT(ADDR({at.split()[0]})) {{ {parts} }}\n" for at, parts in placed.items())
     return f"""ENTRY(iselwatch.start)
-{provided}SECTIONS {{
+{provided}iselwatch.threads = ADDR(.tdata);
+SECTIONS {{
   .state {STATE:#x} : {{ *(.iselwatch.state) }}
   .areas (NOLOAD) : {{ . += {PLAN + PLAN_SIZE - STATE:#x}; }}
 {"".join(sections)}  .tdata ALIGN(0x100) : {{ *(.tdata .tdata.*) *(.tbss .tbss.*) }}

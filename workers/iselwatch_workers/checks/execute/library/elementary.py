@@ -1,4 +1,4 @@
-"""Exponentials, logarithms and circular functions, from their series in doubles. The last digits are off."""
+"""The elementary functions, from their series in doubles. The last digits are off."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -57,6 +57,27 @@ def power(x: Value, y: Value) -> Value:
     return size.where(x.less(0), of_negative).where(y.equals(0) | x.equals(1), 1)
 
 
+def _root(x: Value) -> Value:
+    return Number.of_float(x, DOUBLE).root().as_float(DOUBLE)
+
+
+def _arctangent(x: Value) -> Value:
+    x = x.where(x.less(-1e100), -1e100).where(x.like(1e100).less(x), 1e100)
+    for _ in range(3):  # each halves the angle
+        x = x / (_root(x * x + 1) + 1)
+    return x * _series(x * x, [8 * (-1) ** n / (2 * n + 1) for n in range(12)])
+
+
+def angle(y: Value, x: Value) -> Value:
+    half_turn = x.like(math.pi).where(y.less(0), -math.pi)
+    return _arctangent((y / x).where(y.equals(0), y)) + x.like(0).where(x.less(0), half_turn)
+
+
+def _hyperbolic(x: Value, sign: int) -> Value:
+    grown = _exp2(x * math.log2(math.e))
+    return grown * 0.5 + x.like(0.5 * sign) / grown
+
+
 FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "exp2": _exp2,
     "exp": lambda x: _exp2(x * math.log2(math.e)),
@@ -67,4 +88,10 @@ FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "sin": lambda x: _sine(x, 0),
     "cos": lambda x: _sine(x, 1),
     "tan": lambda x: _sine(x, 0) / _sine(x, 1),
+    "asin": lambda x: angle(x, _root(-(x * x) + 1)),
+    "acos": lambda x: angle(_root(-(x * x) + 1), x),
+    "atan": _arctangent,
+    "sinh": lambda x: _hyperbolic(x, -1),
+    "cosh": lambda x: _hyperbolic(x, 1),
+    "tanh": lambda x: x.like(-2) / (_exp2(x * (2 * math.log2(math.e))) + 1) + 1,
 }

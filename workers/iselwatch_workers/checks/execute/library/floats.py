@@ -15,10 +15,26 @@ class Format(NamedTuple):
     exponent: int
     fraction: int
     room: int  # bits that hold a product, and a few to spare
+    shows_one: bool = False  # x87 stores the digit before the point
 
     @property
     def bits(self) -> int:
+        """Without a stored leading digit."""
         return 1 + self.exponent + self.fraction
+
+    def packed(self, value: Value) -> Value:
+        """A float's sign, exponent and fraction, as an integer."""
+        bits = value.cast("bitcast", f"i{self.bits + self.shows_one}")
+        if self.shows_one:
+            bits = bits >> self.fraction + 1 << self.fraction | bits & (1 << self.fraction) - 1
+        return bits.resized(self.bits)
+
+    def unpacked(self, bits: Value) -> Value:
+        if self.shows_one:
+            wide = bits.resized(self.bits + 1)
+            one = (wide & self.infinity).ne(0).resized(wide.bits) << self.fraction
+            bits = wide >> self.fraction << self.fraction + 1 | one | wide & (1 << self.fraction) - 1
+        return bits.cast("bitcast", self.type)
 
     @property
     def least(self) -> int:
@@ -36,6 +52,7 @@ SINGLE, DOUBLE, QUAD = (
     Format("double", 11, 52, 128),
     Format("fp128", 15, 112, 256),
 )
+EXTENDED = Format("x86_fp80", 15, 63, 256, shows_one=True)
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,7 @@ class Number:
 
     @classmethod
     def of_float(cls, value: Value, form: Format, room: int = 0) -> Number:
-        bits = value.cast("bitcast", f"i{form.bits}")
+        bits = form.packed(value)
         magnitude = (bits & (1 << form.bits - 1) - 1).resized(max(room, form.room))
         field = (magnitude >> form.fraction).at_least(1) - 1
         digits = magnitude - (field << form.fraction)
@@ -80,7 +97,7 @@ class Number:
         return signed.where(self.is_nan, form.infinity | 1 << form.fraction - 1)
 
     def as_float(self, form: Format) -> Value:
-        return self.as_bits(form).cast("bitcast", form.type)
+        return form.unpacked(self.as_bits(form))
 
     def as_integer(self, bits: int) -> Value:
         """Toward zero. The digits must have room for it."""
@@ -185,7 +202,7 @@ def order(left: Value, right: Value, form: Format) -> tuple[Value, Value]:
     """-1, 0 or 1; and whether they are unordered."""
     keys, nans = [], []
     for value in (left, right):
-        bits = value.cast("bitcast", f"i{form.bits}")
+        bits = form.packed(value)
         magnitude = bits & (1 << form.bits - 1) - 1
         keys.append(magnitude.where(bits < 0, -magnitude))
         nans.append(magnitude > form.infinity)

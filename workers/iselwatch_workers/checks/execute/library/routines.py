@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from iselwatch_workers.checks.execute import runtime
 from iselwatch_workers.checks.execute.library import elementary
 from iselwatch_workers.checks.execute.library.code import Code, Value, divide
 from iselwatch_workers.checks.execute.library.floats import (
     BFLOAT,
     DOUBLE,
+    EXTENDED,
     HALF,
     QUAD,
     SINGLE,
@@ -19,10 +21,11 @@ from iselwatch_workers.checks.execute.library.floats import (
 )
 from iselwatch_workers.checks.execute.machines import Machine
 
-_FORMATS = {"hf": HALF, "bf": BFLOAT, "sf": SINGLE, "df": DOUBLE, "tf": QUAD, "kf": QUAD}
-_FORMATS |= {"h": HALF, "f": SINGLE, "d": DOUBLE, "": DOUBLE, "l": QUAD, "f128": QUAD}
+_FORMATS = {"hf": HALF, "bf": BFLOAT, "sf": SINGLE, "df": DOUBLE, "tf": QUAD, "kf": QUAD, "xf": EXTENDED}
+_FORMATS |= {"h": HALF, "f": SINGLE, "d": DOUBLE, "": DOUBLE, "f128": QUAD}
+_LONG_DOUBLES = {each.type: each for each in (DOUBLE, EXTENDED, QUAD)}
 _WIDTHS = {"si": 32, "di": 64, "ti": 128, "i": 32, "l": 64}
-_MODE, _INTEGER, _SUFFIX = "([hbsdtk]f)", "([sdt]i)", "(f128|f|l|)"
+_MODE, _INTEGER, _SUFFIX = "([hbsdtkx]f)", "([sdt]i)", "(f128|f|l|)"
 _ELEMENTARY = "|".join(elementary.FUNCTIONS)
 _UPDATES: dict[str, Callable[[Value, Value], Value]] = {
     "add": operator.add,
@@ -41,9 +44,9 @@ _UPDATES: dict[str, Callable[[Value, Value], Value]] = {
     "umin": lambda old, new: old.where(new.below(old), new),
 }
 
-APPROXIMATE = re.compile(rf"(?:{_ELEMENTARY}|pow|sincos){_SUFFIX}|__powi.f2")
+APPROXIMATE = re.compile(rf"(?:{_ELEMENTARY}|pow|atan2|sincos){_SUFFIX}|__powi.f2")
 _ONLY_KNOWN = re.compile(  # to LLVM, which may compute them without a call
-    rf"(?:a(?:sin|cos|tan2?)|(?:sin|cos|tan)h|modf|cbrt|f(?:min|max)imum(?:_num)?){_SUFFIX}|__stack_chk_fail"
+    rf"(?:cbrt|f(?:min|max)imum){_SUFFIX}|__stack_chk_fail"
     r"|__(?:st[rp][nl]?(?:cpy|cat|len)|memccpy|v?sn?printf)_chk"
 )
 
@@ -51,6 +54,7 @@ _ONLY_KNOWN = re.compile(  # to LLVM, which may compute them without a call
 class _Routine(Code):
     def __init__(self, machine: Machine, name: str) -> None:
         super().__init__(machine.word)
+        self.machine, self.formats = machine, {**_FORMATS, "l": _LONG_DOUBLES.get(machine.long_double, QUAD)}
         self.has_half = machine.has_half and not name.startswith("__gnu")
         self.is_unsigned = bool(re.search("uns|_u", name)) and not machine.sign_extends_unsigned
 
@@ -58,17 +62,18 @@ class _Routine(Code):
         return form.type if form.bits > 16 or self.has_half else "i16"
 
     def number(self, mode: str, room: int = 0) -> Number:
-        form = _FORMATS[mode]
+        form = self.formats[mode]
         return Number.of_float(self.parameter(self.spelt(form)), form, room)
 
     def rounded(self, number: Number, mode: str) -> Value:
-        return number.as_bits(_FORMATS[mode]).cast("bitcast", self.spelt(_FORMATS[mode]))
+        form = self.formats[mode]
+        return number.as_float(form) if self.spelt(form) == form.type else number.as_bits(form)
 
     def double(self, mode: str) -> Value:
-        return self.parameter(_FORMATS[mode].type).cast("fpext" if mode == "f" else "fptrunc", "double")
+        return self.parameter(self.formats[mode].type).cast("fpext" if mode == "f" else "fptrunc", "double")
 
     def from_double(self, value: Value, mode: str) -> Value:
-        return value.cast("fptrunc" if mode == "f" else "fpext", _FORMATS[mode].type)
+        return value.cast("fptrunc" if mode == "f" else "fpext", self.formats[mode].type)
 
     def count_while(self, goes_on: Callable[[Value], Value], act: Callable[[Value], object] = str) -> Value:
         def step(index: Value) -> list[Value]:
@@ -101,7 +106,7 @@ def _arithmetic(c: _Routine, operation: str, mode: str) -> Value:
 
 
 def _convert(c: _Routine, source: str, result: str) -> Value:
-    return c.rounded(c.number(source, _FORMATS[result].room), result)
+    return c.rounded(c.number(source, c.formats[result].room), result)
 
 
 def _to_integer(c: _Routine, mode: str, width: str) -> Value:
@@ -110,42 +115,52 @@ def _to_integer(c: _Routine, mode: str, width: str) -> Value:
 
 def _from_integer(c: _Routine, unsigned: str, width: str, mode: str) -> Value:
     value = c.parameter(f"i{_WIDTHS[width]}")
-    return c.rounded(Number.of_integer(value, _FORMATS[mode], signed=not unsigned), mode)
+    return c.rounded(Number.of_integer(value, c.formats[mode], signed=not unsigned), mode)
 
 
 def _compare(c: _Routine, how: str, mode: str) -> Value:
-    form = _FORMATS[mode]
+    form = c.formats[mode]
     sign, unordered = order(c.parameter(form.type), c.parameter(form.type), form)
     result = unordered.resized(32) if how == "unord" else sign.where(unordered, -1 if how[0] == "g" else 1)
     return result.resized(int(c.word[1:]), signed=True)
 
 
 def _holds(c: _Routine, mode: str, how: str) -> Value:
-    form = _FORMATS[mode]
+    form = c.formats[mode]
     sign, unordered = order(c.parameter(form.type), c.parameter(form.type), form)
     tests = {"eq": sign.eq(0), "lt": sign < 0, "le": sign < 1, "ge": sign >= 0, "gt": sign > 0}
     return (unordered if how == "un" else tests[how] & ~unordered).resized(32)
 
 
 def _extreme(c: _Routine, which: str, mode: str) -> Value:
-    form = _FORMATS[mode]
+    form = c.formats[mode]
     left, right = c.parameter(form.type), c.parameter(form.type)
     sign, unordered = order(left, right, form)
-    is_right = (sign > 0 if which == "min" else sign < 0).where(unordered, order(left, left, form)[1])
+    is_lower = (sign < 0).where(sign.eq(0), form.packed(left) < 0)  # the negative zero is the lower
+    is_right = (~is_lower if which == "min" else is_lower).where(unordered, order(left, left, form)[1])
     return left.where(is_right, right)
 
 
 def _with_sign(c: _Routine, name: str, mode: str) -> Value:
-    form = _FORMATS[mode]
-    bits, top = c.parameter(form.type).cast("bitcast", f"i{form.bits}"), 1 << form.bits - 1
-    sign = c.parameter(form.type).cast("bitcast", bits.type) & top if name == "copysign" else 0
-    return (bits & top - 1 | sign).cast("bitcast", form.type)
+    form = c.formats[mode]
+    bits, top = form.packed(c.parameter(form.type)), 1 << form.bits - 1
+    sign = form.packed(c.parameter(form.type)) & top if name == "copysign" else 0
+    return form.unpacked(bits & top - 1 | sign)
 
 
 def _frexp(c: _Routine, mode: str) -> Value:
     fraction, power = c.number(mode).split()
     c.parameter("ptr").store(power)
     return c.rounded(fraction, mode)
+
+
+def _modf(c: _Routine, mode: str) -> Value:
+    number = c.number(mode)
+    whole = number.integral("trunc")
+    c.parameter("ptr").store(c.rounded(whole, mode))
+    rest, no = number - whole, c.constant("i1", 0)
+    digits = rest.digits.where(number.is_infinite, 0)
+    return c.rounded(Number(number.negative, rest.exponent, digits, number.is_nan, no), mode)
 
 
 def _sincos(c: _Routine, mode: str) -> None:
@@ -155,7 +170,7 @@ def _sincos(c: _Routine, mode: str) -> None:
 
 
 def _powi(c: _Routine, mode: str) -> Value:
-    base, count = c.parameter(_FORMATS[mode].type), c.parameter("i32")
+    base, count = c.parameter(c.formats[mode].type), c.parameter("i32")
 
     def times(left: Value, right: Value) -> Value:
         return c.emit(base.type, f"fmul {left}, {right.text}")
@@ -266,6 +281,18 @@ def _atomic(c: _Routine, parameters: str, operation: str, size: str) -> Value:
     return old
 
 
+def _thread_variable(c: _Routine) -> Value:
+    """There is one module, so only the offset counts."""
+    c.declarations.add("@iselwatch.threads = external global i8")
+    offset = c.parameter("ptr").plus(c.constant(c.word, c.machine.word)).load(c.word)
+    return Value(c, "ptr", "@iselwatch.threads").plus(offset + c.machine.thread_bias)
+
+
+def _thread_pointer(c: _Routine) -> Value:
+    place = c.constant(c.word, runtime.thread_slot(c.machine)).cast("inttoptr", "ptr")
+    return c.emit(c.word, f"load {c.word}, {place}")  # aligned, so that it changes one register only
+
+
 _ROUNDING = "floor|ceil|trunc|round|roundeven|rint|nearbyint"
 _ROUTINES: dict[str, Callable[..., Value | None]] = {
     rf"__(add|sub|mul|div){_MODE}3": _arithmetic,
@@ -287,12 +314,15 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     ),
     rf"(?:ldexp|scalbn){_SUFFIX}": lambda c, mode: c.rounded(c.number(mode).scaled(c.parameter("i32")), mode),
     rf"frexp{_SUFFIX}": _frexp,
+    rf"modf{_SUFFIX}": _modf,
     rf"f(min|max){_SUFFIX}": _extreme,
+    rf"f(min|max)imum_num{_SUFFIX}": _extreme,
     rf"(fabs|copysign){_SUFFIX}": _with_sign,
     rf"({_ELEMENTARY}){_SUFFIX}": lambda c, name, mode: c.from_double(
         elementary.FUNCTIONS[name](c.double(mode)), mode
     ),
     rf"pow{_SUFFIX}": lambda c, mode: c.from_double(elementary.power(c.double(mode), c.double(mode)), mode),
+    rf"atan2{_SUFFIX}": lambda c, mode: c.from_double(elementary.angle(c.double(mode), c.double(mode)), mode),
     rf"sincos{_SUFFIX}": _sincos,
     rf"__powi{_MODE}2": _powi,
     rf"__(u?)(div|mod){_INTEGER}3": _divide,
@@ -320,6 +350,8 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     r"__aarch64_(cas)(\d+)_\w+": lambda c, *groups: _atomic(c, "expected new *at", *groups),
     r"__aarch64_(?:ld)?(swp|add|clr|eor|set)(\d)_\w+": lambda c, *groups: _atomic(c, "new *at", *groups),
     r"__sync_synchronize": lambda c: None,
+    r"__tls_get_addr": _thread_variable,
+    r"__aeabi_read_tp": _thread_pointer,
 }
 _ANY = re.compile("|".join(_ROUTINES))
 
@@ -330,12 +362,10 @@ def is_routine(name: str) -> bool:
 
 
 def provides(machine: Machine, name: str) -> bool:
-    """Where `long double` or a mode of 16 bytes is no IEEE quad, its routines are missing."""
+    """Those for PowerPC's pair of doubles are missing."""
     is_long = name.endswith("l") and name != "ceil" and not name.startswith("__")
-    is_other_format = (is_long and not machine.long_double_is_quad) or (
-        "tf" in name and machine.emulator.startswith("qemu-ppc")
-    )
-    return bool(_ANY.fullmatch(name)) and not is_other_format
+    is_pair = machine.long_double == "ppc_fp128" and (is_long or "tf" in name)
+    return bool(_ANY.fullmatch(name)) and not is_pair
 
 
 def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:

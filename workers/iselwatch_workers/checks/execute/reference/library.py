@@ -30,8 +30,8 @@ BYTES_PER_STEP = 64
 # Prototypes have the result first: p is a pointer, i an integer, f a float and v void.
 _MATHEMATICS = {
     "ff": "fabs sqrt floor ceil trunc round roundeven rint nearbyint "
-    "sin cos tan exp exp2 exp10 log log2 log10",
-    "fff": "copysign fmin fmax fmod pow",
+    "sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 log log2 log10",
+    "fff": "copysign fmin fmax fmod pow atan2",
     "ffff": "fma",
     "ffi": "ldexp scalbn",
     "if": "lround llround lrint llrint",
