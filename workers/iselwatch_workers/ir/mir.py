@@ -4,19 +4,13 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+from iselwatch_services.opcodes import is_pseudo
 from iselwatch_services.results.records import Listing
 from iselwatch_services.text import decode
 from iselwatch_workers.ir.canonical import canonical_form, pool_symbols
 from iselwatch_workers.ir.names import display_name, restore_numbers
 from iselwatch_workers.ir.symbols import Symbols
 
-# Those that leave no code of their own. The last line has the targets' forerunners of MEMBARRIER.
-_PSEUDOS = re.compile(
-    r"COPY(_TO_REGCLASS|_LANEMASK)?|PHI|IMPLICIT_DEF|INIT_UNDEF|KILL|(INSERT|EXTRACT)_SUBREG|SUBREG_TO_REG"
-    r"|REG_SEQUENCE|LIFETIME_.*|ADJCALLSTACK.*|PREALLOCATED_SETUP|FAKE_USE|PSEUDO_PROBE|BUNDLE|CFI_INSTRUCTION"
-    r"|\w+_LABEL|ARITH_FENCE|LOCAL_ESCAPE|RELOC_NONE|CONVERGENCECTRL_.*"
-    r"|MEMBARRIER|(Int_)?MemBarrier|CompilerBarrier|COMPILER_FENCE"
-)
 _NAME = re.compile(r"name: +(.*)")
 _YAML_ESCAPE = re.compile(r"\\(x..|u.{4}|U.{8}|.)")
 _YAML_CHARACTERS = dict(zip("0abtnvfreN_LP", "\0\a\b\t\n\v\f\r\x1b\x85\xa0\u2028\u2029", strict=True))
@@ -76,10 +70,6 @@ def read_mir(output: bytes, symbols: Symbols) -> dict[str, MachineFunction]:
 
 
 @cache
-def is_pseudo(opcode: str) -> bool:
-    return _PSEUDOS.fullmatch(opcode) is not None
-
-
 def _references(code: str) -> tuple[set[str], set[str]]:
     """The external symbols, and the globals."""
     found: dict[str, set[str]] = {"&": set(), "@": set(_AIX_CALLEE.findall(code)), "": set()}
