@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from iselwatch_services.targets import architecture_of
+from iselwatch_services.triples import architecture_of
 
 FINISHER = "llc-22"  # of the built-in engine's MIR
 FROM_MIR = ("-x=mir", "-start-after=finalize-isel")

@@ -12,6 +12,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Q = TypeVar("Q", bound="Paging")
 
+Line = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+"""A short name that a user chose."""
 Phrase = Annotated[str, StringConstraints(max_length=20_000, pattern=r"^[^\x00]*$")]
 """Text to look for."""
 

@@ -16,14 +16,13 @@ from iselwatch_services.corpora.catalog import Corpus, find_corpus
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity
-from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.paging import Id, Line, Phrase
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Labels, Run, RunOptions, RunState
 from iselwatch_services.runs.planner import start_run
 from iselwatch_services.runs.units import Unit, every_module_on, units_of
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import corpora, engines, runs, submissions
-from iselwatch_services.text import Line
 
 log = logging.getLogger(__name__)
 Targets = list[Annotated[str, StringConstraints(max_length=2000)]]

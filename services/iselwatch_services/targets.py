@@ -9,6 +9,7 @@ from itertools import zip_longest
 from pydantic import BaseModel
 
 from iselwatch_services.errors import InputError
+from iselwatch_services.triples import architecture_of
 
 # No part may start with a dash or hold a space, so none can reach an engine as a flag of its own.
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.+-]*"
@@ -86,13 +87,6 @@ PRESETS = {
     "mips64el": Target("mips64el-linux-gnuabi64", "mips64r6", "+msa,+fp64,+noabicalls", "", "static"),
 }
 
-_ARCHITECTURE_ALIASES = {
-    "amd64": "x86_64",
-    "arm64": "aarch64",
-    "ppc64le": "powerpc64le",
-    "ppc64": "powerpc64",
-}
-
 
 class Preset(BaseModel):
     name: str
@@ -102,13 +96,6 @@ class Preset(BaseModel):
 
 def list_presets() -> list[Preset]:
     return [Preset(name=name, target=target.spec, flags=target.flags) for name, target in PRESETS.items()]
-
-
-def architecture_of(triple: str) -> str:
-    name = triple.partition("-")[0]
-    if re.fullmatch(r"amdgpu[\d.a-z]*", name):  # from LLVM 23 on, with the GPU's version
-        return "amdgcn"
-    return _ARCHITECTURE_ALIASES.get(name, name)
 
 
 def parse_target(text: str) -> Target:

@@ -2,14 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
-
-from pydantic import StringConstraints
+from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-Line = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
-"""A short name that a user chose."""
 
 
 def decode(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Checking the words of a triple. LLVM takes one that it does not know for `unknown`, and says nothing."""
+"""The words of a triple. LLVM takes one that it does not know for `unknown`, and says nothing."""
 
 import re
 from difflib import get_close_matches
@@ -18,6 +18,19 @@ _ENVIRONMENTS = """android androideabi cygnus code16 coreclr eabi eabihf gnu gnu
     coff dxcontainer elf goff macho spirv wasm xcoff"""
 _WORDS = f"{_VENDORS} {_SYSTEMS} {_ENVIRONMENTS}".split()
 _VERSIONED = f"{_SYSTEMS} android androideabi msvc".split()
+_ARCHITECTURE_ALIASES = {
+    "amd64": "x86_64",
+    "arm64": "aarch64",
+    "ppc64le": "powerpc64le",
+    "ppc64": "powerpc64",
+}
+
+
+def architecture_of(triple: str) -> str:
+    name = triple.partition("-")[0]
+    if re.fullmatch(r"amdgpu[\d.a-z]*", name):  # from LLVM 23 on, with the GPU's version
+        return "amdgcn"
+    return _ARCHITECTURE_ALIASES.get(name, name)
 
 
 def check_triple(triple: str) -> None:

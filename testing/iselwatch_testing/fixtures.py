@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import PgBouncer, Postgres, Redis, postgres_program
@@ -56,6 +58,17 @@ def db_url(request, sqlite_url):
     return sqlite_url if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    file = tmp_path_factory.mktemp("empty") / "iselwatch.db"
+    open_database(f"sqlite:///{file}").close()
+    return file
+
+
 @pytest.fixture
-def iselwatch(sqlite_url):
+def iselwatch(sqlite_url, empty_store):
+    """Its store is a copy, since the migrations take longer than most commands."""
+    file = Path(sqlite_url.removeprefix("sqlite:///"))
+    file.parent.mkdir(exist_ok=True)
+    shutil.copy(empty_store, file)
     return ForkedIselwatch(db=sqlite_url)

@@ -7,18 +7,30 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from functools import cache
+from pathlib import Path
 
 import iselwatch.local
 import iselwatch.main
 import iselwatch_dashboards.render  # noqa: F401
 from iselwatch_testing.commands import Iselwatch, checked
+from iselwatch_workers.engines.inspection import hash_file
 from iselwatch_workers.runtime.executor import import_handlers
 
 import_handlers()
 
 
+@cache
+def _hash_the_libraries():
+    """Here, so that no command need do it again."""
+    for library in Path("/usr/lib").glob("*/libLLVM*"):
+        if not library.is_symlink():
+            hash_file(str(library))
+
+
 class ForkedIselwatch(Iselwatch):
     def __call__(self, *arguments, status=0):
+        _hash_the_libraries()
         with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
             if not (child := os.fork()):
                 self._become_command(arguments, stdout, stderr)
@@ -39,6 +51,7 @@ class ForkedIselwatch(Iselwatch):
 
     def _become_command(self, arguments, stdout, stderr):
         gc.freeze()  # or a collection would copy every page of pytest's
+        iselwatch.local.usable_cores = lambda: 1  # other tests run beside it; -j asks for more
         status = 70
         try:
             os.environ.clear()

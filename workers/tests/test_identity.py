@@ -83,6 +83,16 @@ def test_a_plugin_that_a_response_file_names(tmp_path, hidden):
     assert {str(flags), str(plugin)} <= dict(before.stamps).keys()
 
 
+def test_a_hard_link_is_no_rebuild_but_a_write_that_keeps_the_time_is(tmp_path):
+    llc = Path(script(tmp_path / "llc", 'exec llc-22 "$@" # a'))
+    engine, before = load_engine(str(llc)), llc.stat()
+    os.link(llc, tmp_path / "backup")
+    assert engine.is_intact()
+    llc.write_text(llc.read_text().replace("# a", "# b"))
+    os.utime(llc, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not engine.is_intact()
+
+
 def test_a_file_that_only_a_late_pass_reads(tmp_path):
     profile = tmp_path / "profile.txt"
     profile.write_text("f:1:1\n")

@@ -53,6 +53,11 @@ def assertion(place, test):
             "unable to legalize instruction: G_STORE s256 p0",
         ),
         (
+            "LLVM ERROR: Unsupported instruction : <MCInst 0 <MCOperand Reg:1> <MCOperand Reg:387>>",
+            "crash",
+            "Unsupported instruction : <MCInst N ...>",
+        ),
+        (
             "WidenVectorOperand op #1: t9: ch = stackmap t0, t4\n\n"
             "Do not know how to widen this operator's operand!\n"
             "UNREACHABLE executed at /src/LegalizeVectorTypes.cpp:4520!",

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, insert, literal, select, update
 
 from iselwatch_services.errors import NotFoundError
+from iselwatch_services.paging import Line
 from iselwatch_services.store.database import now
 from iselwatch_services.store.schema import UtcTime, tokens
-from iselwatch_services.text import Line
 
 
 class Scope(StrEnum):

@@ -19,9 +19,8 @@ from iselwatch_services.corpora.uploads import Digest
 from iselwatch_services.errors import InputError
 from iselwatch_services.operation import Operation
 from iselwatch_services.operations import OPERATIONS, Service
-from iselwatch_services.paging import Id
+from iselwatch_services.paging import Id, Line
 from iselwatch_services.settings import MIB
-from iselwatch_services.text import Line
 
 router = APIRouter(route_class=GuardedRoute)
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}

@@ -5,7 +5,7 @@ import re
 from pydantic import TypeAdapter, ValidationError
 
 from iselwatch_services.errors import InputError
-from iselwatch_services.text import Line
+from iselwatch_services.paging import Line
 
 
 def split_version(reference: str) -> tuple[str, int | None]:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from iselwatch_services.paging import Line
 from iselwatch_services.settings import MIB
-from iselwatch_services.text import Line
 
 POLICY_LENGTH = 16 * MIB
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]

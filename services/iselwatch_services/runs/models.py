@@ -10,9 +10,9 @@ from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.fleet.engines import EngineIdentity, EngineKind
+from iselwatch_services.paging import Line
 from iselwatch_services.queue.jobs import Owner
 from iselwatch_services.results.totals import Totals
-from iselwatch_services.text import Line
 
 Moment = Annotated[
     AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))

@@ -11,7 +11,7 @@ from iselwatch_services.errors import InputError, UnavailableError
 from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_workers.engines.adapters import ADAPTERS, Adapter
 from iselwatch_workers.engines.identification import Identification
-from iselwatch_workers.engines.inspection import stamp
+from iselwatch_workers.engines.inspection import hash_file, stamp
 from iselwatch_workers.sandbox.clock import MachineError
 from iselwatch_workers.sandbox.kernel import warn_if_unconfined
 from iselwatch_workers.sandbox.process import Command, Sandboxes
@@ -31,6 +31,7 @@ class Engine:
     is_certain: bool  # that the digest covers what runs
     disassembler: str | None  # the llvm-dis of the same build
     stamps: tuple[tuple[str, tuple[int, ...]], ...]
+    hashes: tuple[tuple[str, str], ...]  # of the files
     harmless: frozenset[Refusal]  # it was seen to work in spite of these
 
     @property
@@ -44,7 +45,14 @@ class Engine:
 
     def is_intact(self) -> bool:
         """Whether its files are still those that the digest was taken from."""
-        return all(stamp(path) == before for path, before in self.stamps)
+        return all(
+            stamp(path) == before or self._is_only_touched(path, before) for path, before in self.stamps
+        )
+
+    def _is_only_touched(self, path: str, before: tuple[int, ...]) -> bool:
+        """A new hard link or mode changes the last part of a stamp, as a write that hides itself does."""
+        known = dict(self.hashes).get(path)
+        return known is not None and stamp(path)[:-1] == before[:-1] and hash_file(path) == known
 
 
 def load_engine(spec: str) -> Engine:
@@ -83,6 +91,7 @@ def identify(name: str, program: str, arguments: list[str]) -> Engine:
                 is_certain=found.is_certain(),
                 disassembler=found.disassembler(),
                 stamps=stamps,
+                hashes=tuple(found.hashes.items()),
                 harmless=found.harmless(),
             )
     except MachineError as error:

@@ -20,7 +20,7 @@ from iselwatch_services.fleet.engines import EngineIdentity
 from iselwatch_services.text import decode
 from iselwatch_workers.engines.adapters import BUNDLED_MODULE, Adapter, adapter_for, llvm_version
 from iselwatch_workers.engines.flags import is_level, named_path, split_settings, without
-from iselwatch_workers.engines.inspection import Inspector, Sighting, build_files, holds_llvm
+from iselwatch_workers.engines.inspection import Inspector, Sighting, build_files, hash_file, holds_llvm
 from iselwatch_workers.engines.scripts import dropped_variable
 from iselwatch_workers.sandbox.process import Command, Sandboxes
 from iselwatch_workers.sandbox.supervisor import is_within
@@ -158,13 +158,18 @@ class Identification:
         elsewhere = ["/proc", "/dev", str(self.sandboxes.folder)]
         return [path for path in dict.fromkeys(found) if not is_within(path, elsewhere)]
 
-    def _digest(self) -> str:
-        """Paths count by their content and the host's CPU not at all: one build is one engine everywhere."""
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """Of the files that the digest covers."""
         files = self.files
         if self.adapter.has_own_digest:
             scripts = {event.path for event in self.events if event.action == "run"} - {self.compiler}
             files = [file for file in files if file in scripts]
-        hashes = {os.path.realpath(file): _hash_file(file) for file in files}
+        return {file: hash_file(file) for file in files}
+
+    def _digest(self) -> str:
+        """Paths count by their content and the host's CPU not at all: one build is one engine everywhere."""
+        hashes = {os.path.realpath(file): content for file, content in self.hashes.items()}
 
         def portable(word: str, cwd: str) -> str:
             path = named_path(word, cwd)
@@ -233,11 +238,3 @@ def _bundled_files() -> list[str]:
     package, driver = importlib.util.find_spec("llvmlite"), importlib.util.find_spec(BUNDLED_MODULE)
     assert package and package.origin and driver and driver.origin
     return [driver.origin, *map(str, Path(package.origin).parent.glob("binding/libllvmlite*"))]
-
-
-def _hash_file(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None

@@ -1,5 +1,6 @@
 """Trying an engine's command, to see which compiler it starts, with which flags, from which files."""
 
+import hashlib
 import importlib.util
 import mmap
 import os
@@ -147,6 +148,20 @@ def stamp(path: str) -> tuple[int, ...]:
     if stat.S_ISDIR(status.st_mode):
         return (status.st_ino,)
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def hash_file(path: str) -> str:
+    """Once for each state of a file: many engines share one libLLVM."""
+    return _hash(os.path.realpath(path), stamp(path))
+
+
+@lru_cache(maxsize=4096)
+def _hash(path: str, state: tuple[int, ...]) -> str:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def build_files(events: Sequence[Event], folder: Path) -> list[str]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Set
 
 from iselwatch_services.back_ends import back_end_of
-from iselwatch_services.targets import Target, architecture_of
+from iselwatch_services.targets import Target
+from iselwatch_services.triples import architecture_of
 from iselwatch_workers.ir.bitcode import Bitcode
 
 _CPU = ("target-cpu", "tune-cpu")

@@ -22,6 +22,7 @@ _SCRUBS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r" \(in function: .*\)$", ""),
+        (r" <MCOperand .*", " ...>"),  # the registers that happened to be allocated
         (r"(?<=[ '(])[%@](?!llvm\.)(?:\"[^\"]*\"|[-\w.$]+)", "_"),
         (r"(?<=[Ff]unction )(?:'[^']*'|\"[^\"]*\")", "_"),
         (r"\b0x[0-9a-fA-F]+\b|\bt\d+\b", "_"),

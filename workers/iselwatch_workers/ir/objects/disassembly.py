@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import capstone as cs
 
 from iselwatch_services.back_ends import back_end_of
-from iselwatch_services.targets import architecture_of
+from iselwatch_services.triples import architecture_of
 from iselwatch_workers.ir.objects.model import signed
 
 _ADDRESS = re.compile(r"(?:^|(?<=, ))#?(-?0x[0-9a-f]+|-?\d+)$")
