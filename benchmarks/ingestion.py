@@ -16,7 +16,7 @@ from pathlib import Path
 from corpora import postgres_bitcode
 
 from iselwatch_services.corpora.catalog import store_corpus
-from iselwatch_services.corpora.outlines import FunctionOutline
+from iselwatch_services.corpora.outlines import FunctionOutline, ModuleOutline
 from iselwatch_services.fleet.context import Context, OwnWorker
 from iselwatch_services.operations import Service
 from iselwatch_services.results.records import Selected, ShardOutput
@@ -39,7 +39,7 @@ def answer_instantly(listings, functions):
         return Selected(replace(listing, mir=f"{listing.mir} ; {os.getpid()} {next(serial)}"), 1000)
 
     outline = [FunctionOutline(f"f{index}", 1) for index in range(functions)]
-    jobs.outline_module = lambda *_: (outline, [(0, functions)])
+    jobs.outline_module = lambda *_: ModuleOutline(outline, [(0, functions)])
     jobs.select_shard = lambda _driver, _source, names, **_: ShardOutput(
         {n: fresh(next(recorded)) for n in names}
     )

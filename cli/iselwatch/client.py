@@ -73,14 +73,17 @@ class Client:
         corpus: Corpus | str,
         *,
         engine: str,
-        targets: Sequence[str],
+        targets: Sequence[str] = (),
+        run_lines: bool = False,
         options: dict[str, Any] | None = None,
         labels: dict[str, Any] | None = None,
         idempotency_key: str | None = None,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> RunSummary:
         """Select a corpus, given as `upload` returns it or as NAME[@VERSION], and wait for the end."""
-        request = checked(RunRequest, **_submission(corpus, targets, options, labels), engine=engine)
+        request = checked(
+            RunRequest, **_submission(corpus, targets, run_lines, options, labels), engine=engine
+        )
         return wait_for_run(self._remote, self._remote.submit_run(request, idempotency_key), on_progress)
 
     def compare(
@@ -90,6 +93,7 @@ class Client:
         base: str | int,
         head: str | int,
         targets: Sequence[str] = (),
+        run_lines: bool = False,
         options: dict[str, Any] | None = None,
         labels: dict[str, Any] | None = None,
         policy: str | os.PathLike[str] | None = None,
@@ -107,7 +111,10 @@ class Client:
             for name, side in (("base", base), ("head", head))
         }
         request = checked(
-            ComparisonRequest, **_submission(corpus, targets, options, labels), **sides, checks=checks
+            ComparisonRequest,
+            **_submission(corpus, targets, run_lines, options, labels),
+            **sides,
+            checks=checks,
         )
         return wait_for_comparison(
             self._remote, self._remote.submit_comparison(request, idempotency_key), on_progress
@@ -250,6 +257,7 @@ class Client:
 def _submission(
     corpus: Corpus | str | None,
     targets: Sequence[str],
+    run_lines: bool,
     options: dict[str, Any] | None,
     labels: dict[str, Any] | None,
 ) -> dict[str, Any]:
@@ -260,6 +268,7 @@ def _submission(
         "corpus": name,
         "corpus_version": version,
         "targets": targets,
+        "run_lines": run_lines,
         "options": options or {},
         "labels": labels or {},
     }

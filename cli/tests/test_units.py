@@ -7,7 +7,7 @@ from iselwatch.waiting import wait_for_run
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.runs.models import Labels, RunOptions
 from iselwatch_services.runs.planner import start_run
-from iselwatch_services.runs.units import Unit
+from iselwatch_services.runs.units import Unit, Units
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.schema import corpus_modules
 from iselwatch_services.submissions import RunRequest
@@ -27,7 +27,7 @@ def test_each_unit_has_its_own_target_and_one_that_cannot_be_served_costs_only_i
             Unit(b, Target("aarch64-linux-gnu", options=("-global-isel", "-global-isel-abort=1")), "gisel"),
             Unit(c, Target("aarch64-linux-gnu", "no-such-cpu"), "bad"),
         ]
-        run = start_run(conn, corpus, local.engines[llc].identity, units, RunOptions(), Labels())
+        run = start_run(conn, corpus, local.engines[llc].identity, Units(units), RunOptions(), Labels())
     wait_for_run(local, run)
     local.close()
     rows = iselwatch.results(run.id)

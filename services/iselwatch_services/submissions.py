@@ -20,12 +20,14 @@ from iselwatch_services.paging import Id, Line, Phrase
 from iselwatch_services.runs.catalog import find_runs, get_run
 from iselwatch_services.runs.models import Labels, Run, RunOptions, RunState
 from iselwatch_services.runs.planner import start_run
-from iselwatch_services.runs.units import Unit, every_module_on, units_of
+from iselwatch_services.runs.units import Units, units_for, units_of
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import corpora, engines, runs, submissions
 
 log = logging.getLogger(__name__)
 Targets = list[Annotated[str, StringConstraints(max_length=2000)]]
+_TARGETS = "`module` stands for the triple that each module names."
+_RUN_LINES = "Run each llc RUN line of a lit test. `targets` is then for the lines that name no triple."
 
 
 class RunRequest(BaseModel):
@@ -34,7 +36,8 @@ class RunRequest(BaseModel):
     corpus: Line
     corpus_version: Id | None = Field(None, description="By default, the newest.")
     engine: Phrase = Field(description="NAME or NAME@DIGEST; never a command.")
-    targets: Targets
+    targets: Targets = Field([], description=_TARGETS)
+    run_lines: bool = Field(False, description=_RUN_LINES)
     options: RunOptions = RunOptions()
     labels: Labels = Labels()
 
@@ -50,7 +53,8 @@ class ComparisonRequest(BaseModel):
     head: Phrase | None = None
     base_run: Id | None = None
     head_run: Id | None = None
-    targets: Targets = []
+    targets: Targets = Field([], description=_TARGETS)
+    run_lines: bool = Field(False, description=_RUN_LINES)
     options: RunOptions = RunOptions()
     labels: Labels = Field(Labels(), description="Of the head run.")
     base_labels: Labels = Field(Labels(), description="By default, those that the build had before.")
@@ -67,7 +71,7 @@ class ComparisonRequest(BaseModel):
 
 
 def submit_run(context: Context, request: RunRequest, idempotency_key: str | None = None) -> Run:
-    units = every_module_on(request.targets, request.options.allow_unknown_features)
+    units = units_for(request.targets, request.run_lines, request.options.allow_unknown_features)
     with context.planning() as conn:
         if earlier := _earlier(context, conn, request, idempotency_key):
             if (run := get_run(conn, earlier.run_id)).state == RunState.CANCELLED:
@@ -117,8 +121,9 @@ def _start_comparison(context: Context, conn: Connection, request: ComparisonReq
     if checks.policy is None:
         checks.policy, checks.policy_name = policy_of(conn, corpus)
     checks.policy_name = checks.policy_name or "that of the request"
-    units = every_module_on(request.targets, options.allow_unknown_features)
-    units = units or [unit for run in stored for unit in units_of(run)]
+    units = units_for(request.targets, request.run_lines, options.allow_unknown_features)
+    if units.is_empty and stored:
+        units = units_of(stored[0])
     if base is None:
         engine = context.engine(conn, request.base or "")
         labels = request.base_labels
@@ -143,7 +148,7 @@ def _labels_of_base(conn: Connection, corpus: Corpus, engine: EngineIdentity, of
 
 
 def _stand_in(
-    context: Context, conn: Connection, corpus: Corpus, engine: EngineIdentity, units: list[Unit]
+    context: Context, conn: Connection, corpus: Corpus, engine: EngineIdentity, units: Units
 ) -> Run | None:
     """If the engine's workers are gone, a finished run does, even one whose shards are not reused."""
     if context.can_run(conn, engine):
@@ -153,8 +158,7 @@ def _stand_in(
         corpora.c.digest == corpus.digest,
         runs.c.state == RunState.FINISHED,
     ]
-    wanted = {unit[:2] for unit in units}
-    return next((run for run in find_runs(conn, same, 100) if {u[:2] for u in units_of(run)} == wanted), None)
+    return next((run for run in find_runs(conn, same, 100) if units.equals(units_of(run))), None)
 
 
 def _start(
@@ -162,7 +166,7 @@ def _start(
     conn: Connection,
     corpus: Corpus,
     engine: EngineIdentity,
-    units: list[Unit],
+    units: Units,
     options: RunOptions,
     labels: Labels,
 ) -> Run:

@@ -1,14 +1,19 @@
-"""Targets: TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]], where a preset may stand for the triple."""
+"""Targets: TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]], where a preset may stand for the triple.
+
+That of a RUN line is spelt as the line is, such as `not llc -mtriple=riscv32 -O0`.
+"""
 
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from itertools import zip_longest
 
 from pydantic import BaseModel
 
 from iselwatch_services.errors import InputError
+from iselwatch_services.llc_flags import FlagError, name_of, read_arguments
 from iselwatch_services.triples import architecture_of
 
 # No part may start with a dash or hold a space, so none can reach an engine as a flag of its own.
@@ -25,6 +30,30 @@ _PARTS = {
 }
 _FLAGS = ("-mtriple", "-mcpu", "-mattr", "-target-abi", "-relocation-model")
 MAX_LENGTH = 2000
+OWN_TARGET = "module"
+"""In place of a target: each module on the triple that it names."""
+DEFAULT_TRIPLE = "x86_64-unknown-linux-gnu"
+"""For a RUN line that names none. It is fixed, so that no unit depends on a machine."""
+_ARCHITECTURE_OF_MARCH = {
+    "x86": "i386",
+    "x86-64": "x86_64",
+    "arm64": "aarch64",
+    "arm64_32": "aarch64_32",
+    "ppc32": "powerpc",
+    "ppc32le": "powerpcle",
+    "systemz": "s390x",
+    "bpf": "bpfel",
+}
+_LINE = re.compile(r"(?:not |not --crash |xfail )?llc(?= )")
+
+
+class Expectation(StrEnum):
+    """How a RUN line starts."""
+
+    SUCCESS = "llc"
+    ERROR = "not llc"
+    CRASH = "not --crash llc"
+    EITHER = "xfail llc"
 
 
 @dataclass(frozen=True)
@@ -34,11 +63,16 @@ class Target:
     features: str = ""
     abi: str = ""
     relocation: str = ""
-    options: tuple[str, ...] = ()  # further flags of a unit; no request can name any
+    options: tuple[str, ...] = ()  # further flags; see `llc_flags`
+    expects: Expectation | None = None  # set for a RUN line, which takes a module as it is
 
     @classmethod
     def of(cls, spec: str) -> "Target":
         """From a stored `spec`."""
+        if start := _LINE.match(spec):
+            flags = spec[start.end() :].split()
+            options = [flag for flag in flags if flag.partition("=")[0] not in _FLAGS]
+            return replace(cls("").under(flags), options=tuple(options), expects=Expectation(start[0]))
         parts, *options = shlex.split(spec)
         triple, cpu, features, abi, relocation, *_ = f"{parts}::::".split(":")
         return cls(triple, cpu, features, abi, relocation, tuple(options))
@@ -46,6 +80,8 @@ class Target:
     @property
     def spec(self) -> str:
         """The one spelling under which results are stored and compared."""
+        if self.expects:
+            return " ".join([self.expects, *self.flags])
         return shlex.join([":".join(self._parts.values()).rstrip(":"), *self.options])
 
     @property
@@ -65,7 +101,10 @@ class Target:
                 value = value if has_value else following
                 parts[flag] = _added(parts[flag], value) if flag == "-mattr" else value
         triple, cpu, features, abi, relocation = parts.values()
-        return Target(triple, cpu, features, abi, relocation, self.options)
+        # Every engine has a level, so -O2 is no choice of its own.
+        own = {name_of(word) for word in engine_flags if word.startswith("-") and word != "-O2"}
+        options = tuple(option for option in self.options if name_of(option) not in own)
+        return Target(triple, cpu, features, abi, relocation, options, self.expects)
 
     @property
     def _parts(self) -> dict[str, str]:
@@ -87,6 +126,9 @@ PRESETS = {
     "mips64el": Target("mips64el-linux-gnuabi64", "mips64r6", "+msa,+fp64,+noabicalls", "", "static"),
 }
 
+NO_TARGET = Target("unknown")
+"""Holds the results of modules that were to run on their own target, and name none."""
+
 
 class Preset(BaseModel):
     name: str
@@ -98,8 +140,52 @@ def list_presets() -> list[Preset]:
     return [Preset(name=name, target=target.spec, flags=target.flags) for name, target in PRESETS.items()]
 
 
+def is_triple(text: str) -> bool:
+    return len(text) < 200 and re.fullmatch(_WORD, text) is not None
+
+
+def same_triple(one: str, other: str) -> bool:
+    """But for the words that say nothing."""
+
+    def said(triple: str) -> list[str]:
+        rest = [word for word in triple.split("-")[1:] if word not in ("", "pc", "unknown", "none")]
+        return [architecture_of(triple), *rest]
+
+    return said(one) == said(other)
+
+
+def target_of_line(words: Sequence[str], default: Target | None) -> Target:
+    """From an llc command line without its input. `default` holds unless that names a triple."""
+    after = words.index("llc") + 1
+    read = read_arguments(words[after:])
+    if set(read.inputs) - {"-"}:
+        raise FlagError("it names a file, or has a substitution that is not known")
+    settings = read.settings
+    if settings.get("mtriple") or default is None:
+        default = Target(settings.get("mtriple", ""))
+    if march := settings.get("march"):
+        architecture, (was, *rest) = _ARCHITECTURE_OF_MARCH.get(march, march), default.triple.split("-")
+        kept = default if architecture_of(was) == architecture else Target("")
+        default = replace(kept, triple="-".join([architecture, *rest]))
+    flags = [f"-{name}={value}" for name, value in settings.items() if value and name != "mtriple"]
+    target = replace(default.under(flags), options=tuple(read.options))
+    for flag, part, (pattern, _) in zip(_FLAGS, target._parts.values(), _PARTS.values(), strict=True):
+        if not re.fullmatch(pattern, part) or part in ("native", "help", "+help"):
+            raise FlagError(f"its {flag} is missing, not valid, or differs from machine to machine")
+    if len(target.spec) > MAX_LENGTH - len(Expectation.CRASH) - 80:
+        raise FlagError("its flags are too long")
+    return replace(target, expects=Expectation(" ".join(words[:after])))
+
+
 def parse_target(text: str) -> Target:
     """What a user typed. After a preset, each part replaces the preset's, but features are added."""
+    if _LINE.match(text):
+        try:
+            return target_of_line(text.split(), None)
+        except FlagError as error:
+            raise InputError(f"target {text[:80]!r}: {error}") from None
+    if text == OWN_TARGET:
+        raise InputError(f"only `run` and `compare` take the target {text!r}; give the module's triple")
     parts = text.split(":")
     if len(parts) > len(_PARTS) or len(text) > MAX_LENGTH:
         raise InputError(f"target {text[:80]!r} is not TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]")

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from iselwatch_services.corpora.catalog import store_corpus
-from iselwatch_services.corpora.outlines import FunctionOutline, store_outline
+from iselwatch_services.corpora.outlines import FunctionOutline, ModuleOutline, store_outline
 from iselwatch_services.errors import NotFoundError, UnavailableError
 from iselwatch_services.fleet.context import Context, OwnWorker
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
@@ -59,7 +59,9 @@ def submit(service, name, modules=1, engine="e"):
             leases.finish(conn, job, {})
             if job.kind == "list":
                 store_outline(
-                    conn, job.payload["module"], [FunctionOutline("f"), FunctionOutline("g")], [(0, 2)]
+                    conn,
+                    job.payload["module"],
+                    ModuleOutline([FunctionOutline("f"), FunctionOutline("g")], [(0, 2)]),
                 )
         server(service).plan()
     return run

@@ -51,7 +51,8 @@ def select(content, spec="llc-22", target="x86_64", timeout=30, memory_mib=4096,
     content = content.encode() if isinstance(content, str) else content
     found = Selected()
     with driving(spec, target, timeout, memory_mib, shared) as driver:
-        outline, parts = outline_module(content, driver.sandboxes)
+        listed = outline_module(content, driver.sandboxes)
+        outline, parts = listed.functions, listed.parts
         source = Source(content, driver)
         for first, count in parts:
             names = {ordinal: outline[ordinal].name for ordinal in range(first, first + count)}

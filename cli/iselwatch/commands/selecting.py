@@ -40,7 +40,15 @@ Targets = Annotated[
     typer.Option(
         "--target",
         metavar="TARGET",
-        help="A preset, or TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]]. Repeat for more.",
+        help="A preset, TRIPLE[:CPU[:FEATURES[:ABI[:RELOCATION]]]], or `module` for the triple that each "
+        "module names. Repeat for more.",
+    ),
+]
+RunLines = Annotated[
+    bool,
+    typer.Option(
+        "--run-lines",
+        help="Run each llc RUN line of a lit test, with its flags. A --target is for lines that name none.",
     ),
 ]
 CorpusName = Annotated[
@@ -89,6 +97,7 @@ def run(
     *,
     engine: Annotated[str, typer.Option("--engine", metavar="ENGINE", help=ENGINE_HELP)],
     targets: Targets = None,
+    run_lines: RunLines = False,
     processes: Processes = None,
     timeout: Timeout = defaults.TIMEOUT,
     memory: Memory = defaults.MEMORY_MIB,
@@ -112,7 +121,7 @@ def run(
     from iselwatch_services.submissions import RunRequest
 
     options, labels = _options_and_labels(context.params)
-    _check_targets(targets, allow_unknown_features)
+    _check_targets(targets, run_lines, allow_unknown_features)
     backend = open_backend(processes)
     backend.prepare_engines([engine], wait_for_worker)
     name, version = _corpus(backend, paths, corpus)
@@ -121,6 +130,7 @@ def run(
         corpus_version=version,
         engine=engine,
         targets=targets or [],
+        run_lines=run_lines,
         options=options,
         labels=labels,
     )
@@ -144,6 +154,7 @@ def compare(
         int | None, typer.Option(metavar="RUN", help="A stored run, in place of --head.")
     ] = None,
     targets: Targets = None,
+    run_lines: RunLines = False,
     processes: Processes = None,
     timeout: Timeout = None,
     memory: Memory = None,
@@ -187,10 +198,12 @@ def compare(
         if (engine is None) == (stored is None):
             raise InputError(f"give either --{side} ENGINE or --{side}-run RUN")
     engines = [engine for engine in (base, head) if engine is not None]
-    if not engines and (paths or corpus or targets):
-        raise InputError("two stored runs are compared as they are: leave out PATH, --corpus and --target")
+    if not engines and (paths or corpus or targets or run_lines):
+        raise InputError(
+            "two stored runs are compared as they are: leave out PATH, --corpus, --target and --run-lines"
+        )
     if targets or len(engines) == 2:
-        _check_targets(targets, allow_unknown_features)
+        _check_targets(targets, run_lines, allow_unknown_features)
     checks = Checks(size=size, **context.meta["checks"], **policy_fields(policy))
     files = {name: file for name, file in zip(FILE_FORMATS, (markdown, junit, html), strict=True) if file}
     check_reports(
@@ -208,6 +221,7 @@ def compare(
         base_run=base_run,
         head_run=head_run,
         targets=targets or [],
+        run_lines=run_lines,
         options=options,
         labels=labels,
         checks=checks,
@@ -296,13 +310,14 @@ def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":
     return RunOptions(**limits), Labels.model_validate({name: given[name] for name in Labels.model_fields})
 
 
-def _check_targets(targets: list[str] | None, allow_unknown: bool) -> None:
-    from iselwatch_services.runs.units import every_module_on
+def _check_targets(targets: list[str] | None, run_lines: bool, allow_unknown: bool) -> None:
+    from iselwatch_services.runs.units import units_for
     from iselwatch_services.targets import PRESETS
 
-    if not targets:
-        raise InputError(f"give at least one --target: {', '.join(PRESETS)}, or a triple")
-    every_module_on(targets, allow_unknown)
+    if units_for(targets or [], run_lines, allow_unknown).is_empty:
+        raise InputError(
+            f"give at least one --target: {', '.join(PRESETS)}, a triple, or `module`; or give --run-lines"
+        )
 
 
 def _corpus(backend: Backend, paths: list[str] | None, reference: str | None) -> tuple[str, int | None]:

@@ -80,6 +80,8 @@ def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit
                 name: row[runs.c[name]]
                 for name in ("id", "state", "error", "created_at", "finished_at", "pipeline")
             },
+            by_module=row[runs.c.by_module],
+            run_lines=row[runs.c.run_lines],
             corpus=Corpus(**{column.name: row[column] for column in CORPUS_COLUMNS}),
             engine=RunEngine(
                 name=row[runs.c.engine_name],

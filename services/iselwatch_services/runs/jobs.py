@@ -19,6 +19,7 @@ class Probe(Output):
     error: str | None = None
     unknown_features: list[str] = []
     soft_float: bool = False
+    ignored: list[str] = []  # of a RUN line: what the engine says that it does without
 
     def objection(self, allow_unknown_features: bool) -> str | None:
         if self.unknown_features and not allow_unknown_features and not self.error:
@@ -27,14 +28,15 @@ class Probe(Output):
             )
         return self.error
 
-    def warnings(self) -> list[str]:
+    def warnings(self, *, is_for_all: bool = True) -> list[str]:
+        """Where a module names the target, its functions bring their own features."""
         found = [
             f"the target's feature {feature} is unknown to the engine, and ignored"
             for feature in self.unknown_features
         ]
-        if self.soft_float:
+        if self.soft_float and is_for_all:
             found.append("this target does double arithmetic through library calls (soft float)")
-        return found
+        return found + self.ignored
 
 
 class OutlineJob(BaseModel):

@@ -92,6 +92,23 @@ class RunTarget(BaseModel):
     modules: list[int] | None = Field(None, exclude=True)
 
 
+class UnusedLines(BaseModel):
+    reason: str
+    count: int = 0
+    example: str = Field(description="PATH:LINE")
+
+
+class RunLines(BaseModel):
+    """The calls of llc in a corpus's lit tests. They are counted once the modules are listed."""
+
+    default_targets: list[str] = Field([], description="For the lines that name no triple.")
+    lines: int = 0
+    used: int = 0
+    units: int = Field(0, description="Lines of one test that differ only in what they print are one.")
+    modules_left_out: int = Field(0, description="They have no line that can be used.")
+    unused: list[UnusedLines] = []
+
+
 class Run(BaseModel):
     id: int
     state: RunState
@@ -104,6 +121,8 @@ class Run(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     pipeline: int = Field(1, description="Rises when a release of iselwatch stores results differently.")
+    by_module: bool = Field(False, description="Each module runs on the triple that it names.")
+    run_lines: RunLines | None = Field(None, description="Null unless RUN lines make its units.")
 
     @model_validator(mode="before")
     @classmethod
@@ -121,11 +140,18 @@ class Run(BaseModel):
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
 
+    @property
+    def has_own_units(self) -> bool:
+        """Its modules name targets, which are missing until they are listed."""
+        return self.by_module or self.run_lines is not None
+
     def target_spec(self, name: str) -> str:
         for target in self.targets:
             if name in (target.name, target.target):
                 return target.target
-        known = ", ".join(target.name for target in self.targets)
+        known = ", ".join(
+            [*(target.name for target in self.targets[:20]), *["..."] * (len(self.targets) > 20)]
+        )
         raise NotFoundError(f"run {self.id} has no target {name!r}; it has {known}")
 
     def target_name(self, spec: str) -> str:

@@ -5,12 +5,12 @@ All of this module needs `Lock.PLANNING`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import Connection, Select, insert, select, update
+from sqlalchemy import Connection, Select, delete, insert, select, update
 
 from iselwatch_services.corpora.catalog import Corpus
-from iselwatch_services.errors import ConflictError
+from iselwatch_services.errors import ConflictError, InputError
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
 from iselwatch_services.queue.jobs import (
     IS_OPEN,
@@ -30,10 +30,11 @@ from iselwatch_services.results.writer import ShardRows
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.jobs import OUTLINE, PROBE, OutlineJob, Probe, enqueue_shards, shard_job
 from iselwatch_services.runs.models import OPEN_STATES, Labels, Run, RunOptions, RunState
-from iselwatch_services.runs.units import Unit, by_target
+from iselwatch_services.runs.own_units import own_units, replaced_triples, why_none
+from iselwatch_services.runs.units import Units, by_target, units_of
 from iselwatch_services.store.database import AnyRow, now
 from iselwatch_services.store.schema import corpus_modules, jobs, modules, run_targets, runs, shards
-from iselwatch_services.targets import Target
+from iselwatch_services.targets import NO_TARGET, Target
 
 READY_RUNS: Select[int] = select(runs.c.id).where(
     runs.c.state.in_(OPEN_STATES), ~is_waiting("run", runs.c.id)
@@ -44,11 +45,13 @@ def start_run(
     conn: Connection,
     corpus: Corpus,
     engine: EngineIdentity,
-    units: Iterable[Unit],
+    units: Units,
     options: RunOptions,
     labels: Labels,
 ) -> Run:
     """Create a run and queue what can be queued."""
+    if units.is_empty:
+        raise InputError("a run needs at least one target")
     created = insert(runs).values(
         corpus_id=corpus.id,
         engine_id=register_engine(conn, engine),
@@ -57,11 +60,14 @@ def start_run(
         state=RunState.PROBING,
         created_at=now(),
         pipeline=PIPELINE_VERSION,
+        by_module=units.by_module,
+        run_lines=units.run_lines and units.run_lines.model_dump(),
         **dict(options),
         **dict(labels),
     )
     run_id = conn.execute(created.returning(runs.c.id)).scalar_one()
-    conn.execute(insert(run_targets).values(run_id=run_id), by_target(units))
+    if units.given:
+        conn.execute(insert(run_targets).values(run_id=run_id), by_target(units.given))
     _plan_probes(conn, get_run(conn, run_id))
     return advance_run(conn, run_id)
 
@@ -100,7 +106,7 @@ def _plan_probes(conn: Connection, run: Run) -> None:
     specs = [
         PROBE.spec(EngineJob(target=target.target, memory_mib=run.options.memory_mib), engine_id)
         for target in run.targets
-        if target.target not in probed
+        if target.target not in probed and target.target != NO_TARGET.spec
     ]
     enqueue(conn, run.owner, specs, reuse=run.options.use_cache)
 
@@ -113,21 +119,30 @@ def _after_probing(conn: Connection, run: Run) -> None:
             error = f"engine {run.engine.name!r} cannot serve target {target.name!r}: {reason}"
             _set_state(conn, run, RunState.REJECTED, error)
             return
-    unlisted = [module.id for module in _modules(conn, run) if module.parts is None]
+    unlisted = [module.id for module in _modules(conn, run) if module.triple is None]
     enqueue(conn, run.owner, [OUTLINE.spec(OutlineJob(module=module_id)) for module_id in unlisted])
     _set_state(conn, run, RunState.LISTING)
 
 
 def _after_listing(conn: Connection, run: Run) -> None:
+    listed = _modules(conn, run)
+    if run.has_own_units:
+        run = _with_own_units(conn, run, found_all=all(module.triple is not None for module in listed))
+        if not run.is_open or has_jobs(conn, run.owner, IS_OPEN):
+            return
     linked = select(*shards.c["module_id", "target", "first"]).join(jobs).where(run.owner.jobs)
     planned, objections = {tuple(row) for row in conn.execute(linked)}, _objections(conn, run)
-    chosen = {target.target: set(target.modules or ()) for target in run.targets}
+    targets: defaultdict[int, list[str]] = defaultdict(list)
+    for_all = [each.target for each in run.targets if each.modules is None]
+    for each in run.targets:
+        for module_id in each.modules or ():
+            targets[module_id].append(each.target)
     wanted = [
         shard_job(module, part, target, run.options, objections.get(target))
-        for module in _modules(conn, run)
-        for target, ids in chosen.items()
-        if not ids or module.id in ids
-        for part in ([(UNLISTED, 0)] if module.parts is None else module.parts)
+        for module in listed
+        for is_lost in [module.parts is None or (run.has_own_units and module.triple is None)]
+        for target in for_all + targets[module.id]
+        for part in ([(UNLISTED, 0)] if is_lost else module.parts)
         if (module.id, target, part[0]) not in planned
     ]
     engine_id = register_engine(conn, run.engine.identity)
@@ -136,6 +151,20 @@ def _after_listing(conn: Connection, run: Run) -> None:
         if job.first == UNLISTED:
             give_up(conn, jobs.c.id == job_id, "no worker could list the module's functions")
     _set_state(conn, run, RunState.SELECTING)
+
+
+def _with_own_units(conn: Connection, run: Run, *, found_all: bool) -> Run:
+    """Add the targets that the modules name, and queue their probes. The run is still listing."""
+    units, lines = own_units(conn, run)
+    conn.execute(update(runs).where(runs.c.id == run.id).values(run_lines=lines and lines.model_dump()))
+    given = units_of(run).given
+    if reason := why_none([*given, *units], lines, found_all):
+        _set_state(conn, run, RunState.REJECTED, reason)
+    else:
+        conn.execute(delete(run_targets).where(run_targets.c.run_id == run.id))
+        conn.execute(insert(run_targets).values(run_id=run.id), by_target([*given, *units]))
+        _plan_probes(conn, get_run(conn, run.id))
+    return get_run(conn, run.id)
 
 
 def _after_selecting(conn: Connection, run: Run) -> None:
@@ -151,8 +180,12 @@ def _after_selecting(conn: Connection, run: Run) -> None:
     )
     for target, shard_totals in conn.execute(once_per_path.execution_options(yield_per=1000)):
         totals[target].add(Totals(**shard_totals))
+    for_all = {target.target for target in run.targets if target.modules is None}
     for target, job in _probes(conn, run).items():
-        totals[target].warnings.update(dict.fromkeys(Probe(**job.output or {}).warnings(), 1))
+        warnings = Probe(**job.output or {}).warnings(is_for_all=target in for_all)
+        totals[target].warnings.update(dict.fromkeys(warnings, 1))
+    for target, warning in replaced_triples(conn, run).items():
+        totals[target].warnings[warning] = 1
     for position, target in enumerate(run.targets):
         conn.execute(
             update(run_targets)
@@ -191,7 +224,7 @@ def _probes(conn: Connection, run: Run) -> dict[str, AnyRow]:
 
 def _objections(conn: Connection, run: Run) -> dict[str, str]:
     """By target. A lost probe proves nothing: the run goes on, and its shards speak for themselves."""
-    found = {}
+    found = {NO_TARGET.spec: "the module names no target triple"} if run.has_own_units else {}
     for target, job in _probes(conn, run).items():
         if reason := Probe(**job.output or {}).objection(run.options.allow_unknown_features):
             stop_reuse(conn, job.id)  # the cause may be mended without the engine changing
@@ -202,5 +235,5 @@ def _objections(conn: Connection, run: Run) -> dict[str, str]:
 def _modules(conn: Connection, run: Run) -> Sequence[AnyRow]:
     """Largest first, so that no long shard is left for the end while the other workers idle."""
     ours = select(corpus_modules.c.module_id).where(corpus_modules.c.corpus_id == run.corpus.id)
-    query = select(modules.c.id, modules.c.parts).where(modules.c.id.in_(ours))
+    query = select(*modules.c["id", "parts", "triple"]).where(modules.c.id.in_(ours))
     return conn.execute(query.order_by(modules.c.size.desc(), modules.c.id)).all()

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, func, select
 
 from iselwatch_services.fleet.workers import engine_ids_by_worker, stranded_jobs
-from iselwatch_services.queue.jobs import JobState, in_state
+from iselwatch_services.queue.jobs import IS_OPEN, JobState, has_jobs, in_state
 from iselwatch_services.runs.jobs import OUTLINE, PROBE
 from iselwatch_services.runs.models import Progress, Run, RunState
 from iselwatch_services.store.schema import job_owners, jobs, shards
@@ -12,7 +12,10 @@ _KIND_OF_STAGE = {RunState.PROBING: PROBE.name, RunState.LISTING: OUTLINE.name}
 
 
 def run_progress(conn: Connection, run: Run) -> Progress:
-    kind = _KIND_OF_STAGE.get(run.state)
+    stage = run.state
+    if stage == RunState.LISTING and has_jobs(conn, run.owner, IS_OPEN & (jobs.c.kind == PROBE.name)):
+        stage = RunState.PROBING  # the targets that its modules name
+    kind = _KIND_OF_STAGE.get(stage)
     rows = conn.execute(
         select(jobs.c.state, job_owners.c.reused, func.sum(func.coalesce(shards.c["count"], 1)).label("size"))
         .select_from(job_owners.join(jobs).outerjoin(shards))
@@ -22,7 +25,7 @@ def run_progress(conn: Connection, run: Run) -> Progress:
     queued = (run.owner.jobs, in_state(JobState.QUEUED))
     lacks_worker = run.is_open and stranded_jobs(conn, engine_ids_by_worker(conn), *queued)
     return Progress(
-        stage=run.state,
+        stage=stage,
         done=sum(row.size for row in rows if row.state in (JobState.DONE, JobState.LOST)),
         total=sum(row.size for row in rows),
         reused=sum(row.size for row in rows if row.reused),

@@ -60,6 +60,8 @@ modules = Table(
     Column("parts", Json),  # [first ordinal, count] of each shard
     Column("created_at", UtcTime, nullable=False),
     Column("content", LargeBinary, nullable=False),
+    Column("triple", Text),  # empty if it names none; null until a worker has looked
+    Column("run_lines", Json),
     sqlite_autoincrement=True,
 )
 
@@ -70,6 +72,15 @@ functions = Table(
     Column("ordinal", Integer, primary_key=True),
     Column("name", Text, nullable=False),
     Column("ir_instructions", Integer),
+    Column("demangled", Text),
+    Column("source", Text),  # FILE:LINE
+    Column("odr", BigInteger),  # a hash of the name, if any number of modules may define the function
+    Index(
+        "ix_functions_odr",
+        "odr",
+        postgresql_where=text("odr IS NOT NULL"),
+        sqlite_where=text("odr IS NOT NULL"),
+    ),
 )
 
 # Apart from `functions`, so that joins over that table stay narrow.
@@ -141,6 +152,8 @@ runs = Table(
     Column("pipeline", Integer, nullable=False, server_default="1"),  # see PIPELINE_VERSION
     Column("finish", Boolean, nullable=False, server_default=false()),
     Column("execute", Boolean, nullable=False, server_default=false()),
+    Column("by_module", Boolean, nullable=False, server_default=false()),
+    Column("run_lines", Json),  # if they make its units: how many there are, and which cannot be used
     sqlite_autoincrement=True,
 )
 
@@ -322,7 +335,28 @@ comparisons = Table(
     Column("finished_at", UtcTime),
     Column("report", LargeBinary),
     Column("worker", Text),  # the command that does its jobs, if it is not left to a server
+    Column("by_name", Boolean, nullable=False, server_default=false()),  # its pairs are in `counterparts`
     sqlite_autoincrement=True,
+)
+
+# The results of two corpora side by side. The columns of a side that lacks the function are null.
+counterparts = Table(
+    "counterparts",
+    metadata,
+    Column("comparison_id", ForeignKey("comparisons.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),  # of head's module; past the last if a side is missing
+    Column("number", Integer, primary_key=True),
+    *(
+        Column(f"{side}{name}", kind)
+        for side in ("", "base_")
+        for name, kind in (
+            ("id", BigInteger),  # of the shard
+            ("ordinal", Integer),
+            ("module_id", BigInteger),
+            ("path", Text),
+            ("target", Text),
+        )
+    ),
 )
 
 check_results = Table(

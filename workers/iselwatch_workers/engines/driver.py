@@ -270,7 +270,7 @@ class Driver:
     @cached_property
     def _asks_for_global_isel(self) -> bool:
         """Only -global-isel-abort=2 makes the engine tell of a fallback. AArch64 needs no asking at -O0."""
-        flags = " ".join(self.engine.words)
+        flags = " ".join([*self.engine.words, *self.target.options])
         if asked := re.findall(r"-global-isel(?:=(\w+))?(?!\S)", flags):
             return asked[-1].lower() not in ("0", "false")
         is_default = self.target.architecture.startswith("aarch64") and "-fast-isel" not in flags

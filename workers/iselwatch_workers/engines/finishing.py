@@ -128,7 +128,7 @@ class Finisher:
         # Only the greedy allocator counts its spills.
         is_counted = back_end_of(self._driver.target.triple).allocates_registers and not any(
             re.fullmatch(r"--?(O=?0|regalloc=(?!greedy|default).*)", word)
-            for word in self._driver.engine.words
+            for word in (*self._driver.engine.words, *self._driver.target.options)
         )
         spills = frame.spills if is_counted else None
         return Finished(code.size, frame.bytes, spills, code.undefined, bytes.fromhex(code.digest), code.text)

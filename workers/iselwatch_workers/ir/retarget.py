@@ -21,6 +21,8 @@ def triple_of(text: str) -> str:
 
 def retarget_text(text: str, origin: str, target: Target) -> str:
     """Keys are renamed and not deleted: an empty attribute group does not parse."""
+    if target.expects:  # a RUN line gives llc the module as it is
+        return text
     cpus = set(re.findall(r'"target-cpu"\s*=\s*"([^"]*)"', text))
     for key in _attributes_to_drop(origin, cpus, target):
         text = re.sub(rf'"{key}"(?=\s*=\s*")', f'"ignored-{key}"', text)
@@ -34,6 +36,8 @@ def retarget_text(text: str, origin: str, target: Target) -> str:
 
 def retarget_bitcode(content: bytes, target: Target) -> bytes | None:
     """None if more than attribute keys may have to change, which takes the module as text."""
+    if target.expects:
+        return content
     bitcode = Bitcode(content)
     if b"target-abi" in content or _changes_riscv_width(bitcode.triple, target):
         return None

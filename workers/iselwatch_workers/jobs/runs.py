@@ -9,6 +9,7 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import UNLISTED, Failure, ShardOutput, Signature
 from iselwatch_services.results.writer import ShardRows
 from iselwatch_services.runs.jobs import OutlineJob, Probe, SelectJob
+from iselwatch_services.targets import NO_TARGET
 from iselwatch_services.triage.explain.patterns import store_pattern_list
 from iselwatch_workers.jobs.context import JobContext, load_source
 from iselwatch_workers.jobs.outline import outline_module
@@ -28,8 +29,8 @@ def probe_target(context: JobContext, job: EngineJob) -> Probe:
 def outline(context: JobContext, job: OutlineJob) -> None:
     with context.db.read() as conn:
         content = load_module(conn, job.module)
-    functions, parts = outline_module(content, context.sandboxes)
-    context.on_commit.append(lambda conn: store_outline(conn, job.module, functions, parts))
+    found = outline_module(content, context.sandboxes)
+    context.on_commit.append(lambda conn: store_outline(conn, job.module, found))
 
 
 def select(context: JobContext, job: SelectJob, then: Callable[[ShardOutput], None] | None = None) -> None:
@@ -37,7 +38,7 @@ def select(context: JobContext, job: SelectJob, then: Callable[[ShardOutput], No
     [driver] = context.drivers(job)
     functions = context.outline(job.module, range(job.first, job.first + job.count))
     if job.objection:
-        message = f"the engine cannot serve the target: {job.objection}"
+        message = "the engine cannot serve the target: " * (driver.asked != NO_TARGET) + job.objection
         signature = Signature(Outcome.PARSE_ERROR, driver.target.architecture, "", message)
         output = ShardOutput(dict.fromkeys(functions or [UNLISTED], Failure(signature, message)))
     else:

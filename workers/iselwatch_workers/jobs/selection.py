@@ -49,9 +49,10 @@ def select_shard(
 
 
 def _warnings(stderr: set[str], driver: Driver) -> Iterator[str]:
+    target = driver.target
     for line in stderr:
         found = IGNORED_SETTING.match(line)
-        if found and found["name"] not in driver.target.features.split(","):
+        if found and found["name"] not in (*target.features.split(","), target.cpu, target.abi):
             name = repr(found["name"][:80])
             yield (
                 f"function attributes name the unknown CPU {name}; the engine then assumes no features, "
@@ -59,5 +60,5 @@ def _warnings(stderr: set[str], driver: Driver) -> Iterator[str]:
                 if found["what"] == "processor"
                 else f"function attributes name the unknown {found['what']} {name}, which is ignored"
             )
-        elif line.startswith("Hard-float ") and "(ignoring target-abi)" in line:
+        elif line.startswith("Hard-float ") and "(ignoring target-abi)" in line and not target.expects:
             yield "function attributes turn off floating point that the target's ABI needs (soft float)"

@@ -49,7 +49,7 @@ def load_subject(db: Database, request: TriageRequest, drivers: list[Driver]) ->
         raise InputError(with_path(error.failure.message, request.module)) from None
     symbol = request.function
     if symbol not in module.functions:  # numbered and unprintable names were replaced
-        names = [function.name for function in outline_module(content, drivers[0].sandboxes)[0]]
+        names = [function.name for function in outline_module(content, drivers[0].sandboxes).functions]
         if symbol not in names:
             raise no_such_function(request.module, symbol, names)
         symbol = source.symbol(names.index(symbol), symbol)
