@@ -16,7 +16,7 @@ AREA_SIZE = 0x1_0000
 ARGUMENTS, RESULT, OUTGOING, ANSWER, ZEROS = range(STATE + AREA_SIZE, STATE + 6 * AREA_SIZE, AREA_SIZE)
 _SIGNAL_STACK, _OWN_STACK_END, _OUTPUT = STATE + 0x6_0000, STATE + 0xF_F000, STATE + 0x10_0000
 PLAN, PLAN_SIZE = STATE + 0x30_0000, 0x40_0000
-ARENA_SIZE, STACK_SIZE = 0x10_0000, 0x80_0000
+_ARENA_SIZE, _GAP, STACK_SIZE = 0x1_0000, 0x1_0000, 0x80_0000  # a loop that runs away soon meets their end
 PAGE_SIZE = 0x4000  # the largest of any emulator
 _WIPED, _HEADROOM = 2048, 512
 
@@ -46,7 +46,7 @@ def arena_address(machine: Machine) -> int:
 
 def stack_address(machine: Machine) -> int:
     """Its lowest address, which also stands for any pointer into it."""
-    return arena_address(machine) - 2 * STACK_SIZE
+    return arena_address(machine) - _GAP - STACK_SIZE
 
 
 def stack_pointer(machine: Machine) -> int:
@@ -97,7 +97,7 @@ def runtime_ir(machine: Machine, flags: str) -> str:
         "STACK_END": stack + STACK_SIZE,
         **{f"plan_{field}": PLAN + field * machine.word for field in range(10)},
     }
-    mapping = words(stack, 2 * STACK_SIZE + ARENA_SIZE, 3, linux.map_flags, -1, 0)
+    mapping = words(stack, STACK_SIZE + _GAP + _ARENA_SIZE, 3, linux.map_flags, -1, 0)
     by_array = words(f"ptrtoint (ptr @iselwatch.mapping to {word})", *[0] * 5)
     action = linux.action.format(word=word)
     catch = "  call {0} @iselwatch.transfer({0} {1}, {0} {2}, ptr @iselwatch.action, {0} 0)"
