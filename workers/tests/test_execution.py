@@ -158,6 +158,11 @@ def test_each_thing_that_a_caller_can_see(tmp_path, shared):
 HIDING = """
 @seed = global i64 81985529216486895
 declare void @ask()
+declare void @report(i32, ...)
+define void @wide_variadic(i128 %a) {
+  call void (i32, ...) @report(i32 0, i128 %a, <2 x i32> <i32 1, i32 101>)
+  ret void
+}
 define i32 @own_data() {
   %x = load i64, ptr @seed
   %hash = mul i64 %x, %x

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -12,7 +12,16 @@ from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.values import NO_ATTRIBUTES, Attributes, CallSite
-from iselwatch_workers.checks.execute.cells import Format, NotRunnableError, Parcel, lay_out, spelt
+from iselwatch_workers.checks.execute.cells import (
+    Format,
+    NotRunnableError,
+    Parcel,
+    element_of,
+    is_scalable,
+    lane_count,
+    lay_out,
+    spelt,
+)
 from iselwatch_workers.checks.execute.survey import Site, Storage, Survey, instructions, needs_stand_in
 
 _PASSING = ("zeroext", "signext", "noext", "inreg", "nest", "swiftself", "swiftasync", "alignstack")
@@ -165,7 +174,9 @@ def _called(declaration: Function | None, calls: list[tuple[Function, Site]], fo
     results = [site.result_attributes for site in sites] + ([own.result_attributes] if own else [])
     result = model.function_type.result, {name: value for each in results for name, value in each.items()}
     fixed = len(parameters) if model.function_type.vararg else None
-    if fixed is not None:
+    if fixed is not None and (shared := _shared_types([site for _, site in calls], fixed, form)):
+        parameters += [(type_, NO_ATTRIBUTES) for type_ in shared]
+    elif fixed is not None:
         # Further arguments travel as fixed ones would, so it can take them without va_arg.
         further = [each.type for _, site in calls for each in site.instruction.operands[fixed:]]
         most = min(
@@ -177,6 +188,22 @@ def _called(declaration: Function | None, calls: list[tuple[Function, Site]], fo
     owner = calls[0][0] if calls else declaration
     assert owner
     return Prototype.of(model.convention, parameters, fixed, result, owner, form)
+
+
+def _shared_types(sites: Sequence[Site], fixed: int, form: Format) -> list[ty.Type]:
+    """Of the further arguments, if all calls have the same, and some is neither a word nor a double."""
+    lists = {tuple(each.type for each in site.instruction.operands[fixed:]) for site in sites}
+    is_marked = any(passing(each) for site in sites for each in site.call.argument_attributes[fixed:])
+    if len(lists) != 1 or is_marked or not form.machine.variadic_as_fixed:
+        return []
+    [types] = lists
+    kinds = ty.IntType | ty.FloatType | ty.PointerType | ty.VectorType
+    if not all(
+        isinstance(t, kinds) and not is_scalable(t) and form.layout.store_size(t) <= 16 for t in types
+    ):
+        return []
+    usual = (ty.PTR, ty.I32, *(ty.I64, ty.DOUBLE) * (form.machine.word == 8))
+    return list(types) if any(each not in usual for each in types) else []
 
 
 def conduct_of(stand_in: StandIn, sites: Sequence[Site], form: Format) -> Conduct:
@@ -201,8 +228,9 @@ def conduct_of(stand_in: StandIn, sites: Sequence[Site], form: Format) -> Conduc
             mask[cell.at : cell.at + cell.size(form.vscale)] = b"\xff" * cell.size(form.vscale)
     for type_, parameter in conduct.variadic:
         [cell] = prototype.parameters[parameter].cells
-        bits = (1 << form.layout.size_in_bits(type_)) - 1
-        mask[cell.at : cell.at + cell.lane_size] = bits.to_bytes(cell.lane_size, form.machine.order)
+        bits = (1 << form.layout.size_in_bits(element_of(type_))) - 1
+        lanes = bits.to_bytes(cell.lane_size, form.machine.order) * lane_count(type_, 1)
+        mask[cell.at : cell.at + len(lanes)] = lanes
     conduct.answer_size = align_to(prototype.result_size, 16)
     is_free = not any(name in each for each in attributes for name in _MEMORY)
     for index, parcel in enumerate(prototype.parameters[: prototype.fixed]):
@@ -248,10 +276,15 @@ def _pointee(
     return storage, (written & (1 << size) - 1) * may_read, filled
 
 
-def _variadic(prototype: Prototype, sites: Iterable[Site], form: Format) -> list[tuple[ty.Type, int]]:
+def _variadic(prototype: Prototype, sites: Sequence[Site], form: Format) -> list[tuple[ty.Type, int]]:
     if prototype.fixed is None:
         return []
     further = list(enumerate(prototype.parameters))[prototype.fixed :]
+    shared = _shared_types(sites, prototype.fixed, form)
+    if shared and shared == [parcel.type for _, parcel in further]:
+        return [(parcel.type, index) for index, parcel in further]
+    if not {parcel.type for _, parcel in further} <= {ty.int_type(8 * form.machine.word), ty.DOUBLE}:
+        return []
     doubles = [index for index, parcel in further if parcel.type is ty.DOUBLE]
     words = [index for index, parcel in further if parcel.type is not ty.DOUBLE]
     found = []

@@ -270,7 +270,12 @@ class Expectation:
             elif not self._holds(given[index], parcel, area):
                 return False
         for (type_, parameter), allowed in zip(conduct.variadic, given[prototype.fixed :], strict=False):
-            [number] = prototype.parameters[parameter].cells[0].lanes(area, self._form, 1)
+            parcel = prototype.parameters[parameter]
+            if parcel.type.text == allowed.type.text == type_.text:
+                if not self._holds(allowed, parcel, area):
+                    return False
+                continue
+            [number] = parcel.cells[0].lanes(area, self._form, 1)
             low = (1 << self._form.layout.size_in_bits(type_)) - 1
             if allowed.number is not None and allowed.number & low != number:
                 return False

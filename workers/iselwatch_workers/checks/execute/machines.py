@@ -69,6 +69,7 @@ class Machine:
     order: Literal["little", "big"] = "little"
     runtime_features: str = ""
     variadic_float_registers: int = 0  # else variadic doubles travel as integers
+    variadic_as_fixed: bool = False  # any further argument of up to 16 bytes travels as a fixed one would
     va_list_size: int = 0  # if it is more than a pointer
     has_half: bool = True  # library routines take a half as a float, not as an integer
     long_double: str = "fp128"
@@ -98,6 +99,7 @@ _X86_64 = Machine(
     set_thread="mov %rdi, %rsi; mov $0x1002, %edi; syscall",
     thread_offset=None,
     variadic_float_registers=8,
+    variadic_as_fixed=True,
     va_list_size=24,
     long_double="x86_fp80",
     host="x86_64",
@@ -122,6 +124,7 @@ _AARCH64 = Machine(
     scalable=r"\+sve|\+v9|cpu\W+(?!generic)\w|vscale",
     vector_length="sve-default-vector-length={bytes}",
     variadic_float_registers=8,
+    variadic_as_fixed=True,
     va_list_size=32,
 )
 _V8_1_M = r"v8\.1.?m|\+mve|\+lob|cortex-m(5[25]|85)"
@@ -145,6 +148,7 @@ _ARM = Machine(
     thread_offset=-8,
     # `max` would take some of v8.1-M's instructions for others.
     cpus=((_V8_1_M, "cortex-m55"), (f"^(?!.*({_V8_1_M}))", "max")),
+    variadic_as_fixed=True,
     runtime_features="+v5t",
     word=4,
     has_half=False,
