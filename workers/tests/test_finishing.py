@@ -74,6 +74,12 @@ def test_a_late_failure_costs_its_own_function(finish, name, spec, target, outco
     assert words.encode() in again.stderr
 
 
+@pytest.mark.parametrize(("name", "target"), [("\\01Lf", "arm64-apple-macos"), (".Lf", "x86_64")])
+def test_a_name_that_the_assembler_drops_is_no_crash(finish, name, target):
+    found = finish(plain_functions(["a", f'"{name}"']), target=target)
+    assert found.pop("a").bytes and list(found.values()) == [None]
+
+
 def test_a_late_failure_keeps_its_signature_across_releases(finish):
     old, new = (
         finish(case("avr-pointer-store-registers"), spec, "avr:atmega328p")["attach"]

@@ -17,6 +17,7 @@ from iselwatch_workers.ir.objects.model import Code
 from iselwatch_workers.ir.symbols import Symbols
 from iselwatch_workers.sandbox.process import Exit
 
+NO_CODE = "wrote no code"
 _REMARKS_FILE = "remarks.yaml"
 _READER = "iselwatch_workers.ir.objects.reader"
 _READER_MEMORY_MIB = 8192
@@ -43,7 +44,7 @@ class Finisher:
 
     @property
     def emission(self) -> Stage[Finished]:
-        return Stage(self._emit, at_finish(self._driver.silence("wrote no code")), self._emit_uncut)
+        return Stage(self._emit, at_finish(self._driver.silence(NO_CODE)), self._emit_uncut)
 
     def _emit_uncut(self, content: bytes) -> dict[str | None, Failure]:
         failures = self._driver.try_uncut(finish_flag(self._driver.target.triple), content)

@@ -1,5 +1,6 @@
 """Finishing the functions of a shard that were selected."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -7,11 +8,12 @@ from dataclasses import replace
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure, Finished, Signature
 from iselwatch_workers.engines.driver import UnfinishableError
-from iselwatch_workers.engines.finishing import Finisher
+from iselwatch_workers.engines.finishing import NO_CODE, Finisher
 from iselwatch_workers.jobs.isolation import Isolation, Scope
 from iselwatch_workers.jobs.source import Source
 
 _NO_ASSEMBLER = "we don't have an asm parser"  # llvmlite has one for the host alone
+_TEMPORARY = re.compile(r"\x01?(\.L|\$)|\x01L")  # an assembler keeps such names to itself
 
 
 def finish_functions(
@@ -25,7 +27,7 @@ def finish_functions(
     except UnfinishableError as error:  # our own trouble, or the machine's
         signature = Signature(Outcome.LOST, source.driver.target.architecture, "", "lost", True, "finish")
         return dict.fromkeys(functions, Failure(signature, str(error)))
-    results = {name: _as_stored(result, source) for name, result in emitted.items()}
+    results = {name: _as_stored(name, result, source) for name, result in emitted.items()}
     if finisher.refused:
         part = Scope.PART if scope == Scope.FIRST_PART else scope
         for name, verdict in Isolation(finisher.verification, source, part).run(functions, original).items():
@@ -48,7 +50,8 @@ def _refused(code: Finished | Failure | None, refusal: Failure) -> Finished | Fa
     return replace(code, refusal=refusal) if isinstance(code, Finished) else refusal
 
 
-def _as_stored(result: Finished | Failure, source: Source) -> Finished | Failure | None:
+def _as_stored(name: str, result: Finished | Failure, source: Source) -> Finished | Failure | None:
     if isinstance(result, Finished):  # a slice lacks the declarations that its own functions do not use
-        return replace(result, needs=[name for name in result.needs if name not in source.symbols.names])
-    return None if _NO_ASSEMBLER in result.message else result
+        return replace(result, needs=[each for each in result.needs if each not in source.symbols.names])
+    has_no_symbol = _TEMPORARY.match(name) and result.message == source.driver.silence(NO_CODE).message
+    return None if has_no_symbol or _NO_ASSEMBLER in result.message else result
