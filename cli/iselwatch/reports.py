@@ -53,6 +53,10 @@ class Reports:
         """The functions that select an opcode."""
         return self._frame("selecting", run=run, opcode=opcode, target=target, limit=limit, offset=offset)
 
+    def support(self, run: int, *, forms: bool = False, **filters: str) -> "pd.DataFrame":
+        """A sweep's operations by type. `filters` are target, operation, type, shape and support."""
+        return self._frame("support", run=run, forms=forms, **filters)
+
     def series(self) -> "pd.DataFrame":
         return self._frame("series")
 

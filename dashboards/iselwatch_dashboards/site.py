@@ -14,12 +14,25 @@ from iselwatch_dashboards.pages import (
     runs,
     sessions,
     signatures,
+    support,
     targets,
     triage,
 )
 from iselwatch_dashboards.pages.context import PageContext
 
-_PAGES = (sessions, overview, runs, targets, functions, triage, comparisons, patterns, signatures, fleet)
+_PAGES = (
+    sessions,
+    overview,
+    runs,
+    targets,
+    support,
+    functions,
+    triage,
+    comparisons,
+    patterns,
+    signatures,
+    fleet,
+)
 
 
 def add_pages(app: FastAPI) -> None:

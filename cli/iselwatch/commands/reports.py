@@ -1,13 +1,18 @@
 """The commands that print reports: statistics of a run, and trends over versions."""
 
 import sys
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from iselwatch.backend import open_backend
 from iselwatch.commands.options import OnlyModule, OnlyTarget, RunId
+
+if TYPE_CHECKING:
+    from iselwatch_services.reports.tables import Table
 
 app = typer.Typer()
 stats = typer.Typer(no_args_is_help=True)
@@ -72,6 +77,26 @@ def selecting(
     _show("selecting", output_format, run=run, opcode=opcode, target=target, limit=limit, offset=offset)
 
 
+@stats.command()
+def support(
+    run: RunId,
+    target: OnlyTarget = None,
+    operation: Annotated[str | None, typer.Option(metavar="GLOB", help="Only these operations.")] = None,
+    type_: Annotated[str | None, typer.Option("--type", metavar="GLOB", help="Only these types.")] = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="WORD", help="native, expanded, library-call, fails or miscompiled.")
+    ] = None,
+    forms: Annotated[bool, typer.Option("--forms", help="A row for each form of an operation.")] = False,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """The grid of a sweep's run: what became of each operation on each type."""
+    from iselwatch.views.support import support_lines
+
+    wanted = {"operation": operation, "type": type_, "support": only and only.lower().replace("-", " ")}
+    as_text = partial(support_lines, forms=forms)
+    _show("support", output_format, as_text, run=run, target=target, forms=forms, **wanted)
+
+
 @app.command()
 def series(output_format: AsFormat = TableFormat.TEXT) -> None:
     """List the series of versions that trends can follow."""
@@ -126,7 +151,13 @@ def function(
     _show("function", output_format, function=name, module=module, last=last, **chosen)
 
 
-def _show(name: str, output_format: TableFormat, /, **parameters: Any) -> None:
+def _show(
+    name: str,
+    output_format: TableFormat,
+    as_text: "Callable[[Table], Iterable[str]] | None" = None,
+    /,
+    **parameters: Any,
+) -> None:
     from iselwatch.reports import fetch_table
     from iselwatch.views.layout import show, show_json
     from iselwatch.views.tables import table_lines
@@ -140,4 +171,4 @@ def _show(name: str, output_format: TableFormat, /, **parameters: Any) -> None:
         for note in table.notes:
             print(f"iselwatch: {one_line(note)}", file=sys.stderr)
     else:
-        show(table_lines(table))
+        show((as_text or table_lines)(table))

@@ -8,6 +8,7 @@ from fastapi import Query, Response
 from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router
 from iselwatch_dashboards.templating import FAILURES
 from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.reports.support import is_sweep
 from iselwatch_services.runs.catalog import RunQuery, get_run, page_runs
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.runs.progress import run_progress
@@ -54,6 +55,7 @@ def run_page(context: TheContext, run_id: Id, filters: Annotated[Paged, Query()]
             progress=run_progress(conn, run),
             failures=[(known[key], counts[key]) for key in shown],
             kinds=kinds,
+            is_sweep=run.state == RunState.FINISHED and is_sweep(conn, run),
             shares={name: [(kind, t.ends[kind]) for kind in kinds] for name, t in totals.items()},
             warnings=[f"{name}: {text}" for name, t in totals.items() for text in sorted(t.warnings)],
             signature_count=len(counts),

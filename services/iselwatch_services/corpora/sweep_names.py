@@ -1,6 +1,7 @@
 """The name of a sweep's function says what it tests, so that the grid needs no table beside the corpus."""
 
 import re
+from enum import StrEnum
 from typing import NamedTuple
 
 _NAME = re.compile(
@@ -8,6 +9,13 @@ _NAME = re.compile(
 )
 _TYPE = re.compile(r"(nx)?(?:v(\d+))?([a-z]+)(\d*)")
 _KINDS = ("void", "i", "bf", "f", "ppcf", "ptr")
+
+
+class Shape(StrEnum):
+    SCALAR = "scalar"
+    INTEGER_VECTOR = "integer vector"
+    FLOAT_VECTOR = "float vector"
+    SCALABLE = "scalable vector"
 
 
 class Subject(NamedTuple):
@@ -26,10 +34,11 @@ def subject_of(symbol: str | None) -> Subject | None:
     return Subject(found[1].replace("_", "."), found[2], found[3] or "") if found else None
 
 
-def shape_of(type_name: str) -> str:
-    return (
-        "scalable" if type_name.startswith("nxv") else "vector" if re.match(r"v\d", type_name) else "scalar"
-    )
+def shape_of(type_name: str) -> Shape:
+    scalable, lanes, kind, _ = _TYPE.findall(type_name)[0]
+    if scalable or not lanes:
+        return Shape.SCALABLE if scalable else Shape.SCALAR
+    return Shape.FLOAT_VECTOR if "f" in kind else Shape.INTEGER_VECTOR
 
 
 def type_order(type_name: str) -> tuple[bool, bool, int, int, int]:

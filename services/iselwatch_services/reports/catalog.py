@@ -25,6 +25,7 @@ REPORTS = {
     "libcalls": Kind("statistics", queries.OfRun, "How many functions make each library call"),
     "slowest": Kind("statistics", queries.SlowestQuery, "The functions that took longest to select"),
     "selecting": Kind("statistics", queries.OpcodeQuery, "The functions that select an opcode"),
+    "support": Kind("support", queries.SupportQuery, "What became of each operation of a sweep, by type"),
     "series": Kind("trends", queries.ReportQuery, "The series of versions that there are"),
     "trend": Kind("trends", queries.TrendQuery, "Each target over a series of versions"),
     "function": Kind("trends", queries.FunctionQuery, "One function across targets and versions"),

@@ -1,7 +1,10 @@
 """What each report can be asked."""
 
+from enum import StrEnum
+
 from pydantic import BaseModel, ConfigDict, Field
 
+from iselwatch_services.corpora.sweep_names import Shape
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.runs.series import OfSeries
 
@@ -23,6 +26,23 @@ class OpcodeQuery(OfRun):
     opcode: Phrase = Field(description="As MIR spells it.")
     limit: int = Field(1000, ge=1, le=100_000)
     offset: int = Field(0, ge=0, le=2**31 - 1)
+
+
+class Support(StrEnum):
+    NATIVE = "native"
+    EXPANDED = "expanded"
+    LIBRARY_CALL = "library call"
+    FAILS = "fails"
+    MISCOMPILED = "miscompiled"
+    LOST = "lost"
+
+
+class SupportQuery(OfRun):
+    operation: Phrase | None = Field(None, description="A glob, such as `fptosi*`.")
+    type: Phrase | None = Field(None, description="A glob, such as `v*f16`.")
+    shape: Shape | None = None
+    support: Support | None = None
+    forms: bool = Field(False, description="A row for each form of an operation, such as `by_7`.")
 
 
 class TrendQuery(OfSeries):

@@ -12,7 +12,8 @@ from iselwatch_workers.engines.finishing import NO_CODE, Finisher
 from iselwatch_workers.jobs.isolation import Isolation, Scope
 from iselwatch_workers.jobs.source import Source
 
-_NO_ASSEMBLER = "we don't have an asm parser"  # llvmlite has one for the host alone
+# llvmlite has an assembler for the host alone, and LLVM no back end for a user's own target of `builtin`.
+_NO_MEANS = re.compile("we don't have an asm parser|unable to get target for")
 _TEMPORARY = re.compile(r"\x01?(\.L|\$)|\x01L")  # an assembler keeps such names to itself
 
 
@@ -42,7 +43,7 @@ def finish_data(finisher: Finisher, content: bytes) -> Failure | None:
     """A module without functions may still hold tables and assembly."""
     with suppress(UnfinishableError):
         for failure in finisher.emission.attempt(content, True).failures.values():
-            return None if _NO_ASSEMBLER in failure.message else failure
+            return None if _NO_MEANS.search(failure.message) else failure
     return None
 
 
@@ -54,4 +55,4 @@ def _as_stored(name: str, result: Finished | Failure, source: Source) -> Finishe
     if isinstance(result, Finished):  # a slice lacks the declarations that its own functions do not use
         return replace(result, needs=[each for each in result.needs if each not in source.symbols.names])
     has_no_symbol = _TEMPORARY.match(name) and result.message == source.driver.silence(NO_CODE).message
-    return None if has_no_symbol or _NO_ASSEMBLER in result.message else result
+    return None if has_no_symbol or _NO_MEANS.search(result.message) else result

@@ -84,7 +84,7 @@ def modules(release: int = NEWEST, *, quick: bool = False) -> Iterator[tuple[str
         count = -(-len(group) // MODULE_FUNCTIONS)
         for index in range(count):
             part = group[len(group) * index // count : len(group) * (index + 1) // count]
-            yield f"{name}{f'-{index + 1}' * (count > 1)}.ll", _text(part, release), len(part)
+            yield f"{name}{f'-{index + 1}' * (count > 1)}.ll", module_text(part, release), len(part)
 
 
 @cache
@@ -108,7 +108,7 @@ def _kind(function: Function) -> str:
     return "vector" if function.type.lanes else "scalar"
 
 
-def _text(functions: list[Function], release: int) -> str:
+def module_text(functions: list[Function], release: int) -> str:
     def spelt(text: str) -> str:
         if release < _FIRST_WITH_OPAQUE_POINTERS or "*" not in text:
             return text
