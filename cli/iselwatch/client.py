@@ -92,6 +92,7 @@ class Client:
         *,
         base: str | int,
         head: str | int,
+        base_corpus: Corpus | str | None = None,
         targets: Sequence[str] = (),
         run_lines: bool = False,
         options: dict[str, Any] | None = None,
@@ -103,6 +104,7 @@ class Client:
     ) -> Report:
         """Compare, and wait for the verdict. Each side is an engine's name or a stored run's id.
 
+        `base_corpus` is for the base engine, if the IR changed too.
         `policy` is the path of a file that replaces the corpus's own. `timing` and `execute` switch checks.
         """
         checks = {**policy_fields(policy), **wanted}
@@ -114,6 +116,7 @@ class Client:
             ComparisonRequest,
             **_submission(corpus, targets, run_lines, options, labels),
             **sides,
+            **_corpus_fields(base_corpus, "base_"),
             checks=checks,
         )
         return wait_for_comparison(
@@ -254,6 +257,13 @@ class Client:
         return self._remote.pattern_changes(comparison)
 
 
+def _corpus_fields(corpus: Corpus | str | None, side: str = "") -> dict[str, Any]:
+    if isinstance(corpus, Corpus):
+        corpus = f"{corpus.name}@{corpus.version}"
+    name, version = split_version(corpus) if corpus else (None, None)
+    return {f"{side}corpus": name, f"{side}corpus_version": version}
+
+
 def _submission(
     corpus: Corpus | str | None,
     targets: Sequence[str],
@@ -261,12 +271,8 @@ def _submission(
     options: dict[str, Any] | None,
     labels: dict[str, Any] | None,
 ) -> dict[str, Any]:
-    if isinstance(corpus, Corpus):
-        corpus = f"{corpus.name}@{corpus.version}"
-    name, version = split_version(corpus) if corpus else (None, None)
     return {
-        "corpus": name,
-        "corpus_version": version,
+        **_corpus_fields(corpus),
         "targets": targets,
         "run_lines": run_lines,
         "options": options or {},

@@ -49,6 +49,8 @@ class ComparisonRequest(BaseModel):
 
     corpus: Line | None = Field(None, description="By default, that of the stored side; so are the targets.")
     corpus_version: Id | None = None
+    base_corpus: Line | None = Field(None, description="For the base engine, if it is not `corpus`.")
+    base_corpus_version: Id | None = None
     base: Phrase | None = None
     head: Phrase | None = None
     base_run: Id | None = None
@@ -67,6 +69,8 @@ class ComparisonRequest(BaseModel):
                 raise ValueError(f"give either an engine or a stored run as the {side}")
         if self.corpus is None and self.base_run is None and self.head_run is None:
             raise ValueError("comparing two engines needs a corpus")
+        if self.base_corpus is not None and self.base is None:
+            raise ValueError("a stored base run has its own corpus")
         return self
 
 
@@ -126,11 +130,13 @@ def _start_comparison(context: Context, conn: Connection, request: ComparisonReq
         units = units_of(stored[0])
     if base is None:
         engine = context.engine(conn, request.base or "")
-        labels = request.base_labels
+        labels, its_corpus = request.base_labels, corpus
+        if request.base_corpus:
+            its_corpus = find_corpus(conn, request.base_corpus, request.base_corpus_version)
         if labels == Labels():
-            labels = _labels_of_base(conn, corpus, engine, head.labels if head else request.labels)
-        base = _stand_in(context, conn, corpus, engine, units) or _start(
-            context, conn, corpus, engine, units, options, labels
+            labels = _labels_of_base(conn, its_corpus, engine, head.labels if head else request.labels)
+        base = _stand_in(context, conn, its_corpus, engine, units) or _start(
+            context, conn, its_corpus, engine, units, options, labels
         )
     if head is None:
         engine = context.engine(conn, request.head or "")

@@ -140,6 +140,10 @@ def list_presets() -> list[Preset]:
     return [Preset(name=name, target=target.spec, flags=target.flags) for name, target in PRESETS.items()]
 
 
+def may_fail(spec: str) -> bool:
+    return spec.startswith((Expectation.ERROR, Expectation.CRASH, Expectation.EITHER))
+
+
 def is_triple(text: str) -> bool:
     return len(text) < 200 and re.fullmatch(_WORD, text) is not None
 

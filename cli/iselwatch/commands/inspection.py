@@ -1,5 +1,6 @@
 """The commands that read what is stored."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
@@ -70,7 +71,8 @@ def results(
         limit=200 if full else 2000,
     )
     found = every_item(lambda page: backend.list_results(run, page), query)
-    _stream(found, output_format, lambda result: result_lines(result, full=full))
+    if not _stream(found, output_format, lambda result: result_lines(result, full=full)):
+        _say_no_match(f"no result of run {run}", query)
 
 
 @app.command()
@@ -108,7 +110,11 @@ def changes(
     query = PairQuery.model_validate(
         {**filters, "diff": diff, "code_diff": code_diff, "limit": 200 if diff or code_diff else 2000}
     )
-    _stream(every_item(lambda page: backend.list_changes(comparison, page), query), output_format, pair_lines)
+    query.fold = output_format == RowFormat.TEXT
+    if not _stream(
+        every_item(lambda page: backend.list_changes(comparison, page), query), output_format, pair_lines
+    ):
+        _say_no_match(f"nothing {'' if kind else 'that differs '}in comparison {comparison}", query)
 
 
 @app.command()
@@ -159,7 +165,7 @@ def runs(
             run.state,
             run.engine.name,
             f"{run.corpus.name}@{run.corpus.version}",
-            " ".join(target.name for target in run.targets),
+            "RUN lines" if run.run_lines else " ".join(target.name for target in run.targets),
             sum(target.functions or 0 for target in run.targets),
             sum(
                 count
@@ -248,7 +254,19 @@ def list_as(
         show(table(header, map(row, items)))
 
 
-def _stream(items: Iterable[M], output_format: RowFormat, lines: Callable[[M], Iterable[str]]) -> None:
+def _say_no_match(subject: str, query: "BaseModel") -> None:
+    from iselwatch_services.text import one_line
+
+    names = ("change", "target", "module", "function", "signature", "outcome", "failed", "fallback")
+    given = {name: value for name, value in query if name in names and value not in (None, False)}
+    if flags := " ".join(
+        f"--{name}" if it is True else f"--{name} {shlex.quote(it)}" for name, it in given.items()
+    ):
+        print(one_line(f"iselwatch: {subject} matches {flags}"), file=sys.stderr)
+
+
+def _stream(items: Iterable[M], output_format: RowFormat, lines: Callable[[M], Iterable[str]]) -> bool:
+    """Whether there was any."""
     import json
 
     from iselwatch.views.layout import show
@@ -261,6 +279,7 @@ def _stream(items: Iterable[M], output_format: RowFormat, lines: Callable[[M], I
             print(json.dumps(item.model_dump(mode="json")))
         else:
             print(opening, json.dumps(item.model_dump(mode="json")), sep="\n", end="")
-            opening = ","
+        opening = ","
     if output_format == RowFormat.JSON:
         print("[]" if opening == "[" else "\n]")
+    return opening != "[" or not has_reader()

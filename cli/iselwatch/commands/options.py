@@ -42,9 +42,11 @@ Processes = Annotated[
 ]
 Limit = Annotated[int, typer.Option(min=1, max=2000, metavar="N", help="Show the newest N.")]
 OnlyTarget = Annotated[str | None, typer.Option("--target", metavar="TARGET", help="Only this target.")]
-OnlyModule = Annotated[str | None, typer.Option("--module", metavar="PATH", help="Only this module.")]
+OnlyModule = Annotated[
+    str | None, typer.Option("--module", metavar="PATH", help="Only this module, or a glob.")
+]
 OnlyFunction = Annotated[
-    str | None, typer.Option("--function", metavar="NAME", help="Only functions of this name.")
+    str | None, typer.Option("--function", metavar="NAME", help="Only this symbol, demangled name or glob.")
 ]
 OnlySignature = Annotated[
     str | None, typer.Option("--signature", metavar="KEY", help="Only failures with this signature.")

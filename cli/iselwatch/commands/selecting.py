@@ -147,6 +147,12 @@ def compare(
     head: Annotated[
         str | None, typer.Option(metavar="ENGINE", help="The engine under test. The labels are its.")
     ] = None,
+    base_paths: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--base-path", metavar="PATH", help="Base's own corpus, as from an older clang. Repeat for more."
+        ),
+    ] = None,
     base_run: Annotated[
         int | None, typer.Option(metavar="RUN", help="A stored run, in place of --base.")
     ] = None,
@@ -197,6 +203,8 @@ def compare(
     for side, engine, stored in (("base", base, base_run), ("head", head, head_run)):
         if (engine is None) == (stored is None):
             raise InputError(f"give either --{side} ENGINE or --{side}-run RUN")
+    if base_paths and base is None:
+        raise InputError("a stored base run has its own corpus: leave out --base-path, or give --base ENGINE")
     engines = [engine for engine in (base, head) if engine is not None]
     if not engines and (paths or corpus or targets or run_lines):
         raise InputError(
@@ -207,7 +215,13 @@ def compare(
     checks = Checks(size=size, **context.meta["checks"], **policy_fields(policy))
     files = {name: file for name, file in zip(FILE_FORMATS, (markdown, junit, html), strict=True) if file}
     check_reports(
-        [*(paths or ()), policy, *(word for each in engines for word in re.split("[ =]", each))], files
+        [
+            *(paths or ()),
+            *(base_paths or ()),
+            policy,
+            *(word for each in engines for word in re.split("[ =]", each)),
+        ],
+        files,
     )
     withdraw_reports(files, "the comparison has not ended")  # in case that this process is killed
     backend = open_backend(processes)
@@ -216,6 +230,9 @@ def compare(
     request = ComparisonRequest(
         corpus=name,
         corpus_version=version,
+        **_base_corpus(backend, base_paths, name or backend.get_run(head_run or 0).corpus.name)
+        if base_paths
+        else {},
         base=base,
         head=head,
         base_run=base_run,
@@ -318,6 +335,15 @@ def _check_targets(targets: list[str] | None, run_lines: bool, allow_unknown: bo
         raise InputError(
             f"give at least one --target: {', '.join(PRESETS)}, a triple, or `module`; or give --run-lines"
         )
+
+
+def _base_corpus(backend: Backend, paths: list[str], head_name: str) -> dict[str, Any]:
+    """Under head's name, the two would become new versions of each other in turn."""
+    from iselwatch_services.corpora.sources import Sources
+
+    name = Sources(paths, backend.settings).name
+    corpus = backend.add_corpus(paths, f"{name[:190]}-base" if name == head_name else name)
+    return {"base_corpus": corpus.name, "base_corpus_version": corpus.version}
 
 
 def _corpus(backend: Backend, paths: list[str] | None, reference: str | None) -> tuple[str, int | None]:

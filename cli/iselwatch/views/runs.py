@@ -6,13 +6,14 @@ from iselwatch.views.layout import block, table
 from iselwatch_dashboards.render.document import plain
 from iselwatch_dashboards.render.failures import SUSPECT, failure_blocks, failure_section
 from iselwatch_dashboards.render.text import block_lines, diff_lines
+from iselwatch_dashboards.render.units import run_lines_paragraph, unused_sections
 from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.results import Result
 from iselwatch_services.text import one_line, plural
 
-LISTED_GROUPS = 20
+LISTED_GROUPS, LISTED_TARGETS = 20, 40
 
 
 def summary_lines(summary: RunSummary) -> Iterator[str]:
@@ -28,7 +29,14 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
         yield f"{progress.done:,} of {progress.total:,} done"
     elif progress.reused:
         yield f"{progress.reused:,} of {progress.total:,} results were stored already"
-    if summary.targets:
+    if run.run_lines and run.run_lines.lines:
+        yield from block_lines([run_lines_paragraph(run.run_lines)])
+    shown = summary.targets
+    if len(shown) > LISTED_TARGETS:
+        shown = sorted(shown, key=lambda t: (t.ends[Outcome.OK] - t.functions, -t.functions))[
+            : LISTED_TARGETS // 2
+        ]
+    if shown:
         seen = [
             outcome
             for outcome in Outcome
@@ -46,10 +54,12 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
                     *[t.bytes] * run.options.finish,
                     round(t.select_us / 1000),
                 ]
-                for t in summary.targets
+                for t in shown
             ),
         )
-    for target in summary.targets:
+    if rest := len(summary.targets) - len(shown):
+        yield f"And {plural(rest, 'more target')}: iselwatch stats targets {run.id}"
+    for target in shown:
         for warning in target.warning_lines():
             yield one_line(f"warning: {target.target}: {warning}")
         if counts := ", ".join(f"{count:,} {name}" for name, count in sorted(target.executions.items())):
@@ -63,10 +73,17 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
             )
     entries = list(failure_blocks(summary.failures, run.id, LISTED_GROUPS, f"{see} --failed", reproduce=True))
     yield from block_lines(failure_section("Failures", summary.failures, entries))
+    yield from block_lines(unused_sections(run.run_lines, LISTED_GROUPS))
 
 
 def pair_lines(pair: Pair) -> Iterator[str]:
-    if signature := pair.head_signature or pair.base_signature:
+    signature = pair.head_signature or pair.base_signature
+    if pair.only_in:
+        detail = (
+            f"only in {pair.only_in}, {pair.head_outcome or pair.base_outcome}"
+            + f" ({signature})" * bool(signature)
+        )
+    elif signature:
         detail = f"{pair.base_outcome} -> {pair.head_outcome} ({signature})"
         detail += f" at {pair.stage}" * (pair.stage not in (None, Stage.SELECTION))
     else:
@@ -83,7 +100,9 @@ def pair_lines(pair: Pair) -> Iterator[str]:
 
 
 def result_lines(result: Result, *, full: bool) -> Iterator[str]:
-    marks = "".join(f" ({mark})" for mark in ("suspect", "fallback", "flaky") if getattr(result, mark))
+    marks = "".join(
+        f" ({mark})" for mark in ("suspect", "fallback", "flaky", "expected") if getattr(result, mark)
+    )
     failure, finish = result.failure, result.finish
     if failure is None or result.suspect:
         time = "" if result.select_us is None else f", {result.select_us:,} us"
@@ -93,9 +112,11 @@ def result_lines(result: Result, *, full: bool) -> Iterator[str]:
     else:
         detail = failure.message.replace("\n", "; ")
         marks += f" at {failure.stage}" * (failure.stage != Stage.SELECTION)
-    yield f"{plain(result)} {failure.outcome if failure else result.outcome}{marks}: {one_line(detail)}"
+    outcome = failure.outcome if failure else result.outcome
+    yield one_line(f"{result} {outcome}{marks}: {detail}")
     if full:
         parts = {
+            "symbol": result.function if result.is_mangled else None,
             "signature": failure and failure.signature,
             "reproduce": result.reproduce,
             "IR": result.ir,

@@ -117,7 +117,9 @@ def changes_page(
 ) -> Response:
     with context.read() as conn:
         comparison = catalog.get_finished(conn, comparison_id)
-        pairs = catalog.page_changes(conn, comparison_id, PairQuery(**dict(filters), limit=PAGE_SIZE))
+        pairs = catalog.page_changes(
+            conn, comparison_id, PairQuery(**dict(filters), fold=True, limit=PAGE_SIZE)
+        )
         keys = {key for pair in pairs.items for key in (pair.base_signature, pair.head_signature) if key}
         known = load_signatures(conn, keys)
     return context.page("changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known)
@@ -144,6 +146,7 @@ def _offered(conn: Connection, *chosen: int | None) -> dict[int, str]:
 
 def _report(report: Report) -> Markup:
     def page_of(place: FunctionRef) -> str:
-        return function_url(report.head.id, place.module, place.function, place.target, report.base.id)
+        run = report.base if any(place is each for each in report.only_in_base.functions) else report.head
+        return function_url(run.id, place.module, place.function, place.target, report.base.id)
 
     return render_part(report_document(report, LISTED), page_of)

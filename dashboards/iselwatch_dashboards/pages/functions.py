@@ -83,7 +83,11 @@ def functions_page(
 def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFilters, Query()]) -> Response:
     with context.read() as conn:
         run = get_run(conn, run_id)
-        spec = run.target_spec(filters.target) if filters.target else run.targets[0].target
+        if filters.target:
+            spec = run.target_spec(filters.target)
+        else:  # with units of their own, modules do not have every target
+            found = {row.target for row in function_results(conn, [run_id], filters.name, filters.module)}
+            spec = next((target.target for target in run.targets if target.target in found), "")
         series = SeriesIndex(conn).around(run_id)
         base_id = filters.base or (series.before(run_id, spec) if series else None)
         versions = series.window(run_id, SHOWN_VERSIONS) if series else []

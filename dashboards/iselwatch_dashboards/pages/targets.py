@@ -41,6 +41,8 @@ def target_page(context: TheContext, run_id: Id, filters: Annotated[TargetFilter
     """From the totals and not through the reports, so that no page waits for pandas to load."""
     with context.read() as conn:
         run = get_run(conn, run_id)
+        if not run.targets:  # its modules are still being listed
+            return see(f"/runs/{run_id}")
         spec = run.target_spec(filters.target) if filters.target else run.targets[0].target
         target = next(target for target in run.targets if target.target == spec)
         if (totals := target.totals) is None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from iselwatch_dashboards.render.failures import case_name
+from iselwatch_dashboards.render.units import shown_targets
 from iselwatch_services.blocks import Block, Case, Code, Entry, Number, Paragraph, Section, Table, Text
 from iselwatch_services.comparisons.models import ChangeGroup, InstructionChange, NewSymbol, Report, Shift
 from iselwatch_services.text import plural
@@ -23,8 +25,20 @@ def symbol_sections(report: Report, listed: int, *, forbidden: bool) -> Iterator
 
 
 def size_sections(report: Report, listed: int) -> Iterator[Section]:
-    targets = [target for target in report.targets if target.counts.changed][: 2 * listed]
-    sizes = [size for size in report.sizes if size.functions][: 2 * listed]
+    shown = {target.target: target for target in shown_targets(report, listed)}
+    targets = [target for target in shown.values() if target.counts.changed][: 2 * listed]
+    sizes = [size for size in report.sizes if size.functions and size.target in shown][: 2 * listed]
+    moved = [
+        Paragraph(
+            (
+                *("with the functions of these modules that one side lacks, on ", Code(s.target)),
+                *(f": {before:,} to {after:,} bytes, ", _percent(before, after)),
+            )
+        )
+        for s in sizes
+        for before, after in [(s.base_bytes + s.base_only_bytes, s.head_bytes + s.head_only_bytes)]
+        if s.base_only_bytes or s.head_only_bytes
+    ]
     rows = [
         (
             *(Code(s.target), s.functions, s.base_bytes, s.head_bytes, _percent(s.base_bytes, s.head_bytes)),
@@ -45,7 +59,9 @@ def size_sections(report: Report, listed: int) -> Iterator[Section]:
     ]
     if sizes:
         header = ["target", "functions", "base", "head", "change", "grew", "shrank", "stack", "spills"]
-        yield Section("Bytes, over the functions that both sides finished", [Table(header, rows), *leaders])
+        yield Section(
+            "Bytes, over the functions that both sides finished", [Table(header, rows), *moved, *leaders]
+        )
     if targets:
         header = ["target", "base", "head", "change", *["functions helped", "functions hurt"] * (not sizes)]
         counts: list[Sequence[Text]] = [
@@ -65,14 +81,16 @@ def size_sections(report: Report, listed: int) -> Iterator[Section]:
 
 
 def change_sections(report: Report, listed: int) -> Iterator[Section]:
+    shown = shown_targets(report, listed)
+    most = min(8 if shown == report.targets else 1, listed // 4)
     entries = [
         Entry(
             (group.count, " x on ", Code(group.target), ": ", *_opcode_change(group)),
             [("smallest", group.smallest)],
             diff=group.diff,
         )
-        for target in report.targets[: 2 * listed]
-        for group in [each for each in report.changes if each.target == target.target][: min(8, listed // 4)]
+        for target in shown[: 2 * listed]
+        for group in [each for each in report.changes if each.target == target.target][:most]
     ]
     if report.changes:
         groups = plural(report.change_groups, "group")
@@ -81,8 +99,8 @@ def change_sections(report: Report, listed: int) -> Iterator[Section]:
 
 def _symbol_cases(each: NewSymbol) -> Iterator[Case]:
     for f in each.functions:
-        name, message = f"{f.function} needs {each.symbol}", f"forbidden call: {each.symbol}"
-        yield Case(f.target, f"{f.target}.{f.module}", name, "failure", message)
+        name, message = f"{case_name(f)} needs {each.symbol}", f"forbidden call: {each.symbol}"
+        yield Case(f.target, f"{f.target}.{f.module}", name, "failure", message, str(f))
 
 
 def _figures(change: InstructionChange) -> str:
@@ -91,7 +109,7 @@ def _figures(change: InstructionChange) -> str:
     return f"{change.base_bytes:,} to {change.head_bytes:,} bytes"
 
 
-def _percent(before: int, after: int) -> Text:
+def _percent(before: int, after: int) -> Number | str:
     return Number.growth(after / before - 1, "+.2%") if before else "-"
 
 

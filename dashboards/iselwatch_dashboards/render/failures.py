@@ -5,6 +5,7 @@ from typing import Literal
 
 from iselwatch_services.blocks import Block, Case, Code, Entry, Paragraph, Quote, Section, Text
 from iselwatch_services.comparisons.models import PairGroup
+from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome, Stage
 from iselwatch_services.signatures.catalog import FailureGroup, SignatureInfo
 from iselwatch_services.text import plural
@@ -46,6 +47,15 @@ def summary_of(about: SignatureInfo, run: int) -> Quote:
     return Quote(about.summary, f"/signatures/{about.signature}?run={run}")
 
 
+def case_name(function: FunctionRef) -> str:
+    """Several symbols may read the same, as a constructor's do."""
+    return (
+        f"{function.demangled} [{function.function}]"
+        if function.is_mangled
+        else function.function or "(module)"
+    )
+
+
 def failure_cases(group: PairGroup, word: str, mark: Literal["failure", "skipped"] | None) -> Iterator[Case]:
     example, message = group.smallest, f"{word} {group.outcome}: {group.summary}"
     lines = [
@@ -58,10 +68,9 @@ def failure_cases(group: PairGroup, word: str, mark: Literal["failure", "skipped
     ]
     details = "\n".join(str(line) for line in lines if line)
     for each in group.functions:
-        yield Case(
-            each.target, f"{each.target}.{each.module}", each.function or "(module)", mark, message, details
-        )
-    if rest := group.count - len(group.functions):
+        said = f"{each}\n" * bool(each.whereabouts) + details
+        yield Case(each.target, f"{each.target}.{each.module}", case_name(each), mark, message, said)
+    if (rest := group.count - sum(each.modules for each in group.functions)) > 0:
         yield Case(
             "iselwatch", f"iselwatch.{word}", f"{group.signature}, the rest", mark, message, f"{rest} more"
         )
@@ -73,6 +82,8 @@ def _facts(group: FailureGroup) -> Iterator[tuple[str, Text]]:
     yield "signature", (Code(group.signature), *in_pass, " (vague: may hide several faults)" * group.vague)
     size = example.ir_instructions
     yield "smallest", (example, "" if size is None else f", {plural(size, 'IR instruction')}")
+    if group.expected:
+        yield "expected", (group.expected, ", by RUN lines that expect llc to fail")
     if group.outcome in OF_EXECUTION:
         yield from (("witness", Quote(line)) for line in example.message.splitlines())
     elif group.outcome in _SAYS_MORE and example.message != group.summary:

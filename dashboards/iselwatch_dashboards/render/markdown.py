@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from iselwatch_dashboards.render.document import Document, inlines, numeric_columns, plain, without_figures
-from iselwatch_services.blocks import Block, Code, Entry, Paragraph, Section, Table, Text
+from iselwatch_services.blocks import Block, Code, Entry, Inline, Paragraph, Section, Table, Text
 from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.reports.markdown import code_span, escaped, fenced, table_row
 from iselwatch_services.results.functions import FunctionRef
@@ -55,7 +55,11 @@ def _text(text: Text) -> str:
     def code(words: str) -> str:
         return code_span(words if len(words) <= _LONGEST_CODE else f"{words[:_LONGEST_CODE]}...")
 
-    return "".join(
-        code(plain(inline)) if isinstance(inline, Code | FunctionRef) else escaped(plain(inline))
-        for inline in inlines(text)
-    )
+    def spell(inline: Inline) -> str:
+        if isinstance(inline, FunctionRef) and len(name := inline.demangled or "") > _LONGEST_CODE // 2:
+            inline = inline.model_copy(
+                update={"demangled": f"{name[: _LONGEST_CODE // 2]}..."}
+            )  # to keep its place
+        return code(plain(inline)) if isinstance(inline, Code | FunctionRef) else escaped(plain(inline))
+
+    return "".join(map(spell, inlines(text)))

@@ -13,6 +13,13 @@ from iselwatch_dashboards.render.failures import (
     failure_section,
     summary_of,
 )
+from iselwatch_dashboards.render.units import (
+    one_sided_sections,
+    run_lines_paragraph,
+    shown_targets,
+    unmet_sections,
+    unused_sections,
+)
 from iselwatch_dashboards.templating import url
 from iselwatch_services.blocks import (
     Block,
@@ -69,6 +76,8 @@ def _finding(report: Report) -> str:
         return "; ".join(gate.doubts) or "not all could be compared"
     found = plural(report.counts.new_failure, "new failure")
     found += f" ({gate.excused:,} known)" * bool(gate.excused)
+    unmet = len(report.unmet_expectations)
+    found += f", {plural(unmet, 'RUN line')} no longer failing as expected" * bool(unmet)
     limits = {breach.limit for breach in gate.breaches}
     found += f", {plural(len(limits), 'limit')} exceeded" * bool(limits)
     calls = {each.symbol for each in report.new_symbols if each.forbidden}
@@ -84,6 +93,7 @@ def _scope(report: Report) -> str:
     notes = {
         "selection only": Stage.FINISH not in report.stages,
         "selection and finish only": report.stages[-1] == Stage.FINISH,
+        f"{report.only_in_head.failing:,} failing that only head has": report.only_in_head.failing,
         f"{unfinished:,} not finished": unfinished,
         f"{doubts:,} with different outputs and no reference": doubts,
         f"{skipped:,} not executed{': ' * bool(causes)}{'; '.join(list(causes)[:3])}": skipped and executions,
@@ -108,10 +118,11 @@ class _Blocks:
         yield from self._coverage()
         yield from self._counts()
         yield from self._gate()
-        unexcused = [group for group in report.new_failures if not group.known]
+        unexcused = [group for group in report.new_failures if not (group.known or group.expected)]
         known = [group for group in report.new_failures if group.known]
         flaky = report.flaky if Gap.FLAKY in report.not_compared else []
         yield from self._failures("New failures", unexcused, Change.NEW_FAILURE, "new", "failure")
+        yield from unmet_sections(report, self.listed)
         yield from symbol_sections(report, self.listed, forbidden=True)
         sections = [
             replace(section, blocks=[*section.blocks, *self._unmeasured(found)])
@@ -122,6 +133,11 @@ class _Blocks:
         yield from self._failures(
             "New, but known to the policy", known, Change.NEW_FAILURE, "known", "skipped"
         )
+        expected = [group for group in report.new_failures if group.expected and not group.known]
+        yield from self._failures(
+            "New, but expected by the RUN line", expected, Change.NEW_FAILURE, "expected", "skipped"
+        )
+        yield from one_sided_sections(report, self.listed)
         yield from self._failures("Flaky, so not compared", flaky, Change.NOT_COMPARED, "flaky", "skipped")
         yield from self._failures(
             "Unreadable, so not compared", report.unreadable, Change.NOT_COMPARED, "unreadable", "skipped"
@@ -134,6 +150,7 @@ class _Blocks:
         yield from change_sections(report, self.listed)
         yield from self._marked("Left by GlobalISel to SelectionDAG", report.fallbacks, report.fallback_count)
         yield from self._marked(f"Calling {SUSPECT}", report.suspects, report.suspect_count)
+        yield from unused_sections(report.head.run_lines, self.listed)
         if warnings := [Paragraph(Quote(warning)) for warning in report.warnings]:
             yield Section(f"Warnings: {len(warnings):,}", self._some(warnings))
         if report.counts.total > report.counts.unchanged:
@@ -161,6 +178,15 @@ class _Blocks:
                 f" v{corpus.version}, {plural(corpus.module_count, 'module')}; {runs}",
             )
         )
+        if (old := report.base.corpus).digest != corpus.digest:
+            paired = f" v{old.version}, {plural(old.module_count, 'module')}; paired by path and name"
+            yield Paragraph(("Base's corpus ", Code(old.name), paired))
+        if report.head.run_lines:
+            yield run_lines_paragraph(report.head.run_lines)
+        if report.repeats:
+            yield Paragraph(
+                f"Further copies of inline functions: {report.repeats:,}, counted but not weighed or shown"
+            )
         yield Paragraph(f"Stages: {', '.join(report.stages)}")
         if report.gate.policy:
             yield Paragraph(("Policy: ", Quote(report.gate.policy)))
@@ -176,10 +202,12 @@ class _Blocks:
             ]
             return ["all" if target is None else Code(target), Figure(list(counts)), *numbers]
 
-        targets = self.report.targets
-        rows = [row(target.target, target.counts) for target in targets[: 10 * self.listed + 10]]
+        targets, shown = self.report.targets, shown_targets(self.report, self.listed)
+        rows = [row(target.target, target.counts) for target in shown]
         header = ["target", "shares", *(name.replace("_", " ") for name in Counts.model_fields)]
         yield Table(header, rows + [row(None, self.report.counts)] * (len(targets) > 1))
+        if rest := len(targets) - len(shown):
+            yield Paragraph(f"And {plural(rest, 'more target')}, in the sums and in the JSON.")
         for t in targets:
             details = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in t.counts)
             mark: Literal["skipped"] | None = None if t.counts.compared else "skipped"
@@ -189,7 +217,7 @@ class _Blocks:
         gate = self.report.gate
         yield from self._some([Paragraph(_breach(breach), "breach") for breach in gate.breaches])
         for breach in gate.breaches:
-            name = " ".join(filter(None, (breach.limit, breach.module, breach.function)))
+            name = " ".join(filter(None, (breach.limit, breach.module, breach.demangled or breach.function)))
             yield Case(breach.target, f"{breach.target}.limits", name, "failure", plain(_breach(breach)))
         notices: list[Text] = [
             *(
@@ -280,9 +308,5 @@ def _breach(found: Breach) -> Text:
     allowed = (f" {found.percent:.2f}%; ", Code(found.limit), f" allows {found.allowed:g}%")
     if found.limit == "unreadable_percent":
         return ("Past the limit: base cannot read", *allowed)
-    place = (
-        FunctionRef(module=found.module, function=found.function, target=found.target)
-        if found.module
-        else None
-    )
+    place = FunctionRef(**dict(found)) if found.module else None
     return ("Past the limit: ", place or Code(found.target), " grew by", *allowed)

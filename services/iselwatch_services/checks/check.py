@@ -31,16 +31,30 @@ class AppliesTo(Enum):
     NEW_CODE = auto()  # head's finished code, where base has other code or failed
 
 
+class OtherModule(BaseModel):
+    """Where base has the functions, if its corpus is another."""
+
+    module: int
+    target: str
+    ordinals: dict[int, int]  # by head's
+
+
 class CheckJob(EngineJob):
     """Some functions of one shard, for a worker that has both engines."""
 
     module: int
     whole: bool
     ordinals: list[int]
+    base: OtherModule | None = None  # None if both sides have the same IR
     unmatched: list[int] = []  # those of them that base has no code for
     comparison: int | None = None  # set if no other may share the job
     codes: dict[int, tuple[str, str]] = {}  # the digests of base's and head's finished code, by ordinal
     code_key: str | None = None  # once it is done, the job serves any engines that give these codes
+
+    def place(self, side: str, ordinal: int) -> dict[str, Any]:
+        if side == "base" and (base := self.base):
+            return {"module_id": base.module, "target": base.target, "ordinal": base.ordinals[ordinal]}
+        return {"module_id": self.module, "target": self.target, "ordinal": ordinal}
 
 
 class CheckOutput(Output, Generic[F]):
@@ -62,7 +76,7 @@ class CheckOutput(Output, Generic[F]):
                 key = row[f"{side}_signature"] = failure and stored.add_signature(failure.signature)
                 if failure and code and failure.signature.outcome == Outcome.MISCOMPILE:
                     wrong.append(
-                        {**place, "ordinal": ordinal, "finished": bytes.fromhex(code), "signature": key}
+                        {**payload.place(side, ordinal), "finished": bytes.fromhex(code), "signature": key}
                     )
             if failed:
                 stored.add_failure(ordinal, failed.get("head") or failed["base"])

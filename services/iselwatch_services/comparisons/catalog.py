@@ -66,7 +66,7 @@ def newest_comparison(conn: Connection, base: int, head: int) -> int | None:
 
 def page_changes(conn: Connection, comparison_id: int, query: PairQuery) -> Page[Pair]:
     comparison = get_finished(conn, comparison_id)
-    return Pairs(comparison.base, comparison.head, comparison.owner).page(conn, query)
+    return Pairs(comparison).page(conn, query)
 
 
 def find_comparisons(

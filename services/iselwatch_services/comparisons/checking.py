@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, case, false, func, select, true
 
-from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, S
+from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, OtherModule, S
 from iselwatch_services.comparisons.models import Comparison
 from iselwatch_services.comparisons.pairs import (
     OTHER_CODE,
@@ -56,9 +56,7 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
         if job and job.state == JobState.DONE:
             rows = conn.execute(_FINDINGS.where(check_results.c.job_id == job.id)).all()
             output = check.job.output(**job.output, findings={row.ordinal: row.finding for row in rows})
-            places = {
-                r.ordinal: FunctionRef(module=path, function=r.name, target=summary.target) for r in rows
-            }
+            places = {r.ordinal: FunctionRef(**r._mapping, module=path, target=summary.target) for r in rows}
             outputs[planned.target].append(Batch(output, places))
             reasons = Counter(output.unmeasured.values())
         else:
@@ -72,14 +70,15 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
 
 
 _FINDINGS = (
-    select(*check_results.c["ordinal", "finding"], functions.c.name)
+    select(*check_results.c["ordinal", "finding"], functions.c.name.label("function"))
+    .add_columns(*functions.c["demangled", "source"])
     .join_from(check_results, functions, of_function(functions, check_results, check_results))
     .order_by(check_results.c.ordinal)
 )
 
 
-def _place(job: CheckJob) -> tuple[int, str, int]:
-    return job.module, job.target, job.ordinals[0]
+def _place(job: CheckJob) -> tuple[int, str, int, int | None]:
+    return job.module, job.target, job.ordinals[0], job.base.module if job.base else None
 
 
 def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> Iterator[tuple[str, CheckJob]]:
@@ -90,7 +89,7 @@ def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> I
         for row in conn.execute(select(*modules.c["id", "parts"]).where(modules.c.id.in_(ours)))
     }
     pairs, is_by_code = (
-        Pairs(comparison.base, comparison.head, comparison.owner),
+        Pairs(comparison),
         check.applies_to == AppliesTo.NEW_CODE,
     )
     have_code = base.c.finished.is_not(None) & head.c.finished.is_not(None)
@@ -107,15 +106,19 @@ def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> I
         & case((base_compiles, OTHER_CODE), else_=is_judged),
     }[check.applies_to]
     chosen = (
-        select(*pairs.shards.c["path", "module_id", "target", "id"], head.c.ordinal)
+        select(*pairs.shards.c["path", "module_id", "target", "id"])
+        .add_columns(*(pairs.base_place[name] for name in ("module_id", "target", "ordinal")), head.c.ordinal)
         .add_columns(case((base_compiles, base.c.finished)).label("base"), head.c.finished)
         .select_from(pairs.joined)
         .where(applies, true() if pairs.are_finished or not is_by_code else false())
     )
     by_shard: defaultdict[tuple[Any, ...], dict[int, tuple[str, str]]] = defaultdict(dict)
-    for *shard, ordinal, before, after in conn.execute(chosen.order_by(*pairs.order)):
+    base_ordinals: defaultdict[tuple[Any, ...], dict[int, int]] = defaultdict(dict)
+    for *shard, base_ordinal, ordinal, before, after in conn.execute(chosen.order_by(*pairs.order)):
+        base_ordinals[tuple(shard)][ordinal] = base_ordinal
         by_shard[tuple(shard)][ordinal] = (before or b"").hex(), (after or b"").hex()
-    for (path, module_id, target, _), codes in by_shard.items():
+    for key, codes in by_shard.items():
+        path, module_id, target, _, base_module, base_target = key
         job = CheckJob(
             module=module_id,
             whole=len(parts[module_id]) == 1,
@@ -124,6 +127,8 @@ def _plan(conn: Connection, comparison: Comparison, check: Check[Any, Any]) -> I
             comparison=None if check.is_repeatable else comparison.id,
             **comparison.head.options.limits,
         )
+        if (base_module, base_target) != (module_id, target):
+            job.base = OtherModule(module=base_module, target=base_target, ordinals=base_ordinals[key])
         if is_by_code:
             job.codes, job.unmatched = (
                 codes,

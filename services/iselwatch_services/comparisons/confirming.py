@@ -38,7 +38,7 @@ CONFIRM = JobType("confirm", ConfirmJob, Confirmation, "iselwatch_workers.jobs.c
 
 
 def confirmations(conn: Connection, comparison: Comparison) -> list[JobSpec]:
-    pairs = Pairs(comparison.base, comparison.head, comparison.owner)
+    pairs = Pairs(comparison)
     unconfirmed = (
         select(
             head.c.shard_id,

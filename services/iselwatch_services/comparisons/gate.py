@@ -23,7 +23,7 @@ def judge(
     gate, limits = report.gate, policy.limits
     occurring = {key for target in report.head.targets if target.totals for key in target.totals.signatures}
     occurring |= {group.signature for group in report.new_failures} | also_occurring
-    gate.excused = sum(group.count for group in report.new_failures if group.known)
+    gate.excused = sum(group.count for group in report.new_failures if group.known or group.expected)
     gate.no_longer_occurring = [entry for entry in policy.known_failure if entry.signature not in occurring]
     gate.breaches = list(_breaches(report, limits, checks))
     gate.unchecked = list(_unchecked_in_code(report, policy)) + [
@@ -41,7 +41,9 @@ def judge(
         "nothing could be compared": not report.counts.compared,
     }
     gate.doubts = [doubt for doubt, holds in doubts.items() if holds]
-    breached = bool(gate.breaches) or any(each.forbidden for each in report.new_symbols)
+    breached = bool(gate.breaches or report.unmet_expectations) or any(
+        each.forbidden for each in report.new_symbols
+    )
     report.verdict = decide(
         report.counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=breached
     )
@@ -64,10 +66,8 @@ def _breaches(report: Report, limits: Limits, checks: Sequence[Check[Any, Any]])
     for key, target, (ratio, place) in _growths(report, checks):
         allowed, percent = getattr(limits, key), round(100 * (ratio - 1), 6)
         if allowed is not None and percent > allowed:
-            module, function = (place.module, place.function) if place else (None, None)
-            yield Breach(
-                limit=key, allowed=allowed, percent=percent, target=target, module=module, function=function
-            )
+            names = dict(place) if place else {"module": None, "function": None}
+            yield Breach(**names | {"target": target}, limit=key, allowed=allowed, percent=percent)
 
 
 def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tuple[str, str, Growth]]:
@@ -75,12 +75,18 @@ def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tupl
     unread = sum(report.not_compared.get(gap, 0) for gap in (Gap.UNREADABLE, Gap.UNREADABLE_BY_BASE))
     yield "unreadable_percent", "all", Growth(1 + unread / max(1, report.counts.total))
     for t in report.targets:
-        yield "instructions_percent", t.target, Growth(t.head_instructions / max(1, t.base_instructions))
+        before = t.base_instructions + t.base_only_instructions
+        yield (
+            "instructions_percent",
+            t.target,
+            Growth((t.head_instructions + t.head_only_instructions) / max(1, before)),
+        )
         if worst := t.steepest_growth:
             ratio = worst.head_instructions / max(1, worst.base_instructions)
             yield "function_instructions_percent", t.target, Growth(ratio, worst)
     for s in report.sizes:
-        yield "bytes_percent", s.target, Growth(s.head_bytes / max(1, s.base_bytes))
+        before = s.base_bytes + s.base_only_bytes
+        yield "bytes_percent", s.target, Growth((s.head_bytes + s.head_only_bytes) / max(1, before))
         yield (
             "frame_bytes_percent",
             s.target,

@@ -30,6 +30,7 @@ class ComparisonState(StrEnum):
 
 
 OPEN_STATES = (ComparisonState.RUNNING, ComparisonState.CONFIRMING, ComparisonState.MEASURING)
+_MOVED = "Of functions that only one corpus has, in modules that both have; like the next."
 
 
 class Comparison(BaseModel):
@@ -42,6 +43,7 @@ class Comparison(BaseModel):
     head: Run
     created_at: datetime
     finished_at: datetime | None
+    by_name: bool = Field(False, description="The corpora differ, so functions are paired by path and name.")
 
     @property
     def owner(self) -> Owner:
@@ -51,6 +53,13 @@ class Comparison(BaseModel):
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
 
+    def target_name(self, spec: str) -> str:
+        return next(t.name for run in (self.head, self.base) for t in run.targets if t.target == spec)
+
+    def target_spec(self, name: str) -> str:
+        is_of_base = self.by_name and any(name in (t.name, t.target) for t in self.base.targets)
+        return (self.base if is_of_base else self.head).target_spec(name)
+
 
 class PairGroup(FailureGroup):
     functions: list[FunctionRef] = Field(description="The first 100 at most.")
@@ -59,6 +68,28 @@ class PairGroup(FailureGroup):
     known: KnownFailure | None = Field(
         None, description="The policy's entry, if it excuses these new failures."
     )
+
+
+class UnmetExpectation(BaseModel):
+    """A RUN line that expects llc to fail, as base does."""
+
+    module: str
+    target: str
+    head: str = Field(description="What head does instead.")
+
+
+class LoneFunction(FunctionRef):
+    outcome: Outcome = Field(description="At whichever stage failed.")
+    signature: str | None
+    bytes: int | None
+
+
+class OneSided(BaseModel):
+    """The functions that only one of two corpora has."""
+
+    count: int = 0
+    failing: int = 0
+    functions: list[LoneFunction] = Field([], description="At most 100: failures, and then the largest.")
 
 
 class KindChange(BaseModel):
@@ -87,6 +118,8 @@ class TargetComparison(BaseModel):
     counts: Counts
     base_instructions: int = Field(description="Over the functions that both sides selected.")
     head_instructions: int
+    base_only_instructions: int = Field(0, description=_MOVED)
+    head_only_instructions: int = 0
     helped: Shift = Field(description="By bytes where both sides have them, like the next three.")
     hurt: Shift
     most_helped: list[InstructionChange]
@@ -105,6 +138,8 @@ class TargetSize(TargetFindings):
 
     base_bytes: int = 0
     head_bytes: int = 0
+    base_only_bytes: int = Field(0, description=_MOVED)
+    head_only_bytes: int = 0
     grew: int = 0
     shrank: int = 0
     most_grown: list[SizeChange] = []
@@ -152,11 +187,13 @@ class Breach(BaseModel):
     target: str
     module: str | None
     function: str | None
+    demangled: str | None = None
+    source: str | None = None
 
 
 class Gate(BaseModel):
     policy: str | None = Field(None, description="Where it came from, or `none`. Null in a report of 0.1.0.")
-    excused: int = Field(0, description="How many of the new failures are known to the policy.")
+    excused: int = Field(0, description="How many new failures the policy knows, or a RUN line expects.")
     no_longer_occurring: list[KnownFailure] = []
     breaches: list[Breach] = []
     unchecked: list[str] = Field([], description="Limits for which some function could not be measured.")
@@ -190,6 +227,10 @@ class Report(BaseModel):
         [], description="Left by GlobalISel to SelectionDAG; at most 100."
     )
     fallback_count: int = 0
+    unmet_expectations: list[UnmetExpectation] = []
+    only_in_base: OneSided = OneSided()
+    only_in_head: OneSided = OneSided()
+    repeats: int = Field(0, description="Further copies of inline functions: counted, but not weighed.")
     gate: Gate = Gate()
 
 
@@ -199,11 +240,12 @@ class Report(BaseModel):
 class Pair(FunctionRef):
     change: Change
     gap: Gap | None
+    only_in: Literal["base", "head"] | None = Field(None, description="The other side's fields are null.")
     flaky: bool = Field(False, description="The failure did not always repeat.")
     stage: Stage | None = Field(None, description="Of head's failure, or else of base's.")
     differs: list[Literal["selection", "code"]] = []
-    base_outcome: Outcome = Field(description="At whichever stage failed, like the next three.")
-    head_outcome: Outcome
+    base_outcome: Outcome | None = Field(description="At whichever stage failed, like the next three.")
+    head_outcome: Outcome | None
     base_signature: str | None
     head_signature: str | None
     base_instructions: int | None

@@ -1,6 +1,8 @@
 """The join of two runs: each function of one beside the same function of the other."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -9,18 +11,22 @@ from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Join, case, f
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import SIDES
 from iselwatch_services.checks.execute.findings import Execution, ExecutionOutcome
+from iselwatch_services.comparisons import one_sided
+from iselwatch_services.comparisons.copies import Copies
 from iselwatch_services.comparisons.diffs import code_diff_of, diff_of
-from iselwatch_services.comparisons.models import Pair
+from iselwatch_services.comparisons.models import Comparison, Pair
 from iselwatch_services.comparisons.verdict import FAILING, Change, Gap, Side, classify
-from iselwatch_services.paging import Page, Paging, Phrase, page_of
+from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.queue.jobs import Owner
+from iselwatch_services.results.functions import names_in
 from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome, stage_of
-from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.names import function_filter, module_filter
 from iselwatch_services.runs.results import cursor_of, of_function, of_result, search
 from iselwatch_services.store.database import AnyRow, AnySelect
 from iselwatch_services.store.schema import (
     check_results,
     corpus_modules,
+    counterparts,
     failures,
     functions,
     jobs,
@@ -46,41 +52,57 @@ OTHER_SELECTION = func.coalesce(
 OTHER_CODE = func.coalesce(base.c.finished != head.c.finished, False)
 _OF_RESULTS = (
     *("shard_id", "outcome", "instructions", "listing", "detail", "suspect", "fell_back"),
-    *("finished", "bytes", "needs"),
+    *("code", "finished", "bytes", "frame_bytes", "spills", "needs"),
 )
 _NOT_EXECUTED = Execution(
     outcome=ExecutionOutcome.NOT_EXECUTED, reason="it was not asked for, or no worker did it"
 ).model_dump(mode="json")
+_Findings = defaultdict[tuple[int, str, int], dict[str, Any]]
 
 
 class PairQuery(Paging):
     change: Change | None = Field(None, description="By default, everything but `unchanged`.")
     target: Phrase | None = None
     module: Phrase | None = None
-    function: Phrase | None = None
+    function: Phrase | None = Field(None, description="A symbol, a demangled name, or a glob.")
     signature: Phrase | None = Field(None, description="On either side.")
     diff: bool = Field(
         False, description="Add the diff of the selection, or if that is the same, of the code."
     )
     code_diff: bool = Field(False, description="Add the diff of the finished code.")
+    fold: bool = Field(False, description="Leave out the further copies of an inline function.")
 
 
 class Pairs:
-    """Results are a pair when path, module content, function and target all agree."""
+    """In one corpus, results are a pair when path, function and target agree. For two, see `counterparts`."""
 
-    def __init__(self, base_run: Run, head_run: Run, owner: Owner) -> None:
-        """The failures that the checks of `owner` found count too."""
-        self.owner, self.base_run, self.head_run = owner, base_run, head_run
+    def __init__(self, comparison: Comparison) -> None:
+        """The failures that its checks found count too."""
+        self.comparison, self.owner = comparison, comparison.owner
+        self.base_run, self.head_run = comparison.base, comparison.head
         self.are_finished = self.base_run.options.finish and self.head_run.options.finish
-        self.shards = _paired_shards(self.base_run, self.head_run)
+        self.shards = _counterparts(comparison) if comparison.by_name else _paired_shards(comparison)
+        """With two corpora, it has a row for each function."""
+        paired, of_head = self.shards.c, head.c.shard_id == self.shards.c.id
+        self.with_head = self.shards.join(
+            head, of_head & (head.c.ordinal == paired.ordinal) if comparison.by_name else of_head
+        )
+        place = {
+            "ordinal": head.c.ordinal,
+            **{name: paired[name] for name in ("module_id", "path", "target")},
+        }
+        self.base_place = {
+            name: (paired[f"base_{name}"] if comparison.by_name else column).label(f"base_{name}")
+            for name, column in place.items()
+        }
         # A module without functions has a result only where it fails.
-        self.joined: Join = self.shards.join(head, head.c.shard_id == self.shards.c.id).outerjoin(
-            base, (base.c.shard_id == self.shards.c.base_id) & (base.c.ordinal == head.c.ordinal)
+        self.joined: Join = self.with_head.outerjoin(
+            base, (base.c.shard_id == paired.base_id) & (base.c.ordinal == self.base_place["ordinal"].element)
         )
         self.order = (self.shards.c.position, self.shards.c.target, head.c.ordinal)
         self.base_fails, self.head_fails = self._fails(base, head), self._fails(head, base)
         self.unchanged = ~(OTHER_SELECTION | OTHER_CODE | self.base_fails | self.head_fails)
-        self._found = _failures_of_checks(owner)
+        self._found = _failures_of_checks(self.owner)
 
     def _fails(self, side: FromClause, other: FromClause) -> ColumnElement[bool]:
         """In its run, at a stage that the other side has too. Execution is the comparison's own."""
@@ -112,7 +134,8 @@ class Pairs:
         return select(
             *self.shards.c["position", "path", "target", "module_id"],
             head.c.ordinal,
-            *functions.c["name", "ir_instructions"],
+            *self.base_place.values(),
+            *functions.c["name", "demangled", "source", "odr", "ir_instructions"],
             *(side.c[name].label(f"{side.name}_{name}") for side in (base, head) for name in _OF_RESULTS),
             *failing,
             found.c.job_id.label("check_id"),
@@ -122,40 +145,78 @@ class Pairs:
         ).select_from(joined)
 
     def page(self, conn: Connection, query: PairQuery) -> Page[Pair]:
-        is_dense = query.change in (None, Change.CHANGED, Change.UNCHANGED)
-        rows = search(
-            conn,
-            self.head_run,
-            self.select().where(*self._conditions(query)),
-            self.order,
-            query.limit + 1,
-            cursor=query.cursor,
-            is_rare=not is_dense or query.function is not None or query.signature is not None,
-            keep=lambda row: (
-                query.change in (None, counted_as(change_of(row)))
-                and (query.signature is None or query.signature in (row.base_signature, row.head_signature))
-            ),
-        )
-        findings = _findings(conn, self.owner, {row.module_id for row in rows})
-        return page_of(
-            rows,
-            query.limit,
-            lambda row: self._pair(conn, row, query, findings[row.module_id, row.target, row.ordinal]),
-            lambda row: cursor_of(self.head_run, row),
+        """Functions that only one corpus has come last."""
+        corpus_ids = [self.base_run.corpus.id, self.head_run.corpus.id]
+        named = (
+            None
+            if query.function is None
+            else function_filter(conn, corpus_ids, query.function, query.module)
         )
 
-    def _conditions(self, query: PairQuery) -> list[ColumnElement[bool]]:
-        equal = [
-            (self.shards.c.target, query.target and self.head_run.target_spec(query.target)),
-            (self.shards.c.path, query.module),
-            (functions.c.name, query.function),
+        def narrowed(path: ColumnElement[str], target: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
+            if query.target:
+                yield target == self.comparison.target_spec(query.target)
+            if query.module is not None:
+                yield module_filter(conn, corpus_ids, query.module, path)
+            if named is not None:
+                yield named
+
+        conditions = [*narrowed(self.shards.c.path, self.shards.c.target), *self._conditions(query, named)]
+        found = list(self._search(conn, query, conditions))
+        findings = _findings(conn, self.owner, {row.module_id for row, _ in found})
+        entries = [
+            (cursor_of(self.head_run, row), partial(self._pair, conn, row, modules, query, findings))
+            for row, modules in found
         ]
-        conditions = [column == value for column, value in equal if value is not None]
-        conditions.append(self.unchanged if query.change == Change.UNCHANGED else ~self.unchanged)
+        room, past_the_last = query.limit + 1 - len(entries), self.head_run.corpus.module_count
+        if room > 0 and self.comparison.by_name and query.change in (None, Change.NOT_COMPARED):
+            position, _, number = decode_cursor(query.cursor or "0.0.0", 3)
+            conditions = list(narrowed(one_sided.PATH, one_sided.TARGET))
+            conditions += [results.c.signature == query.signature] * (query.signature is not None)
+            after = number if position == past_the_last else -1
+            entries += [
+                ((past_the_last, 0, row.number), partial(one_sided.as_pair, self.comparison, row))
+                for row in one_sided.find_one_sided(conn, self.comparison, conditions, after, room)
+            ]
+        return page_of(entries, query.limit, lambda entry: entry[1](), lambda entry: entry[0])
+
+    def _search(
+        self, conn: Connection, query: PairQuery, conditions: list[ColumnElement[bool]]
+    ) -> Iterator[tuple[AnyRow, int]]:
+        """Enough pairs for a page, each with the number of its copies."""
+        is_dense = query.change in (None, Change.CHANGED, Change.UNCHANGED)
+        cursor, missing = query.cursor, query.limit + 1
+        while missing > 0:
+            rows = search(
+                conn,
+                self.head_run,
+                self.select().where(*conditions),
+                self.order,
+                query.limit + 1,
+                cursor=cursor,
+                is_rare=not is_dense or query.function is not None or query.signature is not None,
+                keep=lambda row: (
+                    query.change in (None, counted_as(change_of(row)))
+                    and (
+                        query.signature is None or query.signature in (row.base_signature, row.head_signature)
+                    )
+                ),
+            )
+            copies = Copies(conn, self.select(), {row.odr for row in rows} - {None})
+            kept = [
+                row for row in rows if not (query.fold and query.module is None and copies.is_repeat(row))
+            ]
+            yield from ((row, copies.modules(row)) for row in kept)
+            if len(rows) <= query.limit:
+                break
+            cursor, missing = ".".join(map(str, cursor_of(self.head_run, rows[-1]))), missing - len(kept)
+
+    def _conditions(self, query: PairQuery, named: ColumnElement[bool] | None) -> list[ColumnElement[bool]]:
+        conditions = [self.unchanged if query.change == Change.UNCHANGED else ~self.unchanged]
         # These only rule out whole shards early. IS TRUE keeps PostgreSQL from making a slow join of one.
-        if query.function is not None:
-            named = select(functions.c.module_id).where(functions.c.name == query.function).correlate(None)
-            conditions.append(self.shards.c.module_id.in_(named).is_(True))
+        if named is not None:
+            having = select(functions.c.module_id).where(named).correlate(None)
+            conditions.append(self.shards.c.module_id.in_(having).is_(True))
         if query.signature is not None or query.change not in (None, Change.CHANGED, Change.UNCHANGED):
             key = results.c.signature
             failing = select(results.c.shard_id).where(
@@ -166,7 +227,9 @@ class Pairs:
             conditions.append(self.base_fails | self.head_fails | self._found.c.job_id.is_not(None))
         return conditions
 
-    def _pair(self, conn: Connection, row: AnyRow, query: PairQuery, findings: dict[str, Any]) -> Pair:
+    def _pair(
+        self, conn: Connection, row: AnyRow, modules: int, query: PairQuery, findings: _Findings
+    ) -> Pair:
         change = change_of(row)
         sides = {
             f"{side}_{name}": getattr(row, f"{side}_{name}")
@@ -175,8 +238,8 @@ class Pairs:
         }
         late = row.head_late if row.head_signature else row.base_late
         return Pair(
-            module=row.path,
-            function=row.name,
+            **names_in(row),
+            modules=modules,
             target=self.head_run.target_name(row.target),
             change=counted_as(change),
             gap=change if isinstance(change, Gap) else None,
@@ -189,7 +252,8 @@ class Pairs:
             code_diff=code_diff_of(conn, row) if query.code_diff and row.other_code else None,
             flaky=row.flaky,
             **sides,
-            **{"execution": _NOT_EXECUTED if row.other_code else None} | findings,
+            **{"execution": _NOT_EXECUTED if row.other_code else None}
+            | findings[row.module_id, row.target, row.ordinal],
         )
 
 
@@ -215,13 +279,11 @@ def new_symbols(row: Any) -> list[str]:
     return sorted(set(row.head_needs.split("\n")) - set((row.base_needs or "").split("\n")))
 
 
-def _findings(
-    conn: Connection, comparison: Owner, module_ids: set[int]
-) -> defaultdict[tuple[int, str, int], dict[str, Any]]:
+def _findings(conn: Connection, comparison: Owner, module_ids: set[int]) -> _Findings:
     """What each check found, by module, target and ordinal."""
     keys = {check.job.name: check.line_key or check.name for check in CHECKS}
     query = select(check_results, jobs.c.kind).join(jobs).where(comparison.jobs)
-    found: defaultdict[tuple[int, str, int], dict[str, Any]] = defaultdict(dict)
+    found: _Findings = defaultdict(dict)
     for row in conn.execute(query.where(check_results.c.module_id.in_(module_ids), jobs.c.kind.in_(keys))):
         found[row.module_id, row.target, row.ordinal][keys[row.kind]] = row.finding
     return found
@@ -245,8 +307,18 @@ def _failures_of_checks(comparison: Owner) -> CTE:
     )
 
 
-def _paired_shards(base_run: Run, head_run: Run) -> CTE:
+def _counterparts(comparison: Comparison) -> FromClause:
+    have_both = counterparts.c.position < comparison.head.corpus.module_count
+    return (
+        select(counterparts)
+        .where(counterparts.c.comparison_id == comparison.id, have_both)
+        .subquery("paired")
+    )
+
+
+def _paired_shards(comparison: Comparison) -> FromClause:
     """Shards are paired first, since there are few of them, and by grouping, which has no quadratic plan."""
+    base_run, head_run = comparison.base, comparison.head
     sides = {base_run.id, head_run.id}
     in_base, in_head = runs.c.id == base_run.id, runs.c.id == head_run.id
     key = (*shards.c["module_id", "target", "first"], corpus_modules.c.path)

@@ -14,6 +14,7 @@ from iselwatch_services.checks.execute.check import EXECUTE, count_executions
 from iselwatch_services.comparisons.catalog import get_comparison, load_checks, open_comparisons, uses_run
 from iselwatch_services.comparisons.checking import check_jobs, count_planned, summarize_check
 from iselwatch_services.comparisons.confirming import CONFIRM, confirmations
+from iselwatch_services.comparisons.counterparts import match_counterparts
 from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
 from iselwatch_services.comparisons.policy import Checks, Policy
@@ -50,6 +51,7 @@ def start_comparison(conn: Connection, base: Run, head: Run, checks: Checks, *, 
         base_run_id=base.id,
         head_run_id=head.id,
         owns_runs=owns_runs,
+        by_name=base.corpus.digest != head.corpus.digest,
         checks=checks.model_dump(exclude_defaults=True),
         state=ComparisonState.RUNNING,
         created_at=now(),
@@ -130,6 +132,8 @@ def _ready_to_report(conn: Connection, comparison: Comparison, checks: Sequence[
         if state == ComparisonState.MEASURING:
             return True
         if state == ComparisonState.RUNNING:
+            if comparison.by_name:
+                match_counterparts(conn, comparison)
             state, specs = ComparisonState.CONFIRMING, confirmations(conn, comparison)
         else:
             state = ComparisonState.MEASURING

@@ -28,9 +28,12 @@ class KnownFailure(BaseModel):
     module: Glob | None = None
     target: Glob | None = None
 
-    def covers(self, module: str, function: str | None, target: str) -> bool:
-        narrowed = ((module, self.module), (function or "", self.function), (target, self.target))
-        return all(glob in (None, name) or fnmatchcase(name, glob or "") for name, glob in narrowed)
+    def covers(self, module: str, function: str | None, target: str, demangled: str | None = None) -> bool:
+        def fits(name: str, glob: str | None) -> bool:
+            return glob in (None, name) or fnmatchcase(name, glob or "")
+
+        is_named = any(fits(name or "", self.function) for name in (function, demangled or function))
+        return is_named and fits(module, self.module) and fits(target, self.target)
 
 
 @with_fields(

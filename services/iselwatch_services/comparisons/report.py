@@ -6,7 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from iselwatch_services.comparisons.copies import Copies
 from iselwatch_services.comparisons.diffs import diff_of
+from iselwatch_services.comparisons.expectations import Expectations
 from iselwatch_services.comparisons.models import (
     ChangeGroup,
     Comparison,
@@ -19,6 +21,7 @@ from iselwatch_services.comparisons.models import (
     Suspect,
     TargetComparison,
 )
+from iselwatch_services.comparisons.one_sided import Leftovers
 from iselwatch_services.comparisons.pairs import (
     Pairs,
     base,
@@ -40,7 +43,7 @@ from iselwatch_services.comparisons.tallies import (
     largest_first,
 )
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import FunctionRef, names_in
 from iselwatch_services.results.outcomes import OF_EXECUTION, Stage
 from iselwatch_services.signatures.catalog import failure_example, load_signatures
 from iselwatch_services.store.schema import failures
@@ -50,14 +53,12 @@ DIFF_LINES = 200
 _OF_BASE = (Change.FIXED, Gap.UNREADABLE_BY_BASE)  # the failures that only base has
 
 
-_Key = tuple[Change | Gap, str, KnownFailure | None]
+_Key = tuple[Change | Gap, str, KnownFailure | None, bool]  # the last is whether a RUN line expects it
 
 
 def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Report:
     """All but the checks and the gate."""
-    return _Builder(conn, Pairs(comparison.base, comparison.head, comparison.owner), policy).build(
-        comparison.id
-    )
+    return _Builder(conn, Pairs(comparison), policy).build(comparison.id)
 
 
 class _Builder:
@@ -68,6 +69,9 @@ class _Builder:
         self.conn, self.policy = conn, policy
         self.sizes = Sizes(pairs, self._ref)
         self.pairs = pairs
+        self.copies = Copies(conn, pairs.select())
+        self.leftovers = Leftovers(conn, pairs.comparison)
+        self.expectations = Expectations(conn, pairs.comparison)
         self.base_run, self.head_run = pairs.base_run, pairs.head_run
         self.names = {t.target: t.name for run in (self.base_run, self.head_run) for t in run.targets}
         self.tallies = {
@@ -86,13 +90,15 @@ class _Builder:
         self._read_differences()
         self._count_one_sided()
         counts = Counts(**sum((tally.counts for tally in self.tallies.values()), Counter[str]()))
-        new_failures = sorted(self._failure_groups(Change.NEW_FAILURE), key=lambda g: g.known is not None)
+        new_failures = sorted(
+            self._failure_groups(Change.NEW_FAILURE), key=lambda g: bool(g.known or g.expected)
+        )
         return Report(
             comparison=comparison_id,
             verdict=Verdict.UNDETERMINED,
             counts=counts,
             stages=[Stage.SELECTION, *[Stage.FINISH] * self.pairs.are_finished],
-            sizes=self.sizes.by_target(self.conn),
+            sizes=self.sizes.by_target(self.conn, self.copies, self.leftovers),
             new_symbols=self.sizes.symbols(self.policy),
             not_compared=dict(sorted((+self.gaps).items())),
             base=self.base_run,
@@ -103,7 +109,7 @@ class _Builder:
             unreadable=self._failure_groups(Gap.UNREADABLE_BY_BASE) + self._failure_groups(Gap.UNREADABLE),
             fixes=self._failure_groups(Change.FIXED),
             kind_changes=self._kind_changes(),
-            targets=[self._target(spec, tally) for spec, tally in self.tallies.items()],
+            targets=self._targets(),
             changes=self._change_groups(),
             change_groups=sum(len(tally.groups) for tally in self.tallies.values()),
             suspects=[
@@ -115,19 +121,28 @@ class _Builder:
                 for r in self.fallbacks.rows()
             ],
             fallback_count=self.fallbacks.count,
+            unmet_expectations=self.expectations.unmet(),
+            only_in_base=self.leftovers.of("base"),
+            only_in_head=self.leftovers.of("head"),
+            repeats=sum(group.modules - 1 for group in self.copies.groups),
         )
 
     def _count_unchanged(self) -> None:
         """Count all that head selected, which needs no join with base; `_add` takes back what differs."""
         paired = self.pairs.shards
-        query = select(paired.c.target, func.count(), func.sum(head.c.instructions)).join_from(
-            paired, head, head.c.shard_id == paired.c.id
+        query = select(paired.c.target, func.count(), func.sum(head.c.instructions)).select_from(
+            self.pairs.with_head
         )
         selected = query.where(head.c.code.is_not(None)).group_by(paired.c.target)
         for spec, count, instructions in self.conn.execute(selected):
             tally = self.tallies[spec]
             tally.counts[Change.UNCHANGED] = count
             tally.base_instructions = tally.head_instructions = instructions
+        for group in self.copies.groups:
+            if change_of(group) == Change.UNCHANGED:
+                tally, repeated = self.tallies[group.target], (group.modules - 1) * group.head_instructions
+                tally.base_instructions -= repeated
+                tally.head_instructions -= repeated
 
     def _read_differences(self) -> None:
         query = (
@@ -157,14 +172,15 @@ class _Builder:
                     self._add(row)
 
     def _add(self, row: Any) -> None:
-        change = change_of(row)
-        if row.base_suspect or row.head_suspect:
+        change, is_repeat = change_of(row), self.copies.is_repeat(row)
+        if (row.base_suspect or row.head_suspect) and not is_repeat:
             self.suspects.add(row)
-        if row.base_fell_back or row.head_fell_back:
+        if (row.base_fell_back or row.head_fell_back) and not is_repeat:
             self.fallbacks.add(row, bool(row.head_fell_back) - bool(row.base_fell_back))  # new ones first
         if change == Change.UNCHANGED:
             return
-        self.sizes.add(row)
+        if not is_repeat:
+            self.sizes.add(row)
         self.lone[row.target] += row.base_outcome is None
         tally = self.tallies[row.target]
         tally.counts[counted_as(change)] += 1
@@ -173,7 +189,8 @@ class _Builder:
             tally.base_instructions -= instructions
             tally.head_instructions -= instructions
         if change == Change.CHANGED:
-            tally.add_changed(row)
+            if not is_repeat:
+                tally.add_changed(row)
             return
         if isinstance(change, Gap):
             self.gaps[change] += 1
@@ -184,15 +201,19 @@ class _Builder:
         elif change != Gap.LOST:
             signature = row.base_signature if change in _OF_BASE else row.head_signature
             entries = self.known[signature] if change == Change.NEW_FAILURE else []
-            known = next((e for e in entries if e.covers(row.path, row.name, self.names[row.target])), None)
-            key = (change, signature, known)
+            place = (row.path, row.name, self.names[row.target], row.demangled)
+            known = next((entry for entry in entries if entry.covers(*place)), None)
+            is_expected = self.expectations.excuses(row.path, row.target, row.head_late or row.head_outcome)
+            key = (change, signature, known, is_expected and change == Change.NEW_FAILURE)
             self.failures[key].add(row, size, row.flaky)
-            self.members[key].add(row)
+            if not is_repeat or any(entry.module for entry in entries):  # which may set copies apart
+                self.members[key].add(row)
 
     def _count_one_sided(self) -> None:
         for spec, tally in self.tallies.items():
             sides = [t for run in (self.base_run, self.head_run) for t in run.targets if t.target == spec]
             alone = sum(side.functions or 0 for side in sides) - 2 * tally.counts.total() + self.lone[spec]
+            alone = self.leftovers.by_target[spec] if self.pairs.comparison.by_name else alone
             tally.counts[Change.NOT_COMPARED] += alone
             self.gaps[Gap.ONE_SIDED] += alone
 
@@ -210,14 +231,12 @@ class _Builder:
         if self.base_run.pipeline != self.head_run.pipeline:
             older = min(self.base_run, self.head_run, key=lambda run: run.pipeline)
             found.insert(0, f"an earlier iselwatch stored run {older.id}; only what both kept is compared")
-        if self.base_run.corpus.digest != self.head_run.corpus.digest:
-            found.insert(
-                0, "the runs used different corpora; only modules with equal path and content are compared"
-            )
+        if self.pairs.comparison.by_name:
+            found.insert(0, "the runs used different corpora, so a change may come from the IR")
         return found
 
     def _ref(self, row: Any) -> FunctionRef:
-        return FunctionRef(module=row.path, function=row.name, target=self.names[row.target])
+        return FunctionRef(**names_in(row), target=self.names[row.target], modules=self.copies.modules(row))
 
     def _marked(self, row: Any, in_base: bool | None, in_head: bool | None) -> dict[str, Any]:
         return dict(self._ref(row), in_base=bool(in_base), in_head=bool(in_head))
@@ -233,23 +252,26 @@ class _Builder:
 
     def _failure_groups(self, change: Change | Gap) -> list[PairGroup]:
         groups = {key: group for key, group in self.failures.items() if key[0] == change}
-        about = load_signatures(self.conn, {signature for _, signature, _ in groups})
+        about = load_signatures(self.conn, {signature for _, signature, *_ in groups})
         side, run = ("base", self.base_run) if change in _OF_BASE else ("head", self.head_run)
         found = []
         for key, group in largest_first(groups):
-            (_, signature, known), row = key, group.smallest
+            (_, signature, known, is_expected), row = key, group.smallest
             ours = {
                 name: getattr(row, f"{side}_{name}") for name in ("shard_id", "outcome", "late", "suspect")
             }
-            keeper = row.check_id if ours["late"] in OF_EXECUTION else ours["shard_id"]
-            failure = select(failures).filter_by(shard_id=keeper, ordinal=row.ordinal)
+            of_run = ours["shard_id"], row.base_ordinal if side == "base" else row.ordinal
+            keeper, ordinal = (row.check_id, row.ordinal) if ours["late"] in OF_EXECUTION else of_run
+            failure = self.conn.execute(select(failures).filter_by(shard_id=keeper, ordinal=ordinal)).one()
+            spec = row.base_target if side == "base" else row.target
             found.append(
                 PairGroup(
                     **dict(about[signature]),
                     count=group.count,
                     smallest=failure_example(
-                        run, ours["outcome"], ours["late"], row, self.conn.execute(failure).one()
+                        run, spec, ours["outcome"], ours["late"], self._ref(row), row.ir_instructions, failure
                     ),
+                    expected=group.count * is_expected,
                     functions=[self._ref(member) for member in self.members[key].rows()],
                     suspect=group.count * ours["suspect"],
                     flaky=group.marked,
@@ -271,8 +293,20 @@ class _Builder:
             for (before, after), group in largest_first(self.kind_changes)
         ]
 
-    def _target(self, spec: str, tally: TargetTally) -> TargetComparison:
+    def _targets(self) -> list[TargetComparison]:
+        """Without a triple that only base's corpus spells so."""
+        moved = [self.leftovers.moved(side, "instructions") for side in ("base", "head")]
+        of_head = {target.target for target in self.head_run.targets}
+        return [
+            self._target(spec, tally, moved[0][spec], moved[1][spec])
+            for spec, tally in self.tallies.items()
+            if spec in of_head or tally.counts.total()
+        ]
+
+    def _target(self, spec: str, tally: TargetTally, only_base: int, only_head: int) -> TargetComparison:
         return TargetComparison(
+            base_only_instructions=only_base,
+            head_only_instructions=only_head,
             target=self.names[spec],
             counts=Counts(**tally.counts),
             base_instructions=tally.base_instructions,

@@ -6,7 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from iselwatch_services.checks.check import SIDES
+from iselwatch_services.comparisons.copies import Copies
 from iselwatch_services.comparisons.models import NewSymbol, SizeChange, TargetSize
+from iselwatch_services.comparisons.one_sided import Leftovers
 from iselwatch_services.comparisons.pairs import Pairs, base, head, new_symbols
 from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.tallies import EXTREMES, LISTED_FUNCTIONS, Leaders
@@ -36,7 +39,7 @@ class Sizes:
             self._grown[row.target].add(row, row.head_bytes - row.base_bytes)
             self._steepest[row.target].add(row, row.head_bytes / max(1, row.base_bytes))
 
-    def by_target(self, conn: Connection) -> list[TargetSize]:
+    def by_target(self, conn: Connection, copies: Copies, leftovers: Leftovers) -> list[TargetSize]:
         pairs = self._pairs
         if not pairs.are_finished:
             return []
@@ -55,10 +58,17 @@ class Sizes:
                 for name in _FIGURES
             ),
         )
-        rows = {
-            r.spec: r for r in conn.execute(query.select_from(pairs.joined).group_by(pairs.shards.c.target))
+        found = conn.execute(query.select_from(pairs.joined).group_by(pairs.shards.c.target))
+        sums = {
+            row.spec: {key: value for key, value in row._asdict().items() if value is not None}
+            for row in found
         }
-        return [self._target(t.name, rows[t.target]) for t in pairs.head_run.targets if t.target in rows]
+        for group in copies.groups:
+            _take_back(sums[group.target], group)
+        for side in SIDES:
+            for spec, moved in leftovers.moved(side, "bytes").items():
+                sums[spec][f"{side}_only_bytes"] = moved
+        return [self._target(t.name, sums[t.target]) for t in pairs.head_run.targets if t.target in sums]
 
     def symbols(self, policy: Policy) -> list[NewSymbol]:
         """The forbidden first."""
@@ -74,17 +84,27 @@ class Sizes:
         ]
         return sorted(found, key=lambda each: (not each.forbidden, -each.count))
 
-    def _target(self, name: str, row: Any) -> TargetSize:
-        reasons = {"the target has no object code": row.as_text, UNFINISHED: row.unfinished}
+    def _target(self, name: str, sums: dict[str, Any]) -> TargetSize:
+        spec = sums["spec"]
+        reasons = {"the target has no object code": sums["as_text"], UNFINISHED: sums["unfinished"]}
         return TargetSize(
-            **{key: value for key, value in row._asdict().items() if value is not None},
+            **sums,
             target=name,
             unmeasured=+Counter(reasons),
-            grew=self._grown[row.spec].count,
-            shrank=self._shrank[row.spec],
-            most_grown=list(map(self._change, self._grown[row.spec].rows())),
-            steepest_growth=next(map(self._change, self._steepest[row.spec].rows()), None),
+            grew=self._grown[spec].count,
+            shrank=self._shrank[spec],
+            most_grown=list(map(self._change, self._grown[spec].rows())),
+            steepest_growth=next(map(self._change, self._steepest[spec].rows()), None),
         )
 
     def _change(self, row: Any) -> SizeChange:
         return SizeChange(**dict(self._ref(row)), base_bytes=row.base_bytes, head_bytes=row.head_bytes)
+
+
+def _take_back(sums: dict[str, Any], group: Any) -> None:
+    """All copies of an inline function but one."""
+    for name in _FIGURES:
+        figures = {key: getattr(group, key) for key in (f"base_{name}", f"head_{name}")}
+        if None not in figures.values():
+            for key, figure in (figures | {"functions": name == "bytes"}).items():
+                sums[key] -= (group.modules - 1) * figure

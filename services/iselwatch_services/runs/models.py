@@ -13,6 +13,7 @@ from iselwatch_services.fleet.engines import EngineIdentity, EngineKind
 from iselwatch_services.paging import Line
 from iselwatch_services.queue.jobs import Owner
 from iselwatch_services.results.totals import Totals
+from iselwatch_services.targets import may_fail
 
 Moment = Annotated[
     AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
@@ -144,6 +145,11 @@ class Run(BaseModel):
     def has_own_units(self) -> bool:
         """Its modules name targets, which are missing until they are listed."""
         return self.by_module or self.run_lines is not None
+
+    @property
+    def targets_to_fail(self) -> list[RunTarget]:
+        """Those of RUN lines that expect a failure, or allow one."""
+        return [target for target in self.targets if may_fail(target.target)]
 
     def target_spec(self, name: str) -> str:
         for target in self.targets:

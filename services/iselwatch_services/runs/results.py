@@ -10,11 +10,12 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, FromClause, Join, Text, cast, func, select, tuple_
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import NamedFunction
 from iselwatch_services.results.listings import unpack_body
 from iselwatch_services.results.outcomes import ONLY_LATE, Outcome, Stage, stage_of
 from iselwatch_services.results.records import INPUT_NAME
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.names import function_filter, module_filter, name_search
 from iselwatch_services.runs.reproducers import reproduce_command
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import AnyRow, AnySelect
@@ -31,6 +32,7 @@ from iselwatch_services.store.schema import (
     shards,
     signatures,
 )
+from iselwatch_services.targets import may_fail
 from iselwatch_services.text import decode
 
 BRIEF: tuple[Any, ...] = (
@@ -38,7 +40,7 @@ BRIEF: tuple[Any, ...] = (
     functions.c.name.label("function"),
     shards.c.target,
     *results.c["outcome", "signature", "instructions", "select_us", "late", "bytes"],
-    functions.c.ir_instructions,
+    *functions.c["ir_instructions", "demangled", "source"],
 )
 """The columns of a result in a list."""
 
@@ -63,7 +65,7 @@ class Finish(BaseModel):
     code: str | None = Field(None, description="Only with `full`.")
 
 
-class Result(FunctionRef):
+class Result(NamedFunction):
     outcome: Outcome = Field(description="Of selection, like `message` and `signature`.")
     message: str | None
     signature: str | None
@@ -75,6 +77,7 @@ class Result(FunctionRef):
     suspect: bool = Field(description="An llvm.* intrinsic became a plain call, which counts as a failure.")
     fallback: bool = Field(False, description="GlobalISel left the function to SelectionDAG.")
     flaky: bool = Field(description="The failure did not always repeat.")
+    expected: bool = Field(False, description="It fails, and its RUN line expects llc to.")
     stderr: str | None
     reproduce: str | None
     finish: Finish | None = Field(None, description="Null if it was not asked for, or selection failed.")
@@ -99,14 +102,16 @@ class Result(FunctionRef):
 class ResultFilter(BaseModel):
     target: Phrase | None = None
     module: Phrase | None = None
-    function: Phrase | None = None
+    function: Phrase | None = Field(None, description="A symbol, a demangled name, or a glob.")
     outcome: Outcome | None = Field(None, description="Of selection, unless only a later stage can have it.")
     any_stage: bool = Field(False, description="`outcome` is that of whichever stage failed.")
     signature: Phrase | None = None
     failed: bool = Field(False, description="Only failures, at any stage.")
     fallback: bool = Field(False, description="Only functions that GlobalISel left to SelectionDAG.")
     opcode: Phrase | None = Field(None, description="Only functions that select it.")
-    search: Phrase = Field("", description="A part of the function's name, in either letter case.")
+    search: Phrase = Field(
+        "", description="A part of the function's symbol or demangled name, in either letter case."
+    )
 
 
 class ResultQuery(ResultFilter, Paging):
@@ -151,7 +156,7 @@ def search(
     It looks at a window of modules that grows until there are enough, so that no page sorts a whole run.
     """
     start, width = 0, run.corpus.module_count if is_rare else 8
-    if cursor:
+    if cursor and run.targets:
         start, index, ordinal = decode_cursor(cursor, 3)
         query = query.where(tuple_(*order) > (start, run.targets[index % len(run.targets)].target, ordinal))
     query = (query.limit(limit) if keep is bool else query.execution_options(yield_per=500)).order_by(*order)
@@ -170,7 +175,7 @@ def cursor_of(run: Run, row: AnyRow) -> tuple[int, int, int]:
 def page_results(conn: Connection, run: Run, query: ResultQuery) -> Page[Result]:
     """Results in order of module, then of target, then as the module defines the functions."""
     wanted = (
-        _filtered(run, query)
+        _filtered(conn, run, query)
         .outerjoin(failures, of_result(failures, results))
         .add_columns(corpus_modules.c.position, *results.c["ordinal", "suspect", "fell_back"])
         .add_columns(*results.c["finished", "frame_bytes", "spills", "needs", "execution"])
@@ -198,7 +203,7 @@ def full_result(conn: Connection, run: Run, module: str, function: str | None, t
 
 def find_results(conn: Connection, run: Run, wanted: ResultFilter, offset: int, limit: int) -> list[AnyRow]:
     """Brief rows, with a function's targets together. With `wanted.opcode`, they have `opcode_counts`."""
-    query = _filtered(run, wanted).add_columns(*[listings.c.opcode_counts] * bool(wanted.opcode))
+    query = _filtered(conn, run, wanted).add_columns(*[listings.c.opcode_counts] * bool(wanted.opcode))
     order = (corpus_modules.c.position, results.c.ordinal, shards.c.target)
     return search(conn, run, query, order, offset + limit)[offset:]
 
@@ -207,25 +212,27 @@ def with_path(text: str | None, path: str) -> str | None:
     return text and text.replace(INPUT_NAME, path)
 
 
-def _filtered(run: Run, wanted: ResultFilter) -> AnySelect:
+def _filtered(conn: Connection, run: Run, wanted: ResultFilter) -> AnySelect:
     joined = results_of(run).outerjoin(listings, listings.c.digest == results.c.listing)
-    return select(*BRIEF).select_from(joined).where(*_conditions(run, wanted))
+    return select(*BRIEF).select_from(joined).where(*_conditions(conn, run, wanted))
 
 
-def _conditions(run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]:
+def _conditions(conn: Connection, run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]:
     def holds(text: ColumnElement[str], part: str) -> ColumnElement[bool]:
         return func.replace(text, part, "") != text  # LIKE would ignore letter case on SQLite
 
     is_late = wanted.any_stage or wanted.outcome in ONLY_LATE
     equal = [
         (shards.c.target, wanted.target and run.target_spec(wanted.target)),
-        (corpus_modules.c.path, wanted.module),
-        (functions.c.name, wanted.function),
         (func.coalesce(results.c.late, results.c.outcome) if is_late else results.c.outcome, wanted.outcome),
         (results.c.signature, wanted.signature),
         (results.c.fell_back, wanted.fallback or None),
     ]
     yield from (column == value for column, value in equal if value is not None)
+    if wanted.module is not None:
+        yield module_filter(conn, [run.corpus.id], wanted.module, corpus_modules.c.path)
+    if wanted.function is not None:
+        yield function_filter(conn, [run.corpus.id], wanted.function, wanted.module)
     if wanted.failed:
         yield results.c.signature.is_not(None)  # only failures are in that index
     if wanted.outcome not in (None, Outcome.OK):
@@ -234,7 +241,7 @@ def _conditions(run: Run, wanted: ResultFilter) -> Iterator[ColumnElement[bool]]
         # Only to rule out whole shards early. IS TRUE keeps PostgreSQL from making a slow join of it.
         yield shards.c.id.in_(having).is_(True)
     if wanted.search:
-        yield functions.c.name.icontains(wanted.search, autoescape=True)
+        yield name_search(conn, wanted.search)
     if wanted.opcode:
         # A shard's totals name its opcodes, which spares the listings of all other shards.
         yield holds(cast(shards.c.totals, Text), f"{json.dumps(wanted.opcode)}:")
@@ -247,7 +254,7 @@ def _result(run: Run, row: AnyRow, full: bool) -> Result:
     stage = stage_of(row.late)
     failure = {"signature": row.signature, "message": with_path(row.message, row.module)}
     return Result(
-        **{name: getattr(row, name) for name in shared},
+        **{name: getattr(row, name) for name in (*shared, "demangled", "source")},
         target=run.target_name(row.target),
         **dict.fromkeys(failure) if row.late else failure,
         finish=_finish(row, failure if stage == Stage.FINISH else None, full),
@@ -257,6 +264,7 @@ def _result(run: Run, row: AnyRow, full: bool) -> Result:
         suspect=row.suspect,
         fallback=bool(row.fell_back),
         flaky=bool(row.flaky),
+        expected=row.signature is not None and may_fail(row.target),
         stderr=with_path(row.stderr, row.module),
         reproduce=reproduce_command(run, row.target, row.late or row.outcome, stage, row),
         mir=body.mir if full and body else None,

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, case, func, select
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import FunctionRef, names_in
 from iselwatch_services.results.outcomes import Outcome, Stage, stage_of
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.reproducers import reproduce_command
@@ -35,6 +35,7 @@ class FailureExample(FunctionRef):
 class FailureGroup(SignatureInfo):
     count: int
     smallest: FailureExample
+    expected: int = Field(0, description="How many are of RUN lines that expect llc to fail.")
 
 
 class FailureQuery(Paging):
@@ -70,12 +71,17 @@ def failure_groups(
         shards.c.target,
     )
     equal = [(shards.c.target, target and run.target_spec(target)), (results.c.signature, signature)]
+    is_expected = shards.c.target.in_([each.target for each in run.targets_to_fail])
     ranked = (
         select(
             *results.c["shard_id", "ordinal", "signature", "outcome", "late"],
             corpus_modules.c.path,
             shards.c.target,
-            *functions.c["name", "ir_instructions"],
+            *functions.c["name", "demangled", "source", "odr", "ir_instructions"],
+            func.count()
+            .over(partition_by=(results.c.signature, shards.c.target, functions.c.odr))
+            .label("alike"),
+            func.count(case((is_expected, 1))).over(partition_by=results.c.signature).label("expected"),
             func.count().over(partition_by=results.c.signature).label("size"),
             func.row_number().over(partition_by=results.c.signature, order_by=smallest_first).label("rank"),
         )
@@ -93,20 +99,23 @@ def failure_groups(
         FailureGroup(
             **dict(known[row.signature]),
             count=row.size,
-            smallest=failure_example(run, row.outcome, row.late, row, row),
+            smallest=failure_example(run, row.target, row.outcome, row.late, ref, row.ir_instructions, row),
+            expected=row.expected,
         )
         for row in rows
+        for modules in [1 if row.odr is None else row.alike]
+        for ref in [FunctionRef(**names_in(row), target=run.target_name(row.target), modules=modules)]
     ]
     return sorted(groups, key=lambda group: (-group.count, group.signature))
 
 
-def failure_example(run: Run, outcome: str, late: str | None, row: Any, failure: Any) -> FailureExample:
-    """From a row with `path`, `name`, `target` and `ir_instructions`, and one of `failures`."""
+def failure_example(
+    run: Run, spec: str, outcome: str, late: str | None, function: FunctionRef, size: int | None, failure: Any
+) -> FailureExample:
+    """`failure` is a row of `failures`."""
     return FailureExample(
-        module=row.path,
-        function=row.name,
-        target=run.target_name(row.target),
-        ir_instructions=row.ir_instructions,
-        message=with_path(failure.message, row.path) or "",
-        reproduce=reproduce_command(run, row.target, late or outcome, stage_of(late), failure),
+        **dict(function),
+        ir_instructions=size,
+        message=with_path(failure.message, function.module) or "",
+        reproduce=reproduce_command(run, spec, late or outcome, stage_of(late), failure),
     )

@@ -133,6 +133,23 @@ def require_worker(
         raise ConflictError(f"no worker offers engine {names}")
 
 
+def find_function(path: str, typed: str, defined: Sequence[tuple[str, str | None]]) -> int:
+    """Its ordinal, given each function's symbol and demangled name. The parameters may be left out."""
+    readings: list[Callable[[str, str], bool]] = [
+        lambda symbol, _: symbol == typed,
+        lambda _, demangled: demangled == typed,
+        lambda _, demangled: f" {typed}(" in f" {demangled}",
+    ]
+    for fits in readings:
+        found = [ordinal for ordinal, (symbol, name) in enumerate(defined) if fits(symbol, name or symbol)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            some = "; ".join(f"{defined[each][0]} for {defined[each][1]}" for each in found[:5])
+            raise InputError(f"{path} defines {len(found)} functions {typed!r}; give one's symbol: {some}")
+    raise no_such_function(path, typed, [name for names in defined for name in names if name])
+
+
 def no_such_function(path: str, name: str, defined: Iterable[str]) -> InputError:
     close = get_close_matches(name, defined, 3)
     return InputError(

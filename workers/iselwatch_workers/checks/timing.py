@@ -1,15 +1,14 @@
 """Timing the same functions on base and head, in turn, in one process's share of one machine."""
 
 import random
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from statistics import median
 
 from iselwatch_services.checks.check import CheckJob
 from iselwatch_services.checks.timing.check import Samples, Timings
 from iselwatch_services.checks.timing.statistics import ROUNDS, TOTAL_ROUNDS
 from iselwatch_workers.ir.slices import Skip
-from iselwatch_workers.jobs.context import JobContext
-from iselwatch_workers.jobs.source import Source
+from iselwatch_workers.jobs.context import CheckedSide, JobContext
 
 SLOWER_BEST, SLOWER_MEDIAN = 1.25, 1.5
 """A function stays a candidate while head is this much slower, by the best times or in the median round."""
@@ -24,9 +23,10 @@ class _EngineFailedError(Exception):
 
 
 class _Side:
-    def __init__(self, source: Source, names: Mapping[int, str], is_whole_module: bool) -> None:
+    def __init__(self, side: CheckedSide, is_whole_module: bool) -> None:
+        source, names = side.source, side.names
         self._source = source
-        self._symbols = {ordinal: source.symbol(ordinal, name) for ordinal, name in names.items()}
+        self._symbols = side.symbols
         self.samples: dict[int, list[int]] = {ordinal: [] for ordinal in names}
         self._live = list(self._symbols)
         self._ways: list[Callable[[list[str]], bytes]] = [
@@ -60,10 +60,7 @@ class _Side:
 
 def measure(context: JobContext, job: CheckJob) -> Timings:
     """Each side's total in the first rounds, and fresh samples of the functions that kept looking slower."""
-    names = context.names(job.module, job.ordinals)
-    base, head = sides = [
-        _Side(context.source(job.module, d), names, job.whole) for d in context.drivers(job)
-    ]
+    base, head = sides = [_Side(side, job.whole) for side in context.sides(job)]
 
     def play_round() -> None:
         for side in random.sample(sides, 2):
@@ -76,7 +73,7 @@ def measure(context: JobContext, job: CheckJob) -> Timings:
         for _ in range(TOTAL_ROUNDS):
             play_round()
         totals = [list(map(sum, zip(*side.samples.values(), strict=True))) for side in sides]
-        candidates = still_slow(names)
+        candidates = still_slow(job.ordinals)
         # The last ROUNDS are all on one module, and had no part in choosing it. Dropping a candidate during
         # them can only prevent an alarm, so the test at the end keeps its level.
         for finished in range(NARROWING_ROUNDS + ROUNDS):
@@ -88,7 +85,7 @@ def measure(context: JobContext, job: CheckJob) -> Timings:
             play_round()
             candidates = still_slow(candidates)
     except _EngineFailedError:
-        return Timings(unmeasured=dict.fromkeys(names, "an engine failed when it was timed"))
+        return Timings(unmeasured=dict.fromkeys(job.ordinals, "an engine failed when it was timed"))
     return Timings(
         totals=Samples(base_us=totals[0], head_us=totals[1]),
         findings={

@@ -10,8 +10,7 @@ from iselwatch_services.targets import DEFAULT_TRIPLE, Expectation
 
 _DIRECTIVE = re.compile(r"(RUN:|REQUIRES:|UNSUPPORTED:|XFAIL:|REDEFINE:|DEFINE:|END\.)(.*)")
 _LLC = re.compile(r"(?<![-\w%./=])(?:%llc_dwarf|%?llc)(?![-\w./=])")
-_INNER = r"((?:(?!%if\s).)*?)"
-_CONDITIONAL = re.compile(rf"%if\s{_INNER}%\{{{_INNER}%\}}(?:\s*%else\s*%\{{{_INNER}%\}})?")
+_CONDITIONAL = re.compile(r"%if (.*?)%\{(.*?)%\}(?:\s*%else\s*%\{(.*?)%\})?")
 _TERM = re.compile(r"\s*(&&|\|\||[!()]|(?:[-+=.\w*]|\{\{.+?\}\})+)")
 # Those of a build with every back end, on x86-64 Linux.
 _FEATURES = f"""true * shell default_triple object-emission system-linux x86_64-linux native zlib zstd
@@ -42,7 +41,7 @@ def read_run_lines(text: str) -> list[RunLine]:
         elif kind == "RUN:":
             for name, value in reversed(substitutions.items()):  # lit's order: a later one may use an earlier
                 said = said.replace(name, value)
-            taken = _CONDITIONAL.sub(_branch, _CONDITIONAL.sub(_branch, said))
+            taken = _without_conditionals(said)
             calls = list(_calls(number, taken, may_fail))
             found += [RunLine(number, obstacle=obstacle) if obstacle else call for call in calls]
             if not calls and _LLC.search(said) and not _LLC.search(taken):
@@ -77,8 +76,13 @@ def _obstacle(required: Sequence[str], unsupported: Sequence[str]) -> str | None
     return reasons[0][0] if all(reasons) else None
 
 
-def _branch(conditional: re.Match[str]) -> str:
-    return conditional[2] if _holds(conditional[1]) else conditional[3] or ""
+def _without_conditionals(line: str) -> str:
+    """The last first, since it holds no other."""
+    while found := _CONDITIONAL.match(line, max(0, line.rfind("%if "))):
+        line = (
+            line[: found.start()] + (found[2] if _holds(found[1]) else found[3] or "") + line[found.end() :]
+        )
+    return line
 
 
 def _holds(condition: str, *, asserts: bool = False) -> bool:

@@ -1,10 +1,11 @@
 """What the handler of a job works with."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
+from iselwatch_services.checks.check import SIDES, CheckJob
 from iselwatch_services.corpora.catalog import load_module
 from iselwatch_services.corpora.outlines import FunctionOutline, load_outline
 from iselwatch_services.queue.leases import Claim
@@ -20,6 +21,15 @@ from iselwatch_workers.sandbox.process import Sandboxes
 def load_source(db: Database, module_id: int, driver: Driver) -> Source:
     with db.read() as conn:
         return Source(load_module(conn, module_id), driver)
+
+
+@dataclass(frozen=True)
+class CheckedSide:
+    """A check's functions as one side has them, by head's ordinals. With two corpora, each has its own IR."""
+
+    source: Source
+    names: dict[int, str]
+    symbols: dict[int, str]  # what the engine calls them
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,21 @@ class JobContext:
     def drivers(self, job: EngineJob) -> list[Driver]:
         limits = Limits(job.timeout, job.memory_mib)
         return [Driver(engine, Target.of(job.target), limits, self.sandboxes) for engine in self.engines]
+
+    def sides(self, job: CheckJob) -> list[CheckedSide]:
+        """Base, if the job has one, and head."""
+        found = []
+        for side, driver in zip(SIDES[-len(self.engines) :], self.drivers(job), strict=True):
+            places = {ordinal: job.place(side, ordinal) for ordinal in job.ordinals}
+            own, unit = (
+                {ordinal: each["ordinal"] for ordinal, each in places.items()},
+                places[job.ordinals[0]],
+            )
+            source = self.source(unit["module_id"], replace(driver, asked=Target.of(unit["target"])))
+            listed = self.names(unit["module_id"], sorted(own.values()))
+            names = {ordinal: listed[each] for ordinal, each in own.items()}
+            found.append(CheckedSide(source, names, {n: source.symbol(own[n], names[n]) for n in own}))
+        return found
 
     def outline(self, module_id: int, ordinals: Sequence[int]) -> dict[int, FunctionOutline]:
         if not ordinals:

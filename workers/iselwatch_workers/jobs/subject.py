@@ -12,7 +12,7 @@ from iselwatch_services.runs.results import with_path
 from iselwatch_services.store.database import Database
 from iselwatch_services.store.schema import modules
 from iselwatch_services.triage.models import TriageRequest
-from iselwatch_services.triage.requests import no_such_function
+from iselwatch_services.triage.requests import find_function
 from iselwatch_workers.engines.driver import Attempt, Driver, RefusedError, T, UnfinishableError
 from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.ir.slices import Skip
@@ -48,11 +48,10 @@ def load_subject(db: Database, request: TriageRequest, drivers: list[Driver]) ->
     except RefusedError as error:
         raise InputError(with_path(error.failure.message, request.module)) from None
     symbol = request.function
-    if symbol not in module.functions:  # numbered and unprintable names were replaced
-        names = [function.name for function in outline_module(content, drivers[0].sandboxes).functions]
-        if symbol not in names:
-            raise no_such_function(request.module, symbol, names)
-        symbol = source.symbol(names.index(symbol), symbol)
+    if symbol not in module.functions:  # it is demangled, or a numbered or unprintable name was replaced
+        listed = outline_module(content, drivers[0].sandboxes).functions
+        ordinal = find_function(request.module, symbol, [(each.name, each.demangled) for each in listed])
+        symbol = source.symbol(ordinal, listed[ordinal].name)
     forms = [
         module.slice([symbol], Skip.DECLARATION),
         module.slice([symbol], Skip.STUB),

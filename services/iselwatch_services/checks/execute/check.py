@@ -12,7 +12,7 @@ from iselwatch_services.queue.types import JobType
 from iselwatch_services.results.functions import FunctionRef
 
 LISTED_DOUBTS = 20
-_SHOWN_DOUBTS, _SHOWN_REASONS = 5, 8
+_SHOWN_DOUBTS, _SHOWN_REASONS, _SHOWN_TARGETS = 5, 8, 40
 
 
 class Doubt(FunctionRef):
@@ -63,6 +63,10 @@ def count_executions(summaries: Sequence[TargetExecution], planned: int) -> Exec
 
 
 def _section(summaries: Sequence[TargetExecution]) -> Section:
+    shown = summaries
+    if len(shown) > _SHOWN_TARGETS:
+        ranked = sorted(shown, key=lambda each: (-each.miscompile - each.abi_change, -each.functions))
+        shown = ranked[: _SHOWN_TARGETS // 2]
     rows: list[Sequence[Text]] = [
         (
             Code(each.target),
@@ -71,13 +75,16 @@ def _section(summaries: Sequence[TargetExecution]) -> Section:
             *(each.inconclusive, each.not_executed),
             Number(f"{each.blocks_run / each.blocks:.0%}" if each.blocks else "-"),
         )
-        for each in summaries
+        for each in shown
     ]
     table = Table(["target", *ExecutionOutcome, "blocks run"], rows)
     reasons = sum((Counter(each.reasons) for each in summaries), Counter[str]()).most_common(_SHOWN_REASONS)
     why = Table(["functions", "undecided because"], [(count, Quote(reason)) for reason, count in reasons])
     doubts = list(_doubts(summaries))
-    return Section("Execution", [*doubts, table, *[why] * bool(reasons)], is_urgent=bool(doubts))
+    rest = [Paragraph(f"And {len(summaries) - len(shown):,} more targets in the JSON.")] * (
+        shown != summaries
+    )
+    return Section("Execution", [*doubts, table, *rest, *[why] * bool(reasons)], is_urgent=bool(doubts))
 
 
 def _doubts(summaries: Sequence[TargetExecution]) -> Iterator[Block]:

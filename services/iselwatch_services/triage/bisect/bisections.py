@@ -112,12 +112,9 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
             [job_id] = enqueue(conn, owner, [OUTLINE.spec(OutlineJob(module=module.id))])
             conn.execute(update(bisections).where(bisections.c.id == row.id).values(job_id=job_id))
         return False
-    of_module = functions.c.module_id == module.id
-    ordinal = conn.scalar(select(functions.c.ordinal).where(of_module, functions.c.name == row.function))
-    if ordinal is None:
-        raise requests.no_such_function(
-            row.path, row.function, conn.scalars(select(functions.c.name).where(of_module))
-        )
+    named = select(*functions.c["name", "demangled"]).where(functions.c.module_id == module.id)
+    defined = conn.execute(named.order_by(functions.c.ordinal)).tuples().all()
+    ordinal = requests.find_function(row.path, row.function, defined)
     bench = Trials(conn, owner, request, module, ordinal)
     engine_ids = [register_engine(conn, EngineIdentity(**engine)) for engine in row.engines]
     for trial, engine_id in zip(trials, engine_ids, strict=True):

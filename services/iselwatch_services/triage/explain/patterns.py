@@ -98,7 +98,7 @@ def changes_on(conn: Connection, comparison: Comparison, target: str) -> Pattern
     """Patterns are matched by their text, since one added line moves all that follow."""
     old, new = _texts(conn, comparison.base, target), _texts(conn, comparison.head, target)
     old_places, new_places = ({text: at for at, text in texts.items()} for texts in (old, new))
-    pairs = Pairs(comparison.base, comparison.head, comparison.owner)
+    pairs = Pairs(comparison)
     before, after = profiles.alias("base_profile"), profiles.alias("head_profile")
     query = (
         select(before.c.profile, after.c.profile, head.c.instructions - base.c.instructions)
