@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := llvm-14 llvm-14-tools llvm-15 llvm-16 llvm-19 llvm-22 clang-19 lld-19 qemu-user binutils-powerpc64-linux-gnu \
-	csmith libcsmith-dev \
+	csmith libcsmith-dev gcc cmake ninja-build cargo \
 	libstdc++-12-dev $(foreach arch,arm64 riscv64 mips64r6el,libstdc++-12-dev-$(arch)-cross) \
 	libseccomp2 postgresql pgbouncer sqlite3 microsocks redis-server prometheus chromium
 LINTERS := actionlint shellcheck kustomize docker-compose

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -9,7 +10,9 @@ from pydantic import BaseModel, ValidationError
 from iselwatch.backend import Backend
 from iselwatch_services.comparisons.policy_file import load_policy
 from iselwatch_services.corpora.files import is_module_name
+from iselwatch_services.corpora.objects import is_library, may_hold_bitcode
 from iselwatch_services.corpora.sources import Sources, storable_path
+from iselwatch_services.corpora.walking import head_of
 from iselwatch_services.errors import InputError
 from iselwatch_services.text import describe_problem
 
@@ -36,7 +39,8 @@ def policy_fields(path: AnyPath | None) -> dict[str, Any]:
 
 def add_subject(backend: Backend, file: AnyPath, function: str, target: str) -> dict[str, Any]:
     """Store one file, and return the fields of a request that name the function in it."""
-    if not is_module_name(os.path.basename(file)):
+    head = head_of(Path(file))
+    if not is_module_name(os.path.basename(file)) and (is_library(head) or not may_hold_bitcode(head)):
         raise InputError(f"{file} is not a .ll or .bc file")
     path, content = next(iter(Sources([file], backend.settings)))
     name = os.fsencode(function).decode("utf-8", "backslashreplace")

@@ -6,12 +6,59 @@ from typing import Annotated
 
 import typer
 
+from iselwatch.commands.options import Processes
 from iselwatch.commands.sandbox import with_sandbox_options
+from iselwatch.exits import Status
 from iselwatch_services.errors import InputError
 
 app = typer.Typer()
 
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="FOLDER", help="Where to write the corpus.")]
+
+
+@app.command()
+def capture(
+    build: Annotated[
+        Path,
+        typer.Argument(
+            metavar="BUILD",
+            help="A compile_commands.json, a build folder, a Cargo.toml, or a file with bitcode.",
+        ),
+    ],
+    output: Output,
+    flags: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- FLAG...]", help="More flags for each compile, or for `cargo build`."),
+    ] = None,
+    clang: Annotated[
+        str | None,
+        typer.Option(metavar="PROGRAM", help="Replay with this clang, in place of the build's compiler."),
+    ] = None,
+    processes: Processes = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if a file was not captured.")] = False,
+) -> None:
+    """Make a corpus from a finished build, which stays as it is."""
+    from iselwatch.views.captures import capture_lines
+    from iselwatch.views.layout import show
+    from iselwatch.views.progress import ProgressDisplay
+    from iselwatch_services.runs.models import Progress
+    from iselwatch_services.settings import load_settings
+    from iselwatch_workers.corpora.capture import builds
+    from iselwatch_workers.corpora.capture.findings import Request
+    from iselwatch_workers.runtime.pool import usable_cores
+
+    if flags and not flags[0].startswith("-"):
+        raise InputError(f"capture takes one BUILD, and after `--` only flags; {flags[0]} is neither")
+    with ProgressDisplay(on_server=False) as display:
+
+        def advance(done: int, total: int) -> None:
+            display(Progress(stage="capturing", done=done, total=total, reused=0))
+
+        request = Request(processes or usable_cores(), clang, tuple(flags or ()), advance)
+        findings = builds.capture(build, output, request, load_settings())
+    show(capture_lines(findings))
+    if strict and findings.failed:
+        raise typer.Exit(Status.GATE_FAILED)
 
 
 @app.command()

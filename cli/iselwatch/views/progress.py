@@ -13,6 +13,7 @@ from iselwatch_services.runs.models import Progress
 from iselwatch_services.text import one_line
 
 _UNITS = {
+    "capturing": "files",
     "probing": "targets",
     "listing": "modules",
     "selecting": "functions",

@@ -61,7 +61,7 @@ class Budget:
 def read_archive(
     file: IO[bytes], label: str, budget: Budget, wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, IO[bytes]]]:
-    """Yield the path of each wanted file, and the file, open until the next is asked for."""
+    """Yield each file and each wanted link: its path, and the file, open until the next is asked for."""
     try:
         is_zip = file.read(4) in (b"PK\3\4", b"PK\5\6")
         file.seek(0)
@@ -70,12 +70,14 @@ def read_archive(
             path = _normal(member.name)
             if _escapes(path) or (member.link and _escapes(_normal(member.link()))):
                 raise InputError(f"{label}: entry {member.name!r} escapes the archive's folder")
-            if member.is_folder or not wanted(path):
+            if member.is_folder or (member.link and not wanted(path)):
                 continue
             try:
                 opened = member.open()
             except (KeyError, RecursionError):
                 opened = None
+            if opened is None and not wanted(path):
+                continue
             if opened is None:
                 raise InputError(f"{label}: entry {member.name!r} is neither a file nor a link to one")
             with opened:

@@ -1,12 +1,13 @@
 """Finding a corpus in the files, folders and archives that a user names."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 from iselwatch_services.corpora.archives import Budget
-from iselwatch_services.corpora.content import clean
+from iselwatch_services.corpora.content import clean, digest_of
 from iselwatch_services.corpora.files import (
     ARCHIVE_SUFFIXES,
     belongs,
@@ -15,10 +16,14 @@ from iselwatch_services.corpora.files import (
     read_file,
 )
 from iselwatch_services.corpora.names import checked_name
+from iselwatch_services.corpora.objects import labelled, may_hold_bitcode, members_of
 from iselwatch_services.corpora.uploads import POLICY_LENGTH, Manifest
+from iselwatch_services.corpora.walking import compiled_files, head_of, walk
 from iselwatch_services.errors import InputError, TooLargeError
 from iselwatch_services.settings import MIB, Settings
 from iselwatch_services.text import decode, one_line
+
+_BUILD_FILES = ("compile_commands.json", "Cargo.toml", "CMakeCache.txt", "build.ninja")
 
 
 class Sources:
@@ -33,9 +38,8 @@ class Sources:
             if not os.path.exists(path):
                 cause = "a link that leads nowhere" if os.path.islink(path) else "no such file or folder"
                 raise InputError(f"{label}: {cause}")
-            if not (path.is_dir() or belongs(path.name)):
-                archives = " ".join(ARCHIVE_SUFFIXES)
-                raise InputError(f"{label} is not a .ll or .bc file, a folder, or an archive ({archives})")
+            if not (path.is_dir() or belongs(path.name) or may_hold_bitcode(head_of(path))):
+                raise _refusal(path, label)
         self._root = os.path.commonpath(
             [path if path.is_dir() or is_archive_name(path.name) else path.parent for path in self._paths]
         )
@@ -55,17 +59,30 @@ class Sources:
         try:
             for path, label in self._paths.items():
                 before = count
-                for name, content in self._read(_walk(path) if path.is_dir() else [path]):
+                for name, content in self._read_all(path):
                     count += not is_policy_name(name)
                     if count > (most := self._settings.max_files):
                         raise TooLargeError(f"more than {most:,} modules (ISELWATCH_MAX_FILES)")
                     yield name, content
                 if count == before and not is_policy_name(path.name):
-                    raise InputError(f"{label} holds no .ll or .bc file")
+                    raise _refusal(path, label)
             for folder in sorted(above):  # so that corpus/*.ll and corpus/*/ are judged like corpus/
                 yield from self._read(file for file in sorted(folder.iterdir()) if is_policy_name(file.name))
         except OSError as error:
             raise InputError(f"{error.filename or self._root}: {error.strerror}") from None
+
+    def _read_all(self, path: Path) -> Iterator[tuple[str, bytes]]:
+        root, files = (path, list(walk(path))) if path.is_dir() else (path.parent, [path])
+        named = dict.fromkeys(file for file in files if belongs(file.relative_to(root).as_posix()))
+        yield from self._read(named)
+        seen = set()
+        for file, may_repeat in compiled_files(root, (file for file in files if file not in named)):
+            with file.open("rb") as opened:
+                members = members_of(opened, str(file), self._settings, file.parent)
+                for name, content in labelled(os.path.relpath(file, self._root), members):
+                    if (digest := digest_of(content)) not in seen or not may_repeat:
+                        seen.add(digest)
+                        yield storable_path(name), content
 
     def _read(self, files: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
         for file in files:
@@ -106,22 +123,16 @@ def storable_path(path: str) -> str:
     return one_line(decode(path.encode("utf-8", "surrogateescape")))
 
 
-def _walk(root: Path) -> Iterator[Path]:
-    def stop(error: OSError) -> None:
-        raise error
-
-    seen = set()
-    tops = [root]  # linked folders come last, so that a folder which is also there itself keeps its own name
-    for top in tops:
-        for folder, subfolders, names in os.walk(top, onerror=stop):
-            real = os.path.realpath(folder)
-            if real in seen:
-                subfolders.clear()
-                continue
-            seen.add(real)
-            subfolders.sort()
-            tops.extend(path for name in subfolders if (path := Path(folder, name)).is_symlink())
-            for name in sorted(names):
-                file = Path(folder, name)
-                if belongs(file.relative_to(root).as_posix()):
-                    yield file
+def _refusal(path: Path, label: str) -> InputError:
+    """For a path that has no module."""
+    capture = f"`iselwatch capture {shlex.quote(label)} -o FOLDER` makes a corpus of it"
+    if path.name in _BUILD_FILES or any((path / name).exists() for name in _BUILD_FILES):
+        return InputError(f"{label} is a build, and not IR; {capture}")
+    if path.is_dir() or is_archive_name(path.name):
+        return InputError(f"{label} holds no .ll or .bc file, and no bitcode under another name")
+    if may_hold_bitcode(head_of(path)):
+        return InputError(
+            f"{label} holds no LLVM bitcode; compile with clang -flto, or `iselwatch capture` its build"
+        )
+    archives = " ".join(ARCHIVE_SUFFIXES)
+    return InputError(f"{label} is not a .ll or .bc file, bitcode, a folder, or an archive ({archives})")

@@ -3,6 +3,7 @@
 Editing attributes in place lets an engine read the user's own bitcode, whichever LLVM wrote it.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ _END_BLOCK, _ENTER_BLOCK, _DEFINE_ABBREVIATION, _UNABBREVIATED = range(4)
 _LITERAL, _FIXED, _VBR, _ARRAY, _CHAR6, _BLOB = range(6)
 _MODULE_BLOCK, _ATTRIBUTE_GROUP_BLOCK, _STRING_TABLE_BLOCK = 8, 10, 23
 _TRIPLE_RECORD, _VARIABLE_RECORD, _FUNCTION_RECORD, _ALIAS_RECORD, _IFUNC_RECORD = 2, 7, 8, 14, 15
+_IDENTIFICATION_BLOCK, _SOURCE_NAME_RECORD = 13, 16
 _STRING_ATTRIBUTE = 4
 _PRIVATE, _AVAILABLE_EXTERNALLY = 9, 12
 _CHAR6_ALPHABET = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
@@ -47,6 +49,18 @@ class Bitcode:
     @property
     def triple(self) -> str:
         return _characters(self._head[0].values)
+
+    @property
+    def producer(self) -> str:
+        """Such as `LLVM19.1.7`."""
+        entries = self._entries(self._top(_IDENTIFICATION_BLOCK))
+        return next((_characters(entry.values) for entry in entries if isinstance(entry, _Record)), "")
+
+    @property
+    def source_name(self) -> str:
+        records = (entry for entry in self._entries(self._top(_MODULE_BLOCK)) if isinstance(entry, _Record))
+        name = next((record.values for record in records if record.code == _SOURCE_NAME_RECORD), [])
+        return os.fsdecode(_characters(name).encode("latin-1"))
 
     @property
     def string_table(self) -> bytes:

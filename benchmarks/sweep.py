@@ -1,0 +1,102 @@
+"""Runs the sweep on ten targets: from base to head, and with head's code executed.
+
+    python benchmarks/sweep.py FOLDER --base llc-19 --head llc-22
+
+It prints each signature that is a new failure or a miscompile, with an example. FOLDER keeps the store,
+so `iselwatch reduce SIGNATURE` works on it, and an interrupted run goes on where it was.
+"""
+
+import argparse
+import json
+import shlex
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from support import cpu_seconds
+
+from iselwatch_testing.commands import Iselwatch
+
+TARGETS = [
+    "x86_64",
+    "x86_64:x86-64-v4",
+    "aarch64",
+    "aarch64::+sve2,+fullfp16,+bf16,+lse",
+    "riscv64::+v,+zvfh,+zba,+zbb,+zbs",
+    "mips64el",
+    "armv8a-linux-gnueabihf",
+    "powerpc64le-linux-gnu:pwr9",
+    "s390x-linux-gnu:z14",
+    "loongarch64-linux-gnu::+d",
+]
+
+
+class Store:
+    def __init__(self, folder):
+        self.url = f"sqlite:///{folder.absolute()}/store.db"
+        self._iselwatch = Iselwatch(db=self.url)
+
+    def __call__(self, *arguments):
+        return self._iselwatch.finish(self._iselwatch.start(*arguments), (0, 1, 3), seconds=None).stdout
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self(*arguments, "--format", "jsonl").splitlines()]
+
+
+def corpus(store, arguments, name, oldest):
+    folder = arguments.folder / name
+    store("sweep", "-o", folder, "--engine", oldest, *["--quick"] * arguments.quick)
+    for index, file in enumerate(sorted(folder.rglob("*.ll"))):
+        if index % arguments.every:
+            file.unlink()
+    return folder
+
+
+def compare(store, folder, arguments, common):
+    report = json.loads(store("compare", folder, "--base", arguments.base, "--head", arguments.head, *common))
+    changes = store.lines("changes", report["comparison"], "--change", "new_failure")
+    return report["counts"], [(each["head_signature"], each["head_outcome"], each) for each in changes]
+
+
+def execute(store, folder, arguments, common):
+    run = json.loads(store("run", folder, "--engine", arguments.head, "--execute", *common))["run"]
+    results = store.lines("results", run)
+    outcomes = Counter(
+        each["execution"]["outcome"] if each["execution"] else "not compiled" for each in results
+    )
+    wrong = [each for each in results if each["execution"] and each["execution"]["outcome"] == "miscompile"]
+    return dict(outcomes), [(each["execution"]["signature"], "miscompile", each) for each in wrong]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--base", default="llc-19")
+    parser.add_argument("--head", default="llc-22")
+    parser.add_argument("--target", action="append", help="in place of the ten")
+    parser.add_argument("--only", choices=["compare", "execute"])
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--every", type=int, default=1, help="take every nth module")
+    parser.add_argument("--jobs", default="1")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    store = Store(arguments.folder)
+    print(f"export ISELWATCH_DB={shlex.quote(store.url)}")
+    for step, oldest in ((compare, arguments.base), (execute, arguments.head)):
+        if arguments.only not in (None, step.__name__):
+            continue
+        folder = corpus(store, arguments, f"sweep-to-{step.__name__}", oldest)
+        for target in arguments.target or TARGETS:
+            before, common = cpu_seconds(), ["--target", target, "--jobs", arguments.jobs, "--format", "json"]
+            counts, found = step(store, folder, arguments, common)
+            print(f"{step.__name__} on {target}: {counts}, {cpu_seconds() - before:.0f} s of CPU", flush=True)
+            groups = defaultdict(list)
+            for signature, outcome, each in found:
+                groups[signature, outcome].append(each)
+            for (signature, outcome), group in groups.items():
+                print(f"  {len(group)} x {outcome} {signature}: {group[0]['module']} @{group[0]['function']}")
+
+
+if __name__ == "__main__":
+    main()
