@@ -31,7 +31,7 @@ echo $? >> "$NOTES/statuses"
 STRICTER = "-verify-machineinstrs -filetype=obj -o /dev/null"
 KINDS = {
     "cannot-select": r"LLVM ERROR: [Cc]annot select",
-    "legalize-error": r"LLVM ERROR: ([Dd]o not know how to|unable to legalize|[Uu]nsupported library call)",
+    "legalize-error": r"(?i)LLVM ERROR: (do(n't| not) know how to|unable to legalize|unsupported library)",
     "invalid-mir": r"Bad machine code",
     "parse-error": r"Unknown command line argument|error: .*:\d+:\d+: error|cannot be verified|unable to get",
     "crash": r"LLVM ERROR|Stack dump",

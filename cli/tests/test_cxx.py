@@ -103,6 +103,7 @@ def test_every_format_and_page_reads_as_the_source_does(stack):
         "/comparisons/1/changes?function=*scale*": escaped,
         "/runs/1/functions?q=NS::sc*int": escaped,
         "/runs/1/targets": escaped,
+        "/reports/slowest.csv?run=1": SCALE,
         "/runs/2/function?module=a.bc&name=_ZN2ns5scaleIiEET_S1_": escaped,
     }.items():
         page = stack.http.get(address).text

@@ -95,3 +95,17 @@ def test_not_llc_is_expected_to_fail(iselwatch, folder, tmp_path):
     assert [each["head"] for each in compare(2, 1, 1)["unmet_expectations"]] == ["succeeds"]
     failed = [case.get("name") for case in ElementTree.parse("j.xml").iterfind(".//failure/..")]
     assert failed == ["verdict", "(expected to fail)"]
+
+
+def test_the_reference_allows_what_a_lines_flags_allow(iselwatch, folder):
+    need("qemu-aarch64")
+    (folder / "t.ll").write_text("""; RUN: llc -mtriple=aarch64-linux-gnu -fp-contract=fast < %s
+define double @f(double %a, double %b, double %c) {
+  %m = fmul double %a, %b
+  %r = fadd double %m, %c
+  ret double %r
+}
+""")
+    iselwatch("run", "c", "--engine=llc-22", "--run-lines", "--execute")
+    [row] = iselwatch.results(1)
+    assert "FMADDDrrr" in row["opcodes"] and row["execution"]["outcome"] == "agrees"

@@ -11,6 +11,7 @@ from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.results import Result
+from iselwatch_services.targets import may_fail
 from iselwatch_services.text import one_line, plural
 
 LISTED_GROUPS, LISTED_TARGETS = 20, 40
@@ -33,9 +34,9 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
         yield from block_lines([run_lines_paragraph(run.run_lines)])
     shown = summary.targets
     if len(shown) > LISTED_TARGETS:
-        shown = sorted(shown, key=lambda t: (t.ends[Outcome.OK] - t.functions, -t.functions))[
-            : LISTED_TARGETS // 2
-        ]
+        shown = sorted(
+            shown, key=lambda t: (may_fail(t.target), t.ends[Outcome.OK] - t.functions, -t.functions)
+        )[: LISTED_TARGETS // 2]
     if shown:
         seen = [
             outcome

@@ -9,7 +9,10 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.text import one_line
 
 # A terminal is narrow; JSON and CSV have every column.
-_ONLY_IF_USED = {*Outcome, "stage", "bytes", "corpus_changed", "came_back", "signature", "message", "branch"}
+_ONLY_IF_USED = {
+    *Outcome,
+    *("stage", "bytes", "corpus_changed", "came_back", "signature", "message", "branch", "source"),
+}
 _NEVER = {"engine", "release", "commit", "commit_time", "corpus_version", "ir_instructions", "last_seen"}
 _DECIMALS = {"success_rate": "{:.2%}", "share": "{:.2%}", "instructions_per_ir": "{:.2f}"}
 
@@ -21,10 +24,12 @@ def table_lines(report: Table) -> Iterator[str]:
         for name in report.columns
         if name not in _NEVER and (name not in _ONLY_IF_USED or any(row[name] for row in report.rows))
     ]
+    if "demangled" in columns:  # in the place of the symbol
+        columns = [name if name != "function" else "demangled" for name in columns if name != "demangled"]
     if report.rows:
         yield ""
         yield from table(
-            [name.replace("_", " ") for name in columns],
+            [name.replace("_", " ").replace("demangled", "function") for name in columns],
             ([_cell(name, row[name]) for name in columns] for row in report.rows),
         )
     elif not report.notes:

@@ -17,6 +17,7 @@ from iselwatch_services.runs.models import Run, RunState
 from iselwatch_services.runs.results import ResultFilter, find_results
 
 PERCENTILES = {"p50_us": 50, "p90_us": 90, "p99_us": 99, "max_us": 100}
+_NAMES = ("demangled", "source")
 _SIZES = ["instructions", "ir_instructions", "select_us"]
 
 
@@ -50,12 +51,14 @@ def slowest(conn: Connection, query: SlowestQuery) -> Table:
             row.instructions,
             row.ir_instructions,
             row.select_us,
+            row.demangled or row.function,
+            row.source,
         ]
         for spec, sums in totals.items()
         for row in lookups.slowest_results(conn, run, spec, sums, query.limit)
     ]
     return Table.of(
-        _title("Slowest functions", run), frame_of(rows, ["target", "module", "function", *_SIZES])
+        _title("Slowest functions", run), frame_of(rows, ["target", "module", "function", *_SIZES, *_NAMES])
     )
 
 
@@ -79,10 +82,12 @@ def selecting(conn: Connection, query: OpcodeQuery) -> Table:
             row.function,
             lookups.opcode_count(row, query.opcode),
             row.instructions,
+            row.demangled or row.function,
+            row.source,
         ]
         for row in found[: query.limit]
     ]
-    frame = frame_of(rows, ["target", "module", "function", "count", "instructions"])
+    frame = frame_of(rows, ["target", "module", "function", "count", "instructions", *_NAMES])
     return Table.of(_title(f"Functions that select {query.opcode}", run), frame, notes)
 
 

@@ -65,12 +65,14 @@ def time_percentiles(
 def function_results(
     conn: Connection, run_ids: Collection[int], name: str | None, module: str | None
 ) -> Sequence[AnyRow]:
-    """What some runs made of the functions of one name; with no name, of a module that cannot be listed."""
+    """What some runs made of the functions of one name, mangled or not; with none, of an unlisted module."""
     places = select(*corpus_modules.c["corpus_id", "module_id", "path"], functions.c.ordinal)
     places = places.select_from(
         corpus_modules.outerjoin(functions, functions.c.module_id == corpus_modules.c.module_id)
     ).where(
-        functions.c.name == name,
+        functions.c.name.is_(None)
+        if name is None
+        else (functions.c.name == name) | (functions.c.demangled == name),
         corpus_modules.c.corpus_id.in_(select(runs.c.corpus_id).where(runs.c.id.in_(run_ids))),
     )
     if module is not None:

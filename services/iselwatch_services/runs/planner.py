@@ -106,7 +106,7 @@ def _plan_probes(conn: Connection, run: Run) -> None:
     specs = [
         PROBE.spec(EngineJob(target=target.target, memory_mib=run.options.memory_mib), engine_id)
         for target in run.targets
-        if target.target not in probed and target.target != NO_TARGET.spec
+        if target.target not in probed and not (run.has_own_units and target.target == NO_TARGET.spec)
     ]
     enqueue(conn, run.owner, specs, reuse=run.options.use_cache)
 

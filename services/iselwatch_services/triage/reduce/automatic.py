@@ -131,6 +131,7 @@ def _examples(conn: Connection, run: Run, signature: str, limit: int) -> Sequenc
         .where(
             results.c.signature == signature,
             ~failures.c.flaky,
+            shards.c.target.not_in([target.target for target in run.targets_to_fail]),
             functions.c.name.is_not(None),
         )
     )

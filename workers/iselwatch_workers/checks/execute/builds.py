@@ -130,7 +130,8 @@ class Builds:
         return found[1].decode() if found else ""
 
     def _flags(self, side: Side) -> list[str]:
-        return [*self.drivers[side].engine.words, *self._target(side).flags]
+        driver = self.drivers[side]
+        return [*driver.engine.words, *driver.target.options, *self._target(side).flags]
 
     def _target(self, side: Side) -> Target:
         """With all that decides the ABI, and nothing else of the engine's."""
