@@ -3,7 +3,7 @@
     python benchmarks/sweep.py FOLDER --base llc-19 --head llc-22
 
 It prints each signature that is a new failure or a miscompile, with an example. FOLDER keeps the store,
-so `iselwatch reduce SIGNATURE` works on it, and an interrupted run goes on where it was.
+so an interrupted run goes on where it was.
 """
 
 import argparse

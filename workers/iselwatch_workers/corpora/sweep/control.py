@@ -16,10 +16,12 @@ from iselwatch_workers.corpora.sweep.types import (
     VOID,
     Type,
     Value,
+    named,
     scalars,
     struct_of,
 )
 
+_FEW = named("i8 i32 i64 i128 f32 f64 v4i32")
 _CASES = {"": (0, 1, 2, 3, 4, 5, 6, 7), "sparse": (-60, -1, 3, 20, 41, 63), "bit_tests": (1, 3, 5, 9, 17, 30)}
 
 # The result, the constant operands, the suffix, and the first release.
@@ -123,6 +125,30 @@ def branches() -> Iterator[Function]:
     f.emit(VOID, "unreachable")
     f.label("always")
     yield f.returning()
+
+
+def leaving() -> Iterator[Function]:
+    """Calls with more than one way on. LLVM 14 spells them otherwise."""
+    caught = struct_of(PTR, I32)
+    for name, type_ in [*product(["invoke"], _FEW), ("landingpad", I32), ("resume", I32)]:
+        f, callee = Function(name, type_, since=15), f"@may_throw_{type_.name}"
+        f.unwinding = "personality ptr @__gxx_personality_v0"
+        f.declarations += ["declare i32 @__gxx_personality_v0(...)", f"declare {type_} {callee}({type_})"]
+        value = f.argument()
+        result = f.emit(type_, f"invoke {type_} {callee}({value}) to label %returned unwind label %thrown")
+        f.label("thrown")
+        pad = f.emit(caught, f"landingpad {caught} {'cleanup' if name == 'resume' else 'catch ptr null'}")
+        if name == "landingpad":
+            value = f.emit(I32, f"extractvalue {pad}, 1")
+        f.emit(VOID, f"resume {pad}" if name == "resume" else f"ret {value}")
+        f.label("returned")
+        yield f.returning(result)
+    f = Function("callbr", VOID, since=15)
+    f.emit(VOID, 'callbr void asm "", "!i"() to label %next [label %jumped]')
+    f.label("jumped")
+    f.emit(VOID, "ret i32 1")
+    f.label("next")
+    yield f.returning(I32.constant(2))
 
 
 def machine() -> Iterator[Function]:

@@ -99,3 +99,10 @@ def reinterpreting() -> Iterator[Function]:
     for type_ in named("i8 i16 i32 i64 i128 v2i32 v2i64 v4i64 nxv2i64"):
         yield _cast("inttoptr", type_, type_.of(PTR))
         yield _cast("ptrtoint", type_.of(PTR), type_)
+    f = Function("addrspacecast", PTR, since=15)
+    yield f.returning(f.cast("addrspacecast", f.argument(), Type("ptr addrspace(1)", "p1", 64)))
+    for type_ in (F32, F64):
+        f = Function("convert.to.fp16", type_)
+        yield f.returning(f.intrinsic("convert.to.fp16", f.argument(), to=I16))
+        f = Function("convert.from.fp16", type_)
+        yield f.returning(f.intrinsic("convert.from.fp16", f.argument(I16), to=type_, on=[type_]))

@@ -21,6 +21,7 @@ class Function:
         self.declarations: list[str] = []
         self.convention = self.attributes = self.text = ""
         self.is_variadic = False
+        self.unwinding = "nounwind"
         self._parameters: list[Value] = []
         self._lines: list[str] = []
 
@@ -87,7 +88,7 @@ class Function:
         type_ = result.type if result else VOID
         parameters = ", ".join([*map(str, self._parameters), *["..."] * self.is_variadic])
         header = ("define", self.convention, attribute, str(type_), f"@{self.subject.symbol}({parameters})")
-        opening = " ".join(filter(None, (*header, self.attributes, "nounwind {")))
+        opening = " ".join(filter(None, (*header, self.attributes, self.unwinding, "{")))
         end = "  ret void" if type_ == VOID else f"  ret {result}"
         self.text = "\n".join([opening, *self._lines, end, "}\n"])
         return self

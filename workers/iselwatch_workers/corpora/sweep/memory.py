@@ -182,6 +182,33 @@ def addresses() -> Iterator[Function]:
         )
 
 
+def intrinsics() -> Iterator[Function]:
+    f = Function("lifetime", I32)
+    slot = f.emit(PTR, "alloca i8, i32 4, align 4")
+    f.intrinsic("lifetime.start", I64.constant(4), slot, to=VOID, on=[PTR])
+    f.call("use_bytes", VOID, slot)
+    yield f.returning(f.intrinsic("lifetime.end", I64.constant(4), slot, to=VOID, on=[PTR]))
+    f, name = Function("threadlocal.address", PTR, since=16), "@per_thread"
+    f.declarations.append(f"{name} = thread_local global i8 0")
+    yield f.returning(load(f, I8, f.intrinsic("threadlocal.address", Value(PTR, name))))
+    for name in ("launder.invariant.group", "strip.invariant.group"):
+        f = Function(name, PTR)
+        yield f.returning(f.intrinsic(name, f.argument()))
+    for type_ in named("i8 i32 i64 i128"):
+        f = Function("memset.pattern", type_, since=20)
+        promise = f"dereferenceable({3 * alignment(type_)}) align {alignment(type_)}"
+        operands = (f.argument(PTR, promise), f.argument(), _small(f, I32), I1.constant(0))
+        yield f.returning(
+            f.intrinsic("experimental.memset.pattern", *operands, to=VOID, on=[PTR, type_, I32])
+        )
+    for type_ in named("v4i32 v2i64 nxv4i32 nxv2i64"):
+        f = Function("vector.histogram.add", type_, since=19)
+        buckets = _element(f, type_.scalar, f.argument(PTR), _small(f, type_))
+        given = (buckets, f.argument(type_.scalar), f.argument(type_.of(I1)))
+        on = [buckets.type, type_.scalar]
+        yield f.returning(f.intrinsic("experimental.vector.histogram.add", *given, to=VOID, on=on))
+
+
 def atomics() -> Iterator[Function]:
     for type_, ordering in product((*_ATOMIC_INTEGERS, *_ATOMIC_FLOATS, PTR), (*_ORDERINGS, "unordered")):
         form, end = ordering.replace("seq_cst", ""), f"{ordering}, align {alignment(type_)}"

@@ -45,6 +45,7 @@ _MASKS: dict[str, Callable[[int, int], int | None]] = {
 _INTEGER_REDUCTIONS = dict.fromkeys(("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"), 14)
 _FLOAT_REDUCTIONS = {"fadd": 14, "fmul": 14, "fmin": 14, "fmax": 14, "fminimum": 17, "fmaximum": 17}
 
+_PREDICATED_TYPES = named("v8i16 v4i32 v2i64 nxv4i32 nxv2i64 v4f32 v2f64 nxv4f32")
 # The number of vector operands, and the first release.
 _INTEGER_PREDICATED = {
     **dict.fromkeys(
@@ -191,7 +192,7 @@ def _predicate(f: Function) -> tuple[Value, Value]:
 
 
 def predicated() -> Iterator[Function]:
-    for type_ in named("v8i16 v4i32 v2i64 nxv4i32 nxv2i64 v4f32 v2f64 nxv4f32"):
+    for type_ in _PREDICATED_TYPES:
         is_float = type_.is_float
         for name, (count, since) in (_FLOAT_PREDICATED if is_float else _INTEGER_PREDICATED).items():
             f = Function(f"vp.{name}", type_, since=since)
@@ -219,6 +220,26 @@ def predicated() -> Iterator[Function]:
             f = Function(name, type_)
             mask, length = _predicate(f)
             yield f.returning(f.intrinsic(name, mask, *f.arguments(2), length, to=type_, on=[type_]))
+        f = Function("vp.reverse", type_, since=18)
+        yield f.returning(f.intrinsic("experimental.vp.reverse", f.argument(), *_predicate(f)))
+
+
+def predicated_accesses() -> Iterator[Function]:
+    for type_ in _PREDICATED_TYPES:
+        element, stride = type_.scalar, I32.constant(type_.bits // 4)
+        f = Function("vp.strided.load", type_, since=15)
+        given, on = (f.argument(element.pointer), stride, *_predicate(f)), [type_, element.pointer, I32]
+        yield f.returning(f.intrinsic("experimental.vp.strided.load", *given, to=type_, on=on))
+        f = Function("vp.strided.store", type_, since=15)
+        operands = [f.argument(), f.argument(element.pointer), stride, *_predicate(f)]
+        yield f.returning(f.intrinsic("experimental.vp.strided.store", *operands, to=VOID, on=on))
+        on = [type_, type_.of(element.pointer)]
+        f = Function("vp.gather", type_)
+        yield f.returning(f.intrinsic("vp.gather", f.argument(on[1]), *_predicate(f), to=type_, on=on))
+        f = Function("vp.scatter", type_)
+        yield f.returning(
+            f.intrinsic("vp.scatter", f.argument(), f.argument(on[1]), *_predicate(f), to=VOID, on=on)
+        )
         on = [type_, type_.pointer]
         f = Function("vp.load", type_)
         yield f.returning(f.intrinsic("vp.load", f.argument(type_.pointer), *_predicate(f), to=type_, on=on))
