@@ -28,7 +28,7 @@ def capture(
     output: Output,
     flags: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- FLAG...]", help="More flags for each compile, or for `cargo build`."),
+        typer.Argument(metavar="-- FLAG", help="More flags for each compile, or for `cargo build`."),
     ] = None,
     clang: Annotated[
         str | None,

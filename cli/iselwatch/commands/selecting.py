@@ -32,7 +32,7 @@ app = typer.Typer()
 Paths = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="PATH", show_default=False, help=".ll and .bc files, folders, tar and zip archives."
+        metavar="PATH", show_default=False, help="IR, objects and libraries with bitcode, folders, archives."
     ),
 ]
 Targets = Annotated[
