@@ -212,6 +212,18 @@ def test_faults_that_plain_inputs_and_callees_would_hide(tmp_path, shared):
     assert said == ["register that preserve_mostcc promises to keep is changed"]
 
 
+def test_a_store_beyond_a_variable_costs_only_its_input(shared):
+    module = """@buffer = global [8 x i8] zeroinitializer
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+define void @overrun() {
+  call void @llvm.memset.p0.i64(ptr @buffer, i8 127, i64 100000, i1 true)
+  ret void
+}
+"""
+    found = execute(module + IDENTITY, "llc-19", "llc-22", "aarch64", shared)
+    assert (found["f"].execution.outcome, found["f"].execution.inputs) == ("agrees", 1500)
+
+
 def test_a_faulty_driver_is_not_the_functions_fault(tmp_path, shared):
     wrong = rewriting_llc(tmp_path / "llc", r"/iselwatch.thunk/,/^}/s/zext i32 %v[0-9]*/zext i32 7/")
     assert outcomes(execute(IDENTITY, "llc-22", wrong, shared=shared)) == {"f": "agrees"}

@@ -73,7 +73,7 @@ class Builds:
     @cached_property
     def reference(self) -> Program:
         flags = [flag for side in self.sides for flag in self._flags(side)]
-        return Program("\n".join(self.survey.module.lines), self.drivers["head"].target.triple, flags)
+        return Program(self.survey.source, self.drivers["head"].target.triple, flags)
 
     @property
     def authors(self) -> list[Author]:

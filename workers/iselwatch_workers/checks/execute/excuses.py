@@ -16,7 +16,7 @@ from iselwatch_workers.checks.execute.survey import callee_name, instructions
 from iselwatch_workers.checks.execute.tools import Executable
 from iselwatch_workers.checks.execute.trials import Trial
 
-_MATHEMATICS = re.compile(r"@(llvm\.)?(a?(sin|cos|tan)|exp|log|pow)")
+_MATHEMATICS = re.compile(r"@(llvm\.)?(a?(sin|cos|tan)|exp|log|pow|cbrt)")
 
 
 def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, record: Record) -> str:

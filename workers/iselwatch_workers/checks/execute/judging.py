@@ -21,7 +21,7 @@ from iselwatch_workers.checks.execute.tools import Executable
 from iselwatch_workers.checks.execute.trials import Trial
 from iselwatch_workers.checks.execute.wording import ENDINGS, Wording
 
-_STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 2_000, 100
+_STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 1_000, 100
 _BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = (
     12_000,
     80_000,
@@ -224,9 +224,11 @@ class Judge:
         ]
         if total == 1 and ended:
             found.blocks.add(self._builds.survey.body(found.trial.function).blocks[0].name)
-        for row in rows[:_SAMPLES] if ended else range(0, len(records), len(records) // 3):
-            if len(found.blocks) < total:
+        steps = 0
+        for row in rows[:_SAMPLES] if ended else range(0, len(records), len(records) // 3 + 1):
+            if len(found.blocks) < total and (steps < _STEPS_OF_A_SAMPLE or not ended):
                 expectation, _ = self._expect(found.trial, row, mode, process.executable, _STEPS_OF_A_SAMPLE)
+                steps += expectation.steps + _COST_OF_A_RUN
                 found.blocks.update(expectation.blocks)
                 if not ended and expectation.has_ended:  # a trap
                     found.ended += expectation.judge(records[row]).ruling is Ruling.RIGHT

@@ -184,6 +184,8 @@ def linker_script(missing: Iterable[str]) -> str:
     provided = "".join(f'PROVIDE("{name}" = iselwatch.missing);\n' for name in missing)
     after = "ALIGN(0x100000)"
     placed = {
+        # Far from the module's variables, beyond which its code may write.
+        ".own 0x1a80000": "*runtime.o(.data .data.* .sdata .sdata.* .bss .bss.* .sbss .sbss.*)",
         ".runtime 0x1b00000": "*runtime.o(.text .text.*) *library*.o(.text .text.*)",
         ".driver 0x1c00000": "*driver.o(.text .text.*)",
         ".text 0x1e00000": f"*(.text .text.* .ltext .ltext.*) . = ALIGN({PAGE_SIZE:#x});",

@@ -8,11 +8,10 @@ from enum import Enum, auto
 from functools import cache
 
 from iselwatch_engine.ir import types as ty
-from iselwatch_engine.ir.layout import DataLayout
 from iselwatch_engine.ir.module import Body, Function, GlobalValue, GlobalVariable
-from iselwatch_engine.ir.parser import parse_module
 from iselwatch_engine.ir.values import Block, CallSite, ConstantInt, InlineAsm, Instruction, Value
 from iselwatch_workers.checks.execute.library.routines import is_routine
+from iselwatch_workers.checks.execute.reference.source import Source
 from iselwatch_workers.ir.lexer import first_identifier, identifiers
 
 SEEN_BYTES = 256
@@ -47,8 +46,8 @@ class Site:
 
 class Survey:
     def __init__(self, text: str) -> None:
-        self.module = parse_module(text)
-        self.layout = DataLayout(self.module.data_layout)
+        self.source = Source(text)  # the reference's, so that a body is read once
+        self.module, self.layout = self.source.module, self.source.layout
         self.functions = {each.name: each for each in self.module.functions if not each.is_declaration}
         lines = [line for line in self.module.lines if line[:1] in ("@", "!")]
         self._lines = {found[0]: line for line in lines if (found := first_identifier(line, "@!"))}
@@ -97,8 +96,7 @@ class Survey:
         return Referent(storage, max(min(size - offset, SEEN_BYTES), 0), written.get(base, 0) >> offset)
 
     def _body(self, function: Function) -> Body:
-        assert function.parse_body
-        body, nodes = function.parse_body(), dict(_RANGE.findall(self.text(function)))
+        body, nodes = self.source.body(function), dict(_RANGE.findall(self.text(function)))
         for each in instructions(body) if nodes else ():
             if each.name in nodes:
                 self.ranges[each] = self._lines.get(nodes[each.name], "")

@@ -6,7 +6,6 @@ import shutil
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from glob import escape, glob
 
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
@@ -16,6 +15,7 @@ from iselwatch_workers.checks.execute.library.routines import library_ir, provid
 from iselwatch_workers.checks.execute.machines import Machine
 from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, runtime_ir
 from iselwatch_workers.engines.driver import run_on_module
+from iselwatch_workers.engines.tools import newest
 from iselwatch_workers.sandbox.process import Command, Exit, Sandboxes
 
 _LINKER_FLAGS = (
@@ -77,7 +77,7 @@ class Tools:
         self.machine, self._sandboxes = machine, sandboxes
         self.is_host = os.uname().machine == machine.host
         self.emulator = shutil.which(machine.emulator) or shutil.which(f"{machine.emulator}-static")
-        llc, linker = _newest("llc"), _newest(machine.linker[0])
+        llc, linker = newest("llc"), newest(machine.linker[0])
         needed = {
             (machine.emulator, "qemu-user"): self.emulator or self.is_host,
             machine.linker: linker,
@@ -163,17 +163,6 @@ class Tools:
             inputs={"program": executable.elf.content, "plan": plan},
             outputs=["stdout"],
         )
-
-
-def _newest(program: str) -> str | None:
-    """Debian puts the release after the name."""
-    numbered = [
-        (int(number), path)
-        for folder in os.get_exec_path()
-        for path in glob(f"{escape(os.path.join(folder, program))}-[0-9]*")
-        if (number := path.rpartition("-")[2]).isdigit() and int(number) >= 19 and os.access(path, os.X_OK)
-    ]
-    return max(numbered, key=lambda each: each[0])[1] if numbered else shutil.which(program)
 
 
 def _complaint(ended: Exit) -> str:

@@ -88,6 +88,7 @@ FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "sin": lambda x: _sine(x, 0),
     "cos": lambda x: _sine(x, 1),
     "tan": lambda x: _sine(x, 0) / _sine(x, 1),
+    "cbrt": lambda x: _exp2(_log2(x.where(x.less(0), -x)) / 3) * x.like(1).where(x.less(0), -1),
     "asin": lambda x: angle(x, _root(-(x * x) + 1)),
     "acos": lambda x: angle(_root(-(x * x) + 1), x),
     "atan": _arctangent,

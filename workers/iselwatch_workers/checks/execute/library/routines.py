@@ -46,7 +46,7 @@ _UPDATES: dict[str, Callable[[Value, Value], Value]] = {
 
 APPROXIMATE = re.compile(rf"(?:{_ELEMENTARY}|pow|atan2|sincos){_SUFFIX}|__powi.f2")
 _ONLY_KNOWN = re.compile(  # to LLVM, which may compute them without a call
-    rf"(?:cbrt|f(?:min|max)imum){_SUFFIX}|__stack_chk_fail"
+    rf"f(?:min|max)imum{_SUFFIX}|__stack_chk_fail"
     r"|__(?:st[rp][nl]?(?:cpy|cat|len)|memccpy|v?sn?printf)_chk"
 )
 
@@ -81,6 +81,9 @@ class _Routine(Code):
             return [index + 1]
 
         return self.loop([self.constant(self.word, 0)], goes_on, step)[0]
+
+    def length(self, text: Value) -> Value:
+        return self.count_while(lambda index: text.plus(index).load("i8").ne(0))
 
     def move(self, to: Value, source: Value, size: Value) -> None:
         is_down = self.emit("i1", f"icmp ugt {to}, {source.text}")
@@ -229,9 +232,23 @@ def _copy(c: _Routine, name: str) -> Value:
     if name.startswith("mem"):
         c.move(to, source, size := c.parameter(c.word))
     else:
-        size = c.count_while(lambda index: source.plus(index).load("i8").ne(0))
+        size = c.length(source)
         c.move(to, source, size + 1)
     return to.plus(size) if name in ("mempcpy", "stpcpy") else to
+
+
+def _copy_padded(c: _Routine) -> Value:
+    to, source, size = c.parameter("ptr"), c.parameter("ptr"), c.parameter(c.word)
+    length = c.search(size, lambda index: source.plus(index).load("i8").eq(0))
+    c.count_while(lambda index: index.below(size), lambda index: to.plus(index).store(c.constant("i8", 0)))
+    c.move(to, source, length)
+    return to
+
+
+def _append(c: _Routine) -> Value:
+    to, source = c.parameter("ptr"), c.parameter("ptr")
+    c.move(to.plus(c.length(to)), source, c.length(source) + 1)
+    return to
 
 
 def _fill(c: _Routine, parameters: str) -> Value:
@@ -334,6 +351,8 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     rf"__(clz|ctz|popcount){_INTEGER}2": _count_bits,
     r"(memcpy|memmove|mempcpy|strcpy|stpcpy)": _copy,
     r"__(memcpy|memmove|mempcpy|strcpy|stpcpy)_chk": _copy,
+    r"__strncpy_chk": _copy_padded,
+    r"__strcat_chk": _append,
     r"__aeabi_(memcpy|memmove)[48]?": _copy,
     r"memset|__memset_chk": lambda c: _fill(c, "byte size"),
     r"__aeabi_memset[48]?": lambda c: _fill(c, "size byte"),
@@ -353,6 +372,8 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     r"__tls_get_addr": _thread_variable,
     r"__aeabi_read_tp": _thread_pointer,
 }
+# What a code generator makes of the checked forms. A module that names one of them gets a stand-in.
+_UNCHECKED: dict[str, Callable[..., Value | None]] = {"strncpy": _copy_padded}
 _ANY = re.compile("|".join(_ROUTINES))
 
 
@@ -365,7 +386,7 @@ def provides(machine: Machine, name: str) -> bool:
     """Those for PowerPC's pair of doubles are missing."""
     is_long = name.endswith("l") and name != "ceil" and not name.startswith("__")
     is_pair = machine.long_double == "ppc_fp128" and (is_long or "tf" in name)
-    return bool(_ANY.fullmatch(name)) and not is_pair
+    return bool(_ANY.fullmatch(name) or name in _UNCHECKED) and not is_pair
 
 
 def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:
@@ -375,7 +396,7 @@ def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:
         code = _Routine(machine, name)
         write = next(
             partial(write, code, *found.groups())
-            for pattern, write in _ROUTINES.items()
+            for pattern, write in (_ROUTINES | _UNCHECKED).items()
             if (found := re.fullmatch(pattern, name))
         )
         result = write()

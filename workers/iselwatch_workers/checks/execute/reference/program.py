@@ -32,8 +32,8 @@ _INDEX_WIDTH = re.compile(r"(?:^|-)p0?:(\d+):\d+:\d+:(\d+)")
 class Program:
     """`text` is as LLVM 22 prints it, with its data layout. `flags` are llc's: some loosen floating point."""
 
-    def __init__(self, text: str, triple: str = "", flags: Sequence[str] = ()) -> None:
-        self._source = Source(text)
+    def __init__(self, text: str | Source, triple: str = "", flags: Sequence[str] = ()) -> None:
+        self._source = Source(text) if isinstance(text, str) else text
         self.module = self._source.module
         self._triple, self._flags = triple or self.module.triple, flags
         self._shapes: dict[int, Shapes] = {}
@@ -82,7 +82,6 @@ class Program:
         return routine
 
     def _prepare(self, shapes: Shapes, function: Function) -> Routine:
-        assert function.parse_body
         if self._has_fat_pointers:
             raise CannotTell("pointers that are wider than their index")
         if "naked" in function.attributes:
@@ -91,7 +90,7 @@ class Program:
         if not least <= shapes.vscale <= (most or shapes.vscale):
             raise Undefined("a vscale outside the function's vscale_range")
         try:
-            body = function.parse_body()
+            body = self._source.body(function)
         except EngineError as error:
             raise CannotTell(str(error)) from error
         return Routine(Context(self._source, shapes, function, body, self._triple, self._flags), body)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from iselwatch_engine.ir.layout import DataLayout
-from iselwatch_engine.ir.module import Function, GlobalValue
+from iselwatch_engine.ir.module import Body, Function, GlobalValue
 from iselwatch_engine.ir.parser import _ModuleParser
 from iselwatch_engine.ir.syntax import Syntax
 from iselwatch_engine.ir.types import Type
@@ -43,7 +43,12 @@ class Source:
         self.module = parser.parse()
         self.layout = DataLayout(self.module.data_layout)
         self.symbols = {name_of(symbol): symbol for symbol in self.module.globals.values()}
+        self.body = cache(self._body)
         self._definitions: dict[GlobalValue, Definition] = {}
+
+    def _body(self, function: Function) -> Body:
+        assert function.parse_body
+        return function.parse_body()
 
     @cached_property
     def _lines(self) -> dict[str, str]:
