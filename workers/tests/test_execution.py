@@ -307,7 +307,7 @@ define { i64, i8 } @f(ptr %p, i64 %n, i8 zeroext %k) sspreq {
             "powerpc64le-linux-gnu",
             "powerpc64-linux-gnu",
         ),
-        *("s390x-linux-gnu", "loongarch64-linux-gnu::-lsx"),
+        *("s390x-linux-gnu", "loongarch64-linux-gnu::-lsx", "x86_64::::pic"),
     ],
 )
 def test_the_other_targets_do_as_the_reference(target, shared):

@@ -188,6 +188,7 @@ begin:
   %first = load ptr, ptr $plan_9
   %thread = load $W, ptr $plan_6
   call $SYSCALL_TYPE asm sideeffect "$SET_THREAD", "$CONSTRAINTS"($W $set_thread, $W %thread, $W 0, $W 0, $W 0, $W 0, $W 0)
+  $POINT_TO_ITSELF
   store $W $PATIENCE, ptr @iselwatch.patience
   br label %prepare
 prepare:

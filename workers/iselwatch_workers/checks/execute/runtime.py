@@ -121,6 +121,9 @@ def runtime_ir(machine: Machine, flags: str) -> str:
         SIGVTALRM=linux.signals[-1],
         OUTPUT_AT=_OUTPUT,
         OUTPUT_FULL=_OUTPUT + 0x1_0000,
+        # Where the variables lie below the thread pointer, code finds that in the word that it points to.
+        POINT_TO_ITSELF=f"%it = inttoptr {word} %thread to ptr store {word} %thread, ptr %it, align 1"
+        * (machine.thread_offset is None),
         PATIENCE=_PATIENCE,
         MOST_CALLS=MOST_CALLS,
         BYTE=BYTE,
@@ -186,6 +189,8 @@ def linker_script(missing: Iterable[str]) -> str:
     placed = {
         # Far from the module's variables, beyond which its code may write.
         ".own 0x1a80000": "*runtime.o(.data .data.* .sdata .sdata.* .bss .bss.* .sbss .sbss.*)",
+        ".got 0x1aa0000": "*(.got .toc)",
+        ".opd ALIGN(8)": "*(.opd)",
         ".runtime 0x1b00000": "*runtime.o(.text .text.*) *library*.o(.text .text.*)",
         ".driver 0x1c00000": "*driver.o(.text .text.*)",
         ".text 0x1e00000": f"*(.text .text.* .ltext .ltext.*) . = ALIGN({PAGE_SIZE:#x});",
