@@ -2,8 +2,8 @@
 
 import json
 
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import faulty_llc, plain_functions
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import Stack
 from iselwatch_testing.shards import CASES
@@ -15,7 +15,7 @@ def test_a_pull_request_is_gated_against_a_stored_baseline(tmp_path, postgres, b
     corpus.mkdir()
     (corpus / "frem.ll").write_bytes((CASES / "failures/frem-ppcf128.ll").read_bytes())
     with Stack(tmp_path, postgres.new_database(), broker.url) as stack:
-        client = Iselwatch(**stack.client_settings)
+        client = ForkedIselwatch(**stack.client_settings)
         run = ("run", corpus, "--target=aarch64", "--engine")
         assert "no worker offers engine 'main'" in client.error(*run, "main")
 

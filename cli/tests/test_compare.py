@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import calls, faulty_llc, plain_functions
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
@@ -39,7 +38,7 @@ def module(tmp_path):
 
 
 def test_a_comparison_from_end_to_end(db_url, corpus):
-    iselwatch = Iselwatch(db=db_url)
+    iselwatch = ForkedIselwatch(db=db_url)
     report = iselwatch.json(
         "compare", corpus, "--base", "llc-19", "--head", "new=llc-22", "--target", "riscv64", status=1
     )

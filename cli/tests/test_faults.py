@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import faulty_llc, plain_functions
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import Postgres, Redis, Stack, postgres_program, wait_until
 from iselwatch_testing.shards import CASES
@@ -42,11 +42,11 @@ class Rig:
         for index in range(12):  # the largest modules go first
             names = [f"f{n}" for n in range(14 - index)] + ["held"] * (index >= 4)
             (self.corpus / f"{index}.ll").write_text(plain_functions(names))
-        local = Iselwatch(db=f"sqlite:///{folder}/local.db")
+        local = ForkedIselwatch(db=f"sqlite:///{folder}/local.db")
         self.expected = comparable(
             local.results(local.json("run", self.corpus, "--engine", self.llc, "--target", "aarch64")["run"])
         )
-        self.client = Iselwatch(**stack.client_settings)
+        self.client = ForkedIselwatch(**stack.client_settings)
         self.workers = []
 
     def ensure_two_workers(self):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import plain_functions, slowed_llc
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.shards import CASES
 
@@ -24,7 +24,7 @@ def test_bytes_are_those_of_the_object_file_and_limits_fail_the_gate(db_url, tmp
     (tmp_path / "policy.toml").write_text(
         "[limits]\nbytes_percent = 10\ninstructions_percent = 1000\nfunction_instructions_percent = 50\n"
     )
-    report = Iselwatch(db=db_url).json(
+    report = ForkedIselwatch(db=db_url).json(
         "compare", WIDE_COMPARE, *RELEASES, "--target", MSA, "--policy", tmp_path / "policy.toml", status=1
     )
     expected = []

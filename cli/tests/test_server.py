@@ -12,8 +12,8 @@ import httpx
 import pytest
 
 from iselwatch import Client, InputError
-from iselwatch_testing.commands import Iselwatch
 from iselwatch_testing.engines import plain_functions
+from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
 from iselwatch_testing.servers import Stack
 from iselwatch_testing.shards import CASES
@@ -36,7 +36,7 @@ def stack(tmp_path_factory, postgres):
         max_module_mib=1,
         max_archive_mib=2,
     ) as stack:
-        stack.first_report = Iselwatch(**stack.client_settings)(*COMPARE, status=1).stdout
+        stack.first_report = ForkedIselwatch(**stack.client_settings)(*COMPARE, status=1).stdout
         yield stack
 
 
@@ -64,7 +64,7 @@ def test_the_command_says_the_same_as_without_a_server(stack, iselwatch):
         return re.sub(r"0x[0-9a-f]{6,}", "", text)
 
     assert steady(iselwatch(*COMPARE, status=1).stdout) == steady(stack.first_report)
-    remote = Iselwatch(**stack.client_settings)
+    remote = ForkedIselwatch(**stack.client_settings)
     assert remote("changes", 1, "--diff").stdout == iselwatch("changes", 1, "--diff").stdout
     assert "unknown CPU 'nope'" in remote.error("run", FILES[0], "--engine=llc-19", "--target=aarch64:nope")
     failure = remote.results(2, "--outcome", "cannot-select")[0]
@@ -123,14 +123,14 @@ def test_every_route_needs_a_token_of_its_scope(stack):
 
 
 def test_tokens_from_the_command(stack):
-    operator = Iselwatch(db=stack.env["ISELWATCH_DB"])
+    operator = ForkedIselwatch(db=stack.env["ISELWATCH_DB"])
     token = operator("token", "create", "ci").stdout.removesuffix("\n")
     assert send(stack, "POST", "/api/v1/runs", token, json=RUN).status_code == 202
     assert send(stack, "DELETE", "/api/v1/runs/1", token).status_code == 403
     with stack.db.read() as conn:
         assert token not in str(conn.exec_driver_sql("SELECT * FROM tokens").all())
     operator("token", "revoke", "ci")
-    assert "revoked" in Iselwatch(server=stack.url, token=token).error("runs")
+    assert "revoked" in ForkedIselwatch(server=stack.url, token=token).error("runs")
 
 
 def test_anonymous_reading_is_only_reading(tmp_path, sqlite_url):

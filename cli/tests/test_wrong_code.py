@@ -1,9 +1,13 @@
 """What a miscompile does to a verdict, a policy, a history and a bisection."""
 
+import re
+import subprocess
+
 import pytest
 
 from iselwatch_testing.engines import faulty_llc
 from iselwatch_testing.programs import need
+from iselwatch_testing.shards import CASES
 
 MODULE = """define i32 @scale(i32 %a) {
   %m = mul i32 %a, 77
@@ -79,6 +83,24 @@ def test_one_build_against_the_reference(iselwatch):
     assert (result["outcome"], result["finish"]["outcome"], result["signature"]) == ("ok", "ok", None)
     assert result["execution"]["signature"] == summary["failures"][0]["signature"]
     assert result["reproduce"] == result["execution"]["witness"]["command"]
+
+
+def test_a_reduction_keeps_the_wrong_code_and_its_report_shows_it_again(iselwatch, tmp_path):
+    need("llvm-reduce-22")
+    module = (CASES / "miscompiles/aarch64be-lane-to-integer.ll").read_text()
+    (tmp_path / "m.ll").write_text(
+        module.replace("  ret i64 %top", "  %more = mul i64 %top, 3\n  ret i64 %more")
+    )
+    subject = ("m.ll", "--function=first_lane_bits", "--target=aarch64_be-linux-gnu")
+    case = iselwatch.json("reduce", *subject, "--base=llc-19", "--engine=llc-22")["case"]
+    assert (case["outcome"], case["stage"], case["minimal"]) == ("miscompile", "execution", True)
+    assert "bitcast" in case["ir"] and "mul" not in case["ir"]
+    report = iselwatch("bug-report", 1).stdout
+    assert "right: result = " in report and "That of LLVM 19" in report
+    shown = subprocess.run(
+        ["sh"], input=re.search(r"(?s)\n(#!/bin/sh.*?exit \$status)", report)[1], text=True
+    )
+    assert shown.returncode == 1
 
 
 def test_bisect_passes_over_a_harmless_change(iselwatch):

@@ -4,21 +4,16 @@ import csv
 import shlex
 import subprocess
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
-from iselwatch_services.triage.models import ReduceRequest
 from iselwatch_testing.engines import script
 from iselwatch_testing.executions import execute, outcomes
 from iselwatch_testing.programs import need
-from iselwatch_testing.shards import CASES, driving, engine
+from iselwatch_testing.shards import CASES, driving
 from iselwatch_workers.checks.execute.examination import examine
-from iselwatch_workers.checks.execute.reducing import find_wrong_code
 from iselwatch_workers.engines.engine import load_engine
-from iselwatch_workers.jobs.reduce.search import Search
 from iselwatch_workers.jobs.source import Source
-from iselwatch_workers.jobs.subject import Subject
 from iselwatch_workers.sandbox.process import Sandboxes
 
 pytestmark = pytest.mark.xdist_group("execution")  # a process compiles each runtime once
@@ -373,22 +368,3 @@ def test_what_cannot_be_run_says_why(monkeypatch, tmp_path, shared):
     assert reason("wasm32") == ("no emulator for wasm32", False)
     monkeypatch.setenv("ISELWATCH_SANDBOX", "false")
     assert reason("aarch64", None) == ("code is not executed without the sandbox", True)
-
-
-def test_a_reduction_keeps_the_wrong_code():
-    need("llvm-reduce-22")
-    module = (CASES / "miscompiles/aarch64be-lane-to-integer.ll").read_text()
-    module = module.replace("  ret i64 %top", "  %more = mul i64 %top, 3\n  ret i64 %more")
-    request = ReduceRequest(module_digest="0" * 64, function="f", target="aarch64", engine="head")
-    with driving("llc-22", "aarch64_be-linux-gnu") as head:
-        subject = Subject("first_lane_bits", [module])
-        case = Search(
-            subject,
-            [replace(head, engine=engine("llc-19")), head],
-            request,
-            lambda case: True,
-            [find_wrong_code],
-        ).run(None)
-    assert (case.outcome, case.stage, case.minimal) == ("miscompile", "execution", True)
-    assert "bitcast" in case.ir and "mul" not in case.ir
-    assert "right: result = " in case.message and "qemu-aarch64_be" in case.script
