@@ -103,6 +103,13 @@ def test_a_reduction_keeps_the_wrong_code_and_its_report_shows_it_again(iselwatc
     assert shown.returncode == 1
 
 
+def test_bisect_finds_a_change_of_abi(iselwatch):
+    subject = (CASES / "miscompiles/x86-argument-after-i128.ll", "--function=pick_last", "--target=x86_64")
+    said = iselwatch("bisect", *subject, *(f"--engine=llc-{number}" for number in (15, 16, 22))).stdout
+    assert "Regressed in llc-22: its code passes values otherwise than that of llc-16" in said
+    assert "\\x0a" not in said
+
+
 def test_bisect_passes_over_a_harmless_change(iselwatch):
     engines = [f"--engine={each}" for each in ("llc-22", "slow=llc-22 -O0", wrong("a"), wrong("b"))]
     found = iselwatch.json("bisect", "m.ll", "--function=scale", TARGET, *engines)

@@ -207,6 +207,54 @@ def test_faults_that_plain_inputs_and_callees_would_hide(tmp_path, shared):
     assert said == ["register that preserve_mostcc promises to keep is changed"]
 
 
+NEEDLES = """
+define float @rounds_twice(i64 %a) {
+  %r = sitofp i64 %a to float
+  ret float %r
+}
+define i1 @uses_poison(i1 %is_set, ptr %p) {
+  %flag = load i8, ptr %p, !range !{i8 0, i8 2}
+  %high = lshr i8 %flag, 1
+  %wide = icmp ne i8 %high, 0
+  %r = select i1 %is_set, i1 %wide, i1 false
+  ret i1 %r
+}
+define { float, i32 } @in_noise(float %a, float %b, i32 %n) {
+  %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %a)
+  %cube = mul i32 %n, %n
+  %is = icmp eq i32 %n, 48879
+  %k = select i1 %is, i32 101, i32 %cube
+  %half = insertvalue { float, i32 } poison, float %sum, 0
+  %r = insertvalue { float, i32 } %half, i32 %k, 1
+  ret { float, i32 } %r
+}
+"""
+
+
+def test_faults_that_few_inputs_show(tmp_path, shared):
+    wrong = rewriting_llc(
+        tmp_path / "llc",
+        r"s/%r = sitofp i64 %a to float/%d = sitofp i64 %a to double %r = fptrunc double %d to float/",
+        r"s/, !range.*//; s/select i1 %is_set, i1 %wide, i1 false/or i1 %wide, false/",
+        r"s/i32 101/i32 102/",
+    )
+    found = execute(NEEDLES, "llc-22 -fp-contract=off", wrong, "aarch64", shared)
+    assert outcomes(found) == dict.fromkeys(found, "miscompile")
+
+
+@pytest.mark.parametrize(
+    ("target", "assembly", "register"),
+    [
+        ("thumbv7em-none-eabihf:cortex-m4", "vmov d9, r0, r0", "d9"),
+        ("powerpc64le-linux-gnu", "crnot 8, 8", "cr2-cr4"),
+    ],
+)
+def test_preserved_registers_of_other_classes(tmp_path, shared, target, assembly, register):
+    wrong = rewriting_llc(tmp_path / "llc", rf's/ret i32 %a/call void asm "{assembly}", ""() ret i32 %a/')
+    [found] = execute(IDENTITY, "llc-22", wrong, target, shared).values()
+    assert found.execution.witness.head == [f"register {register} is changed"]
+
+
 def test_a_store_beyond_a_variable_costs_only_its_input(shared):
     module = """@buffer = global [8 x i8] zeroinitializer
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)

@@ -68,7 +68,7 @@ def bisection_lines(bisection: Bisection) -> list[str]:
             s.instructions,
             s.bytes,
             "stored" if s.reused else "",
-            s.reason or "",
+            (s.reason or "").replace("\n", "; "),
         ]
         for s in bisection.steps
     ]

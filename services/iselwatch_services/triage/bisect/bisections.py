@@ -21,6 +21,7 @@ from iselwatch_services.triage.bisect.search import (
     size,
     symptom_asked,
     to_execute,
+    to_pair,
 )
 from iselwatch_services.triage.bisect.trials import Trials, WorkLostError, live_job
 from iselwatch_services.triage.models import (
@@ -47,7 +48,12 @@ def submit_bisection(context: Context, request: BisectRequest) -> Bisection:
         key = requests.key_of(request, engines)
         if (same := requests.find_same(conn, bisections, key)) and same.state == State.RUNNING:
             return _bisection(same)
-        trials = [Trial(runnable=context.can_run(conn, each)).model_dump(mode="json") for each in engines]
+        trials = [
+            Trial(
+                runnable=context.can_run(conn, each), can_pair=context.can_run(conn, *engines[: index + 1])
+            ).model_dump(mode="json")
+            for index, each in enumerate(engines)
+        ]
         created = requests.create(conn, bisections, key, request, engines, trials=trials, state=State.RUNNING)
         advance_bisection(conn, created)
         return get_bisection(conn, created)
@@ -125,6 +131,11 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
             for index in owing:
                 bench.execute(trials[index], engine_ids[index])
             if not all(trials[index].is_executed for index in owing):
+                return False
+        while pairs := to_pair(trials, request):
+            for base, index in pairs:
+                bench.pair(trials[index], engine_ids[index], engine_ids[base])
+            if not all(trials[index].is_paired for _, index in pairs):
                 return False
         if not (found := search(trials, request)).wanted:
             break
@@ -207,6 +218,8 @@ def _summary(found: Search, names: list[str], trials: list[Trial], needs: str | 
     verb = "selects" if trials[after].instructions is None else "compiles"
     if trials[after].outcome == Outcome.MISCOMPILE and not found.broke:
         return f"Regressed in {new}: its code is wrong, and that of {old} is not."
+    if trials[after].outcome == Outcome.ABI_CHANGE and not found.broke:
+        return f"Regressed in {new}: its code passes values otherwise than that of {old}."
     if found.broke:
         last_good, first_bad = (names[index] for index in found.broke)
         return f"Broke in {first_bad}, after {last_good}; mended in {new}."

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome
 from iselwatch_services.triage.models import BisectRequest, Finding, Judgement, Measure, Symptom
 
 
@@ -27,6 +27,9 @@ class Trial(BaseModel):
     needs: list[str] = []
     execution_job: int | None = None
     is_executed: bool = False
+    can_pair: bool = False  # one worker has it and every earlier build
+    pair_job: int | None = None
+    is_paired: bool = False
 
     @property
     def is_known(self) -> bool:
@@ -126,10 +129,7 @@ def new_needs(trial: Trial, oldest: Trial, glob: str | None) -> list[str]:
 def to_execute(trials: Sequence[Trial], request: BisectRequest) -> list[int]:
     """The builds whose code is still to be run: the ends, and if one is wrong, all that have been tried."""
     ends = _ends([trial.obstacle is not None for trial in trials])
-    if not (request.execute and request.options.finish) or symptom_asked(request) not in (
-        None,
-        Symptom.FAILURE,
-    ):
+    if not _runs_code(request):
         return []
     is_wrong = any(trial.outcome == Outcome.MISCOMPILE for trial in trials)
     if not is_wrong and ends and trials[ends[-1]].has_failed:
@@ -142,6 +142,26 @@ def to_execute(trials: Sequence[Trial], request: BisectRequest) -> list[int]:
         if is_wrong
         else [index for index in owing if index in ends and all(trials[e].is_known for e in ends)]
     )
+
+
+def to_pair(trials: Sequence[Trial], request: BisectRequest) -> list[tuple[int, int]]:
+    """The builds that are right alone, each with the oldest to be run beside: that shows a change of ABI."""
+    ends = _ends([trial.obstacle is not None for trial in trials])
+    if not (_runs_code(request) and ends and (oldest := trials[ends[0]]).finished) or oldest.has_failed:
+        return []
+    is_wrong = any(trial.is_paired and trial.outcome in OF_EXECUTION for trial in trials)
+    return [
+        (ends[0], index)
+        for index, trial in enumerate(trials)
+        if (is_wrong or index == ends[-1])
+        and trial.can_pair
+        and trial.finished not in (None, oldest.finished)
+        if not (trial.has_failed or trial.is_paired or trial.obstacle)
+    ]
+
+
+def _runs_code(request: BisectRequest) -> bool:
+    return request.execute and request.options.finish and symptom_asked(request) in (None, Symptom.FAILURE)
 
 
 def _skipped(trials: Sequence[Trial], symptom: Symptom | None, signature: str | None) -> list[bool]:

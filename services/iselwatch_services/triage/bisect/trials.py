@@ -5,13 +5,15 @@ from math import inf
 
 from sqlalchemy import Connection, select
 
+from iselwatch_services.checks.check import CheckJob
+from iselwatch_services.checks.execute.check import EXECUTE
 from iselwatch_services.queue.jobs import JobState, Owner, enqueue, in_state, stop_reuse
 from iselwatch_services.queue.types import KEY_PREFIX, EngineJob
 from iselwatch_services.results.outcomes import Outcome, Stage, stage_of
 from iselwatch_services.runs.jobs import PROBE, Probe, enqueue_shards, shard_job
 from iselwatch_services.runs.results import with_path
 from iselwatch_services.store.database import AnyRow
-from iselwatch_services.store.schema import failures, jobs, results, shards
+from iselwatch_services.store.schema import check_results, failures, jobs, results, shards
 from iselwatch_services.targets import parse_target
 from iselwatch_services.triage.bisect.search import Trial
 from iselwatch_services.triage.models import BisectRequest
@@ -88,6 +90,24 @@ class Trials:
         elif job.state == JobState.DONE:
             self.look_up(trial, engine_id)
             trial.is_executed = True
+
+    def pair(self, trial: Trial, engine_id: int, base_id: int) -> None:
+        """Have it run beside an earlier build, as a comparison would."""
+        options = self.request.options
+        if (job := live_job(self.conn, trial.pair_job)) is None:
+            place = {"module": self.module.id, "target": self._target, "ordinals": [self.ordinal]}
+            payload = CheckJob(**place, whole=len(self.module.parts) == 1, **options.limits)
+            spec = EXECUTE.job.spec(payload, engine_id, base_id)
+            [trial.pair_job] = enqueue(self.conn, self.owner, [spec], reuse=options.use_cache)
+            self.pair(trial, engine_id, base_id)
+        elif job.state == JobState.DONE:
+            trial.is_paired = True
+            found = select(*check_results.c["outcome", "head_signature"], failures.c.message).join_from(
+                check_results, failures, failures.c.shard_id == check_results.c.job_id
+            )
+            ours = check_results.c.job_id == job.id, check_results.c.head_signature.is_not(None)
+            if row := self.conn.execute(found.where(*ours)).first():
+                trial.outcome, trial.signature, trial.message = Outcome(row[0]), row[1], row[2]
 
     def _enqueue(self, engine_id: int, execute: list[int]) -> int:
         options = self.request.options

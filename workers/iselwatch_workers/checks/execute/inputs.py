@@ -26,7 +26,7 @@ REGISTERS_SIZE = 8 * 40
 _SCRATCH, _MARGIN, _ELEMENTS = 512, 128, 8
 _LARGEST_OBJECT, _LARGEST_ARENA, _LARGEST_VARIABLES = 4096, 16384, 16384
 _VARIABLES_OF_A_PROGRAM = 1 << 17  # a function without arguments has no other input
-_FEWEST_ROWS, _USUAL_ROW_SIZE = 48, 3000
+_FEWEST_ROWS, _MANY_ROWS, _USUAL_ROW_SIZE = 48, 400, 3000
 _MOST_BYTES = 3_000_000
 _OWN_MEMORY = {"noalias", "byval", "sret"}
 _EDGE_ODDS = ((0.93, 1.0), (0.65, 0.92), (0.35, 0.8), (0.1, 0.55), (0.0, 0.1))
@@ -237,10 +237,19 @@ class Inputs:
         return addresses.astype("<u8").view(np.uint8).reshape(*draw.shape, 8)
 
     def _numbers(self, slot: Slot, element: ty.Type, bits: int, draw: NDArray[np.float32]) -> Bytes:
-        if slot.bounds:
-            low, span = slot.bounds[0], (slot.bounds[1] - slot.bounds[0]) % (1 << bits) or 1 << bits
-            steps = [*pools.COUNTS, -1, -2, span // 2, span // 3, *(hint - low for hint in slot.hints)]
-            return self._pick(pools.as_rows((low + step % span for step in steps), bits), draw.shape)
+        if not slot.bounds:
+            return self._unbounded(slot, element, bits, draw)
+        low, span = slot.bounds[0], (slot.bounds[1] - slot.bounds[0]) % (1 << bits) or 1 << bits
+        steps = [*pools.COUNTS, -1, -2, span // 2, span // 3, *(hint - low for hint in slot.hints)]
+        values = self._pick(pools.as_rows((low + step % span for step in steps), bits), draw.shape)
+        if (
+            len(values) > _MANY_ROWS and "noundef" not in slot.attributes
+        ):  # poison that is not used does no harm
+            is_beyond = self._chance.random(draw.shape) < 0.1
+            values[is_beyond] = self._unbounded(slot, element, bits, draw)[is_beyond]
+        return values
+
+    def _unbounded(self, slot: Slot, element: ty.Type, bits: int, draw: NDArray[np.float32]) -> Bytes:
         tame, edges = self._pools(slot, element, bits)
         values = self._random((*draw.shape, tame.shape[1]))
         values[..., -1] &= 0xFF >> -bits % 8
@@ -267,7 +276,10 @@ class Inputs:
         if slot.is_count:
             counts = pools.as_rows(pools.COUNTS * 4, bits)
             return tame, np.concatenate([counts, tame, pools.integer_edges(bits)[:8]])
-        return tame, np.concatenate([pools.integer_edges(bits), pools.as_rows(self._constants(None), bits)])
+        ties = [pools.integer_ties(bits)] * (slot.is_converted and bits > 10)
+        return tame, np.concatenate(
+            [pools.integer_edges(bits), pools.as_rows(self._constants(None), bits), *ties]
+        )
 
     def _constants(self, float_type: ty.Type | None) -> Iterator[int]:
         """The function's own, and their neighbours."""

@@ -22,13 +22,11 @@ from iselwatch_workers.checks.execute.trials import Trial
 from iselwatch_workers.checks.execute.wording import ENDINGS, Wording
 
 _STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 1_000, 100
-_BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = (
-    12_000,
-    80_000,
-    4_000,
-)  # in steps, for one function at one vector length
+# In steps, for one function at one vector length.
+_BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = 50_000, 80_000, 4_000
+_BUDGET_FOR_BASE = 12_000  # after that, only head is followed while it is right
 _STEPS_OF_A_PROGRAM = 1_000_000  # once for a function, where both builds end and differ
-_SAMPLES, _SUSPECTS, _BATCH = 8, 4, 40
+_SAMPLES, _SUSPECTS, _TRIES_OF_A_SUSPECT, _BATCH = 8, 4, 8, 40
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,7 @@ class Judgement:
     blames_driver: bool = False
     statuses: Counter[Status] = field(default_factory=Counter)
     missing: Sequence[str] = ()
+    has_unjudged: bool = False  # inputs on which the builds differ
     long_row: int | None = None
 
     def steps_for(self, row: int) -> int:
@@ -72,6 +71,11 @@ class Judgement:
             return ExecutionOutcome.ABI_CHANGE, None
         if self.doubt:
             return ExecutionOutcome.INCONCLUSIVE, self.doubt[0]
+        if self.has_unjudged:
+            return (
+                ExecutionOutcome.INCONCLUSIVE,
+                "the builds differ on more inputs than the reference can follow",
+            )
         if self.ended:
             return ExecutionOutcome.AGREES, None
         status = next(
@@ -164,15 +168,21 @@ class Judge:
                 (n for n, each in enumerate(head) if each.status != Status.SKIPPED),
                 key=lambda n: n * 0.618 % 1,
             )
-        budget, suspects, unknown = self._budget, 0, None
+        budget, spent, suspects, unknown = self._budget, 0, 0.0, None
         for row in rows:
-            if budget < 0 or suspects == _SUSPECTS or "head" in found.wrong or found.abi_change:
+            if "head" in found.wrong or found.abi_change:
+                break
+            if budget < 0 or suspects >= _SUSPECTS:
+                found.has_unjudged |= "base" in records
                 break
             seen: dict[Side, Observation] = {}
             for side in reversed(self._builds.sides):
                 expect = partial(self._expect, trial, row, mode, processes[side].executable)
                 expectation, wording = expect(found.steps_for(row))
-                budget -= min(expectation.steps, _STEPS) + _COST_OF_A_RUN
+                steps = min(expectation.steps, _STEPS)
+                spent += steps + _COST_OF_A_RUN
+                # Short runs are free, since a small function's builds may differ harmlessly on most inputs.
+                budget -= max(steps - _COST_OF_A_RUN, 0) if "base" in records else steps + _COST_OF_A_RUN
                 have_ended = "base" in records and all(each[row].has_ended for each in records.values())
                 if expectation.is_endless and have_ended and found.long_row is None:
                     found.long_row = row
@@ -181,7 +191,11 @@ class Judge:
                 seen[side] = Observation(
                     processes[side], record, expectation.judge(record), wording, expectation
                 )
-                if seen[side].verdict.ruling is Ruling.UNDEFINED:
+                verdict = seen[side].verdict
+                is_settled = (
+                    verdict.ruling is Ruling.RIGHT and not verdict.reason and spent > _BUDGET_FOR_BASE
+                )
+                if verdict.ruling is Ruling.UNDEFINED or is_settled:
                     break
             rulings = {each.verdict.ruling for each in seen.values()}
             reason = next((each.verdict.reason for each in seen.values() if each.verdict.reason), "")
@@ -195,8 +209,9 @@ class Judge:
                     each.verdict.ruling is Ruling.WRONG and side not in found.wrong
                     for side, each in seen.items()
                 ):
-                    suspects += 1
                     self._confirm(found, row, mode)
+                    # One may be innocent: the first run takes a number within the stack for a pointer.
+                    suspects += 1 if found.doubt or found.wrong else 1 / _TRIES_OF_A_SUSPECT
             elif Ruling.UNKNOWN in rulings and self._differ_only_at_first(seen):
                 continue
             elif Ruling.UNKNOWN in rulings or (reason and "base" in records):

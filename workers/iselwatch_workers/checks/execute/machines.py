@@ -128,6 +128,7 @@ _AARCH64 = Machine(
     va_list_size=32,
 )
 _V8_1_M = r"v8\.1.?m|\+mve|\+lob|cortex-m(5[25]|85)"
+_NOT_THUMB_1 = r"^(?!.*(v6s?-?m|v8-?m\.base|thumb(eb)?(v[456](?!t2)|-)|cortex-m(0|1\b|23)|sc000))"
 _ARM = Machine(
     r"(arm|thumb)(?!64|eb)(v[\w.]+)?(?<!eb)-.*eabi",
     "qemu-arm",
@@ -141,7 +142,12 @@ _ARM = Machine(
         Registers(
             _numbered("r", 4, 11), "ldr r1, [r0, #{at}]; mov {r}, r1", "mov r1, {r}; str r1, [r0, #{at}]"
         ),
-        Registers(_numbered("d", 8, 15), "vldr {r}, [r0, #{at}]", "vstr {r}, [r0, #{at}]", r"\+neon|\+vfp"),
+        Registers(  # the emulator has them, whatever the flags say
+            _numbered("d", 8, 15),
+            ".fpu vfpv3-d16; vldr {r}, [r0, #{at}]",
+            "vstr {r}, [r0, #{at}]",
+            _NOT_THUMB_1,
+        ),
     ),
     scratch=(Scratch("r", "word", 5), Scratch("w", "double", 16, r"\+neon")),
     set_thread="svc 0",
@@ -194,6 +200,11 @@ _PPC64LE = Machine(
     preserved=(
         Registers(_numbered("", 14, 31), "ld {r}, {at}(11)", "std {r}, {at}(11)"),
         Registers(_numbered("", 14, 31), "lfd {r}, {at}(11)", "stfd {r}, {at}(11)"),
+        Registers(
+            "cr2-cr4",
+            "ld 12, {at}(11); mtcrf 0x38, 12",
+            "ld 12, {at}(11); mfcr 0; rlwimi 12, 0, 0, 8, 19; std 12, {at}(11)",
+        ),
     ),
     scratch=(Scratch("r", "word", 10), Scratch("d", "double", 14)),
     set_thread="mr 13, 3",

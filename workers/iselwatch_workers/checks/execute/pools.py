@@ -39,6 +39,19 @@ def integer_edges(bits: int) -> Bytes:
 
 
 @cache
+def integer_ties(bits: int) -> Bytes:
+    """Next to halfway between two floats, where rounding twice goes wrong."""
+    ties = [
+        (1 << top) + (odd << top - digits)
+        for digits in (8, 11, 24, 53, 64, 113)
+        for top in (bits - 2, bits - 1)
+        for odd in (1, 3)
+        if top > digits
+    ]
+    return as_rows([sign * (tie + step) for tie in ties for step in (-1, 0, 1) for sign in (1, -1)], bits)
+
+
+@cache
 def plain_floats(type_: ty.FloatType) -> Bytes:
     """Of moderate size; many have few digits, so that sums and products are exact, or lie on a tie."""
     if type_.text not in _FRACTION_BITS:  # a pair of doubles, whose second may be zero
@@ -78,7 +91,12 @@ def float_edges(type_: ty.FloatType) -> Bytes:
         for odd in range(2 if narrow else 1)
         for step in (-1, 0, 1)
     ]
-    pairs = special * 8 + limits + ties
+    nans = [
+        (bias + 1, ones),
+        (bias + 1, half - 1),
+        (bias + 1, 1),
+    ]  # rounding carries out of them, or cuts them off
+    pairs = nans * 3 + special * 8 + limits + ties
     return as_rows([_float(type_, sign, *pair) for pair in pairs for sign in (0, 1)], type_.bits)
 
 

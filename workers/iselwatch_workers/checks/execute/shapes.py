@@ -43,11 +43,12 @@ class Slot:
     attributes: Attributes = field(default_factory=lambda: NO_ATTRIBUTES)
     hints: list[int] = field(default_factory=list)
     favourite: int | None = None  # keeps clear of a path that never returns
-    bounds: tuple[int, int] | None = None  # outside them, behaviour is undefined
+    bounds: tuple[int, int] | None = None  # outside them, it is poison
     partners: list[Slot] = field(default_factory=list)  # what it is compared with
     pointee: Object | None = None
     callee: str = ""  # the stand-in that it should point to
     as_float: ty.FloatType | None = None
+    is_converted: bool = False  # to a float
     is_count: bool = False  # an index, a size or a loop's bound
 
 
@@ -190,6 +191,8 @@ class Shapes:
         if opcode == "bitcast" and isinstance(float_type := element_of(each.type), ty.FloatType):
             for number in numbers:
                 number.slot.as_float = float_type
+        for number in numbers if opcode in ("sitofp", "uitofp") else ():
+            number.slot.is_converted = True
         if opcode in _COPIES:
             return origins
         if opcode in ("shl", "lshr", "ashr"):

@@ -109,7 +109,15 @@ def _arithmetic(c: _Routine, operation: str, mode: str) -> Value:
 
 
 def _convert(c: _Routine, source: str, result: str) -> Value:
-    return c.rounded(c.number(source, c.formats[result].room), result)
+    """A NaN keeps its sign and the top of its payload, as in the platform's library."""
+    was, form = c.formats[source], c.formats[result]
+    number = c.number(source, form.room)
+    shift = form.fraction - was.fraction
+    payload = number.digits & (1 << was.fraction) - 1
+    payload = (payload << shift if shift > 0 else payload >> -shift).resized(form.bits)
+    bits = number.as_bits(form)
+    bits = bits.where(number.is_nan, bits | payload | number.negative.resized(form.bits) << form.bits - 1)
+    return form.unpacked(bits) if c.spelt(form) == form.type else bits
 
 
 def _to_integer(c: _Routine, mode: str, width: str) -> Value:
