@@ -57,7 +57,7 @@ class Comparison(BaseModel):
         return next(t.name for run in (self.head, self.base) for t in run.targets if t.target == spec)
 
     def target_spec(self, name: str) -> str:
-        is_of_base = self.by_name and any(name in (t.name, t.target) for t in self.base.targets)
+        is_of_base = any(name in (t.name, t.target) for t in self.base.targets)
         return (self.base if is_of_base else self.head).target_spec(name)
 
 

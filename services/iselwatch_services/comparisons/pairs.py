@@ -11,7 +11,7 @@ from sqlalchemy import CTE, ColumnElement, Connection, FromClause, Join, case, f
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import SIDES
 from iselwatch_services.checks.execute.findings import Execution, ExecutionOutcome
-from iselwatch_services.comparisons import one_sided
+from iselwatch_services.comparisons import one_sided, unpaired
 from iselwatch_services.comparisons.copies import Copies
 from iselwatch_services.comparisons.diffs import code_diff_of, diff_of
 from iselwatch_services.comparisons.models import Comparison, Pair
@@ -145,7 +145,7 @@ class Pairs:
         ).select_from(joined)
 
     def page(self, conn: Connection, query: PairQuery) -> Page[Pair]:
-        """Functions that only one corpus has come last."""
+        """Functions that only one of the runs has come last."""
         corpus_ids = [self.base_run.corpus.id, self.head_run.corpus.id]
         named = (
             None
@@ -169,14 +169,16 @@ class Pairs:
             for row, modules in found
         ]
         room, past_the_last = query.limit + 1 - len(entries), self.head_run.corpus.module_count
-        if room > 0 and self.comparison.by_name and query.change in (None, Change.NOT_COMPARED):
+        if room > 0 and query.change in (None, Change.NOT_COMPARED):
             position, _, number = decode_cursor(query.cursor or "0.0.0", 3)
-            conditions = list(narrowed(one_sided.PATH, one_sided.TARGET))
+            lone = one_sided if self.comparison.by_name else unpaired
+            find = one_sided.find_one_sided if self.comparison.by_name else unpaired.find_unpaired
+            conditions = list(narrowed(lone.PATH, lone.TARGET))
             conditions += [results.c.signature == query.signature] * (query.signature is not None)
             after = number if position == past_the_last else -1
             entries += [
                 ((past_the_last, 0, row.number), partial(one_sided.as_pair, self.comparison, row))
-                for row in one_sided.find_one_sided(conn, self.comparison, conditions, after, room)
+                for row in find(conn, self.comparison, conditions, after, room)
             ]
         return page_of(entries, query.limit, lambda entry: entry[1](), lambda entry: entry[0])
 

@@ -231,6 +231,8 @@ class _Builder:
         if self.base_run.pipeline != self.head_run.pipeline:
             older = min(self.base_run, self.head_run, key=lambda run: run.pipeline)
             found.insert(0, f"an earlier iselwatch stored run {older.id}; only what both kept is compared")
+        if self.base_run.id == self.head_run.id:
+            found.insert(0, "base and head are the same run, so nothing can differ")
         if self.pairs.comparison.by_name:
             found.insert(0, "the runs used different corpora, so a change may come from the IR")
         return found
