@@ -1,6 +1,8 @@
 """The commands that read what is stored."""
 
+import os
 import shlex
+import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
@@ -120,7 +122,13 @@ def changes(
 @app.command()
 def case(digest: Annotated[str, typer.Argument(help="From a failure's `reproduce` command.")]) -> None:
     """Print the input that reproduces a failure."""
-    sys.stdout.buffer.write(open_backend().get_case(digest))
+    try:
+        content = open_backend().get_case(digest)
+    except Exception:
+        if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+            print("exit 2 # iselwatch has no such case")  # llc and sh would take no input for a success
+        raise
+    sys.stdout.buffer.write(content)
 
 
 @app.command()
@@ -174,7 +182,7 @@ def runs(
                     *(target.outcomes or {}).items(),
                     *(target.late_failures or {}).items(),
                 ]
-                if outcome != Outcome.OK
+                if outcome not in (Outcome.OK, Outcome.LOST)
             ),
             " ".join(f"{name}={value}" for name, value in run.labels if value),
         ],
