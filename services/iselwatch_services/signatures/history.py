@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select
 
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.series import Series, Version, load_totals
+from iselwatch_services.runs.successions import Successions
 from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
 from iselwatch_services.store.schema import results, run_jobs, shards, wrong_code
 
@@ -17,6 +18,7 @@ class Event(StrEnum):
     FIRST_SEEN = "first seen"
     FIXED = "fixed"
     CAME_BACK = "came back"
+    CHANGED = "changed"  # it is gone, but all its functions fail in another way
 
 
 class Status(StrEnum):
@@ -25,6 +27,7 @@ class Status(StrEnum):
     NEW = "new"
     RETURNED = "returned"
     FAILING = "failing"
+    CHANGED = "changed"
     FIXED = "fixed"
 
 
@@ -35,6 +38,8 @@ class History:
     events: dict[str, Event] = field(default_factory=dict)  # by version name, oldest first
     current: dict[str, int] = field(default_factory=dict)  # by target, when each was last looked at
     status: Status = Status.FAILING
+    was: list[str] = field(default_factory=list)  # what its functions failed with before it last appeared
+    became: list[str] = field(default_factory=list)  # what they fail with since it changed
 
     @property
     def functions(self) -> int:
@@ -52,6 +57,11 @@ class History:
     def last_seen(self) -> str:
         return next(reversed(self.counts))
 
+    @property
+    def since(self) -> str:
+        """The version of its last event."""
+        return next(reversed(self.events))
+
     def latest(self, event: Event) -> str | None:
         return next((name for name in reversed(self.events) if self.events[name] == event), None)
 
@@ -68,9 +78,8 @@ def load_histories(conn: Connection, series: Series, only: str | None = None) ->
                     counts[signature].setdefault(version.name, {})[spec] = count
     # A target that was not run, or lost results, does not show that a failure is gone.
     trusted = [{spec for spec, point in v.points.items() if not point.totals.lost} for v in series.versions]
-    looked_before = {spec for version in series.versions[:-1] for spec in version.points}
     histories = [
-        _follow(History(about, counts[signature]), series.versions, trusted, looked_before)
+        _follow(History(about, counts[signature]), series.versions, trusted, Successions(conn, series))
         for signature, about in load_signatures(conn, counts).items()
         if about.outcome != Outcome.LOST
     ]
@@ -100,22 +109,25 @@ def known_miscompiles(
 
 
 def _follow(
-    history: History, versions: list[Version], trusted: list[set[str]], looked_before: set[str]
+    history: History, versions: list[Version], trusted: list[set[str]], successions: Successions
 ) -> History:
     for version, complete in zip(versions, trusted, strict=True):
-        was_failing = bool(history.current)
-        seen = history.counts.get(version.name, {})
-        if seen or was_failing:
-            history.current = {spec: n for spec, n in history.current.items() if spec not in complete} | seen
-        if seen and not was_failing:
+        before, seen = history.current, history.counts.get(version.name, {})
+        if seen or before:
+            history.current = {spec: n for spec, n in before.items() if spec not in complete} | seen
+        if seen and not before:
             history.events[version.name] = Event.CAME_BACK if history.events else Event.FIRST_SEEN
-        elif was_failing and not history.current:
-            history.events[version.name] = Event.FIXED
-    newest = history.events.get(versions[-1].name)
+        elif before and not history.current:
+            history.became = successions.successors(history.about.signature, version, before)
+            history.events[version.name] = Event.CHANGED if history.became else Event.FIXED
     if not history.current:
-        history.status = Status.FIXED
-    elif history.latest(Event.CAME_BACK):
+        history.status = Status.CHANGED if history.became else Status.FIXED
+        return history
+    since = next(version for version in versions if version.name == history.since)
+    is_new, history.was = successions.origin(history.about.signature, since, history.counts[since.name])
+    history.became = []
+    if history.events[since.name] == Event.CAME_BACK and not history.was:
         history.status = Status.RETURNED
-    elif newest == Event.FIRST_SEEN and looked_before & history.current.keys():
+    elif is_new and since is versions[-1]:
         history.status = Status.NEW
     return history
