@@ -1,5 +1,7 @@
 """Engines as the store knows them: by digest, under whatever names runs and workers gave them."""
 
+import re
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +15,7 @@ from iselwatch_services.store.schema import engines, runs, worker_engines, worke
 
 EngineKind = Literal["llc", "bundled", "builtin"]
 SHORT_DIGEST = 12
+_OF_TARGET = re.compile(r"--?(mcpu|mattr|mtriple|target-abi|relocation-model)(=.*)?")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,21 @@ class EngineIdentity:
     version: str
     flags: str
     command: str  # as a shell would take it; for reproducers only
+
+    @property
+    def spec(self) -> str:
+        """[NAME=]COMMAND, which `--engine` takes on a machine that has the build, and a server knows."""
+        words, flags = shlex.split(self.command), shlex.split(self.flags)
+        if self.kind != "llc" and words[0] == {"builtin": "iselwatch-llc"}.get(
+            self.kind, "iselwatch-bundled"
+        ):
+            words[0] = self.kind
+        for flag, following in zip(flags, [*flags[1:], ""], strict=False):  # `command` leaves these out
+            if (found := _OF_TARGET.fullmatch(flag)) and flag not in words:
+                words.append(flag if found[2] else f"{flag}={following}")
+        command = shlex.join(word for word in words if word != "-O2")
+        is_named = self.name != command and re.fullmatch(r"[^\s=/]+", self.name)
+        return f"{self.name}={command}" if is_named else command
 
 
 class EngineInfo(BaseModel):
@@ -87,9 +105,10 @@ def list_engines(conn: Connection) -> list[EngineInfo]:
 
 
 def resolve_engine(conn: Connection, reference: str) -> EngineIdentity:
-    """Find NAME or NAME@DIGEST. A bare name means the build on offer now, else the one that runs used."""
+    """Find NAME, NAME@DIGEST or a known `spec`. Without a digest: the build on offer, else that of runs."""
     known = list_engines(conn)
     matches = [engine for engine in known if engine.name == reference]
+    matches = matches or [engine for engine in known if engine.identity().spec == reference]
     if not matches:
         name, _, digest = reference.rpartition("@")
         matches = [

@@ -202,7 +202,11 @@ class Bisection(TriageRequest):
 
 class ExplainRequest(Subject):
     engine: EngineName
+    flags: list[Phrase] = Field(
+        [], max_length=200, description="Of llc; only those that a RUN line may have."
+    )
 
 
 class Explanation(TriageRequest):
     engine: EngineIdentity
+    flags: list[str] = []

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from iselwatch_services.corpora.catalog import missing_modules
 from iselwatch_services.errors import ConflictError, InputError, NotFoundError
 from iselwatch_services.fleet.context import Context
 from iselwatch_services.fleet.engines import EngineIdentity, register_engine
+from iselwatch_services.llc_flags import FlagError, read_arguments
 from iselwatch_services.paging import Page, decode_cursor, page_of
 from iselwatch_services.queue.jobs import IS_OPEN, delete_owners, enqueue, owner_of, release_jobs
 from iselwatch_services.queue.types import KEY_PREFIX, EngineJob, JobType
@@ -21,7 +22,7 @@ from iselwatch_services.runs.units import checked_target
 from iselwatch_services.store.database import AnyRow, AnySelect, now
 from iselwatch_services.store.schema import jobs, signatures
 from iselwatch_services.store.triage_schema import bisections, explanations, reductions
-from iselwatch_services.targets import parse_target
+from iselwatch_services.targets import Target, parse_target, target_of_line
 from iselwatch_services.triage.models import OPEN_STATES, State, Subject, SubjectQuery, TriageRequest
 
 T = TypeVar("T")
@@ -120,9 +121,23 @@ def queue_job(
     row = get_row(conn, table, request_id)
     *base, head = (register_engine(conn, EngineIdentity(**engine)) for engine in row.engines)
     limits = RunOptions(**row.request["options"]).limits
-    spec = job.spec(TriageJob(request=request_id, after=row.job_id, target=row.target, **limits), head, *base)
+    target = with_flags(row.target, row.request.get("flags", []))
+    spec = job.spec(TriageJob(request=request_id, after=row.job_id, target=target, **limits), head, *base)
     [job_id] = enqueue(conn, owner_of(table, request_id), [spec], background=background)
     conn.execute(update(table).where(table.c.id == request_id).values(job_id=job_id))
+
+
+def with_flags(spec: str, flags: Sequence[str]) -> str:
+    """A request never names a command, so its flags reach the engine as a part of the target."""
+    if not flags:
+        return spec
+    read = read_arguments(flags)
+    if read.inputs:
+        raise FlagError("it has a word that is no flag of llc")
+    target = Target.of(spec).under(flags)
+    # As a RUN line, to have each value checked.
+    checked = target_of_line(["llc", *target.flags, *read.options], None)
+    return replace(checked, expects=target.expects).spec
 
 
 def require_worker(

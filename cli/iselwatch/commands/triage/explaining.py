@@ -28,6 +28,9 @@ def explain(
     function: Function,
     target: Target,
     engine: Engine = "builtin",
+    flags: Annotated[
+        list[str] | None, typer.Option("--flag", metavar="FLAG", help="A flag of llc. Repeat for more.")
+    ] = None,
     phases: Annotated[
         list[str] | None, typer.Option("--phase", metavar="NAME", help="Only this phase. Repeat for more.")
     ] = None,
@@ -57,7 +60,8 @@ def explain(
     backend.prepare_engines([engine])
     options = options_of(timeout, memory, no_cache, allow_unknown_features)
     subject = add_subject(backend, file, function, target)
-    started = backend.submit_explanation(ExplainRequest(**subject, options=options, engine=engine))
+    request = ExplainRequest(**subject, options=options, engine=engine, flags=flags or [])
+    started = backend.submit_explanation(request)
     explanation = wait_for(backend, started)
     trace = backend.get_trace(explanation.id)
     if html:

@@ -2,8 +2,9 @@
 
 from sqlalchemy import Connection, select
 
-from iselwatch_services.errors import ConflictError
+from iselwatch_services.errors import ConflictError, InputError
 from iselwatch_services.fleet.context import Context
+from iselwatch_services.llc_flags import FlagError
 from iselwatch_services.paging import Page
 from iselwatch_services.queue.types import JobType, Output
 from iselwatch_services.store import blobs
@@ -27,7 +28,10 @@ def submit_explanation(context: Context, request: ExplainRequest) -> Explanation
             explanation_id = same.id
         else:
             explanation_id = requests.create(conn, explanations, key, request, engines)
-            requests.queue_job(conn, explanations, explanation_id, EXPLAIN)
+            try:
+                requests.queue_job(conn, explanations, explanation_id, EXPLAIN)
+            except FlagError as error:
+                raise InputError(f"flags: {error}") from None
         explanation = get_explanation(conn, explanation_id)
         requests.require_worker(context, conn, explanation, engines)
         return explanation
@@ -60,4 +64,6 @@ def finish_explanation(conn: Connection, explanation_id: int, trace: Trace) -> N
 
 
 def _explanation(row: AnyRow) -> Explanation:
-    return Explanation(**requests.common_fields(row), engine=row.engines[0])
+    return Explanation(
+        **requests.common_fields(row), engine=row.engines[0], flags=row.request.get("flags", [])
+    )
