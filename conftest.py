@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["iselwatch_testing.fixtures", "iselwatch_testing.releases"]
+pytest_plugins = ["iselwatch_testing.fixtures", "iselwatch_testing.releases", "iselwatch_testing.patchy"]
 
 
 @pytest.hookimpl(wrapper=True)

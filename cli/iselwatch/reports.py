@@ -70,9 +70,9 @@ class Reports:
         """One function across targets and versions."""
         return self._frame("function", function=name, module=module, last=last, **series)
 
-    def signatures(self, **series: str) -> "pd.DataFrame":
-        """When each signature was first seen, was fixed and came back."""
-        return self._frame("signatures", **series)
+    def signatures(self, **filters: str) -> "pd.DataFrame":
+        """When each was first seen, fixed or back. Filters: `series`, status, outcome, changed_in, search."""
+        return self._frame("signatures", **filters)
 
     def signature(self, signature: str, **series: str) -> "pd.DataFrame":
         """One signature in each version."""

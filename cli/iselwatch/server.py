@@ -11,6 +11,7 @@ import uvicorn
 from iselwatch_dashboards.site import add_pages
 from iselwatch_services.api.app import create_app
 from iselwatch_services.errors import InputError
+from iselwatch_services.fleet.broker import BrokerWatch
 from iselwatch_services.fleet.context import Context
 from iselwatch_services.operations import Service
 from iselwatch_services.scheduler import Scheduler, Task, TaskThread
@@ -31,8 +32,10 @@ def serve(
     dispatcher = Dispatcher(db, settings.broker) if settings.broker else None
     context = Context(db, settings)
     app = create_app(Service(context), dispatcher.is_up if dispatcher else None)
-    add_pages(app)
+    watch = BrokerWatch(dispatcher.is_up) if dispatcher else None
+    add_pages(app, watch)
     tasks = Scheduler(context).tasks + ([Task("dispatching", 0, dispatcher.dispatch)] if dispatcher else [])
+    tasks += [Task("watching the broker", watch.SECONDS, watch.look)] if watch else []
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         size = 0 if dispatcher else processes
         pool = stack.enter_context(LocalPool(db, settings, registry.by_digest, size, worker_name()))

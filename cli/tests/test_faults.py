@@ -128,8 +128,13 @@ def test_the_api_is_killed(rig):
 
 def test_redis_restarts_empty(rig):
     rig.start()
-    rig.broker.restart_empty()
+    rig.broker.server.kill()
+    wait_until(
+        lambda: "Redis, the broker, has not answered" in rig.stack.http.get("/runs").text, "the notice"
+    )
+    rig.broker.restart_empty(pause=0)
     rig.finish()
+    wait_until(lambda: "has not answered" not in rig.stack.http.get("/workers").text, "the notice to go")
     rig.start()  # both workers hear from the new Redis
     rig.finish()
 

@@ -66,6 +66,7 @@ def test_the_same_two_codes_are_run_once_and_stay_in_the_history(iselwatch):
     iselwatch("run", "m.ll", TARGET, "--engine", wrong("b"), "--release=24")
     [row] = iselwatch.json("history")["rows"]
     assert (row["outcome"], row["status"]) == ("miscompile", "failing")
+    assert len(iselwatch.results(3, "--signature", row["signature"])) == row["functions"] == 1
     iselwatch("prune", "--older-than=1")
     iselwatch("compare", "--base-run=1", "--head-run=3", status=1)  # with no engine at hand
 

@@ -8,6 +8,7 @@ from starlette.staticfiles import StaticFiles
 from iselwatch_dashboards.pages import (
     comparisons,
     fleet,
+    function_lists,
     functions,
     overview,
     patterns,
@@ -17,8 +18,10 @@ from iselwatch_dashboards.pages import (
     support,
     targets,
     triage,
+    versions,
 )
 from iselwatch_dashboards.pages.context import PageContext
+from iselwatch_services.fleet.broker import BrokerWatch
 
 _PAGES = (
     sessions,
@@ -26,16 +29,19 @@ _PAGES = (
     runs,
     targets,
     support,
+    function_lists,
     functions,
     triage,
     comparisons,
+    versions,
     patterns,
     signatures,
     fleet,
 )
 
 
-def add_pages(app: FastAPI) -> None:
+def add_pages(app: FastAPI, broker: BrokerWatch | None = None) -> None:
+    app.state.broker = broker
     for pages in _PAGES:
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("iselwatch_dashboards", "static")]), "static")

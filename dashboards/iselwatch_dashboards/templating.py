@@ -11,7 +11,7 @@ from iselwatch_dashboards import charts, listings
 from iselwatch_services.results.outcomes import OF_RUNS, Outcome
 from iselwatch_services.text import plural, printable
 
-FAILURES = [outcome.value for outcome in OF_RUNS if outcome != Outcome.OK]
+FAILURES = [outcome.value for outcome in OF_RUNS if outcome not in (Outcome.OK, Outcome.LOST)]
 
 
 def render(template: str, /, **values: Any) -> str:

@@ -1,18 +1,28 @@
 """The dashboard in Chromium."""
 
 import re
+import subprocess
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from iselwatch import Client
+from iselwatch.backend import connect
 from iselwatch_services.corpora.content import digest_of
-from iselwatch_testing.engines import faulty_llc, plain_functions
+from iselwatch_services.settings import Settings
+from iselwatch_testing.commands import environment
+from iselwatch_testing.engines import faulty_llc
+from iselwatch_testing.numbers import Commands, columns_without_links, numbers_on
+from iselwatch_testing.patchy import VERSIONS
 from iselwatch_testing.programs import need
 from iselwatch_testing.releases import HOSTILE, ORDER
 from iselwatch_testing.servers import Stack
 
 expect.set_options(timeout=60_000)
+_SHIFTED_SUM = (
+    "define i64 @f(i64 %a, i64 %b) {\n  %s = shl i64 %a, 2\n  %r = add i64 %s, %b\n  ret i64 %r\n}\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +45,12 @@ def page(browser):
     assert not faults
 
 
+@pytest.fixture
+def backend(releases):
+    with closing(connect(Settings(**releases.client_settings))) as remote:
+        yield remote
+
+
 def sign_in(page, stack, address="/"):
     page.goto(stack.url + address)
     page.get_by_label("Token").fill(stack.token)
@@ -54,22 +70,68 @@ def test_from_the_overview_to_a_failing_function_and_its_history(page, releases)
     expect(page.get_by_role("region", name="IR", exact=True)).to_contain_text("fpext bfloat")
     page.get_by_role("link", name="History of this failure").last.click()
     expect(page.get_by_role("row").filter(has_text="fixed")).to_contain_text("llc-19")
-    expect(page.locator(".command").first).to_contain_text("iselwatch case")
+    copied = page.locator(".command pre").first.text_content()
+    done = subprocess.run(copied, shell=True, env=environment(), capture_output=True, text=True)
+    assert done.returncode and "Cannot select" in done.stderr
+
+
+def test_every_number_is_the_length_of_its_list_and_the_answer_of_a_command(page, releases, patchy, backend):
+    sign_in(page, releases, f"/compare?corpus=patchy&before={VERSIONS[1]}&after={VERSIONS[2]}")
+    versions = page.url.removeprefix(releases.url)
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator(".verdict")).to_contain_text("FAIL")
+    expect(page.locator(".badge")).to_have_text(["fail", "fail"])
+    # Its head has a target that its base lacks, and lost results.
+    lopsided = page.get_by_role("row").filter(has_text="x86_64").get_by_role("link", name="comparison")
+    comparison = lopsided.get_attribute("href")
+    commands = Commands(backend)
+    history = commands.ask("history", "--corpus=patchy")["rows"]
+    returned = next(row["signature"] for row in history if row["status"] == "returned")
+    measures = {"Instructions", "Bytes", "Count", "IR", "IR instructions"}
+    walked = set()
+    for address, unlinked in {
+        versions: set(),
+        "/runs?q=patchy": set(),
+        f"/runs/{patchy.newest}": measures,
+        f"/runs/{patchy.newest}/targets?target=x86_64": measures | {"Functions"},  # of library calls
+        "/signatures?corpus=patchy": set(),
+        f"/signatures/{returned}?corpus=patchy": measures,
+        comparison: None,
+        f"{comparison}/changes": set(),
+        "/?corpus=patchy&target=x86_64&outcome=cannot-select": set(),
+        "/?corpus=patchy": set(),
+    }.items():
+        page.goto(releases.url + address)
+        numbers = numbers_on(page)
+        assert numbers, address
+        for each in numbers:
+            assert each["shown"] == each["rows"] == commands.length_of(each["address"]), (address, each)
+        assert unlinked is None or columns_without_links(page) <= unlinked, address
+        walked.update(each["address"] for each in numbers)
+    assert len(walked) > 50
+    tiles = page.locator(".tile")
+    expect(tiles.locator(".muted:first-child")).to_contain_text(
+        ["Failing", "Lost", "New", "back", "Fixed", "changed"]
+    )
+    expect(tiles.locator(".value a")).to_have_text(["7", "1", "2", "2", "1", "1"])
+    labels = page.locator(".chart").first.locator("a text:not(.total)").all_text_contents()
+    assert len(set(labels)) == len(VERSIONS)
 
 
 def test_from_the_overview_through_the_picker_to_a_diff(page, releases):
     sign_in(page, releases)
     page.get_by_role("link", name="Comparisons", exact=True).click()
-    page.get_by_label("Base").select_option(str(releases.runs["llc-14"]))
-    page.get_by_label("Head").select_option(str(releases.runs["llc-19"]))
+    page.get_by_label("Base").select_option(str(releases.runs["llc-19"]))
+    page.get_by_label("Head").select_option(str(releases.runs["llc-22"]))
     page.get_by_role("button", name="Compare").click()
-    page.get_by_role("link", name="All that differs").click()  # appears without a reload
+    page.get_by_role("link", name="All that differs").click()
     page.get_by_role("link", name=re.compile(r"^changed")).click()
-    page.get_by_label("Target").select_option("x86_64")
+    target = next(group.target for group in releases.report.changes if not group.only_code)
+    page.get_by_label("Target").select_option(target)
     page.get_by_role("button", name="Filter").click()
-    expect(page).to_have_url(re.compile("change=changed&target=x86_64"))
-    page.get_by_role("link", name="block_distance").first.click()
-    expect(page.locator(".diff th")).to_contain_text(["llc-14", "llc-19"])
+    expect(page).to_have_url(re.compile(f"change=changed&target={target}"))
+    page.locator(".function a").first.click()
+    expect(page.locator(".diff").first.locator("th")).to_contain_text(["llc-19", "llc-22"])
     expect(page.locator(".diff del").first).to_be_visible()
     expect(page.locator(".diff ins").first).to_be_visible()
 
@@ -99,17 +161,21 @@ def test_a_run_moves_on_without_a_reload_and_its_triage_shows(page, tmp_path, sq
     gate = tmp_path / "go"
     engine = faulty_llc(tmp_path / "llc", f"until [ -e {gate} ]; do sleep 0.1; done")
     failing = "define i32 @bad(i32 %a) {\n  %r = call i32 @llvm.x86.rdpid()\n  ret i32 %r\n}\n"
-    module = plain_functions(["f"]) + failing + "declare i32 @llvm.x86.rdpid()\n"
+    module = _SHIFTED_SUM + failing + "declare i32 @llvm.x86.rdpid()\n"
     (tmp_path / "m.ll").write_text(module)
-    with Stack(
-        tmp_path, sqlite_url, serve_arguments=["--engine", f"held={engine}", "--engine", "builtin", "-j", 1]
-    ) as stack:
+    engines = ["--engine", f"held={engine} -mattr=+zba", "--engine", "bundled"]
+    with Stack(tmp_path, sqlite_url, serve_arguments=[*engines, "-j", 1]) as stack:
         with Client(stack.url, stack.token) as client:
             client.upload(tmp_path / "m.ll", name="c")
         stack.http.post("/api/v1/runs", json={"corpus": "c", "engine": "held", "targets": ["riscv64"]})
         sign_in(page, stack, "/runs/1")
         expect(page.locator(".progress")).to_contain_text("selecting: 0 of 2")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        page.route(page.url, lambda route: route.abort())
+        expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+        page.unroute(page.url)
         gate.touch()
+        expect(page.get_by_role("alert")).to_have_count(0)
         page.locator("a.summary").click()
         signature = page.url
         page.get_by_role("link", name="bad", exact=True).first.click()
@@ -118,12 +184,18 @@ def test_a_run_moves_on_without_a_reload_and_its_triage_shows(page, tmp_path, sq
         page.goto(signature)
         page.get_by_role("link", name="lit test").click()
         expect(page.locator("body")).to_contain_text("RUN:")
-        # A command knows the module by another path than the corpus does.
-        request = {"module_digest": digest_of(module.encode()), "function": "f", "target": "riscv64"}
-        stack.http.post("/api/v1/explanations", json={**request, "engine": "builtin"}).raise_for_status()
         page.goto(f"{stack.url}/runs/1/function?module=m.ll&name=f&target=riscv64")
-        page.get_by_role("link", name="each phase with builtin").click()
-        expect(page.locator("body")).to_contain_text("ADDI")
+        expect(page.get_by_role("button", name="Reduce")).to_be_disabled()
+        expect(page.locator("#triage")).to_contain_text("Cannot reduce: it neither fails nor has grown")
+        page.get_by_role("button", name="Theme").click()
+        page.get_by_role("button", name="Explain").click()
+        page.get_by_role("link", name="each phase with bundled -mattr=+zba").click()
+        expect(page.locator("main")).to_contain_text("SH2ADD")
+        expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 29)")
+        # A command knows the module by another path than the corpus does.
+        request = {"module_digest": digest_of(module.encode()), "function": "bad", "target": "riscv64"}
+        stack.http.post("/api/v1/explanations", json={**request, "engine": "bundled"}).raise_for_status()
+        assert "Explanation 2" in stack.http.get("/runs/1/function?module=m.ll&name=bad").text
 
 
 def test_no_page_is_wider_than_a_phone(page, releases):

@@ -1,4 +1,9 @@
 "use strict";
+try {
+  if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme; // the dashboard's switch
+} catch {
+  // A sandboxed frame has no storage, and follows the system.
+}
 const trace = JSON.parse(document.getElementById("trace").textContent);
 const details = document.getElementById("details");
 

@@ -9,6 +9,8 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from iselwatch_dashboards.explain import layout
+from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.results import Failed
 from iselwatch_services.triage.explain.traces import Block, Phase, Trace
 from iselwatch_services.triage.models import Explanation
 
@@ -38,11 +40,21 @@ class _Column:
     idle_after: list[str]  # the phases that followed and changed nothing
 
 
-def render(explanation: Explanation, trace: Trace) -> str:
+@dataclass(frozen=True)
+class Stored:
+    """What a run made of the function, perhaps with another engine, and in later stages too."""
+
+    run: Run
+    failure: Failed | None
+    address: str
+
+
+def render(explanation: Explanation, trace: Trace, stored: Stored | None = None) -> str:
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return templates.from_string(_asset("page.html")).render(
         about=explanation,
         trace=trace,
+        stored=stored,
         columns=[_columns(block) for block in trace.blocks],
         data=trace.model_dump(mode="json", include={"ir", "blocks"}),
         box_height=layout.HEIGHT,

@@ -21,7 +21,9 @@ from iselwatch_services.access.tokens import Scope
 from iselwatch_services.api.guard import granted_scope, limited, service_of
 from iselwatch_services.api.problems import STATUSES
 from iselwatch_services.errors import DatabaseSetupError, IselwatchError, UnavailableError
+from iselwatch_services.fleet.broker import BrokerWatch
 from iselwatch_services.operations import Service
+from iselwatch_services.runs.reproducers import standing_alone
 from iselwatch_services.settings import MIB
 from iselwatch_services.text import describe_problem
 
@@ -34,16 +36,21 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_EXACT = {"module", "name", "corpus", "branch", "version", "changed_in", "before", "after"}  # from our links
 _TITLES = {409: "That cannot be done now", 422: "Something is wrong with this request"}
 
 
 class Filters(BaseModel):
-    """A page's query string. A form sends its empty fields too; they ask for nothing."""
+    """A page's query string. A form sends its empty fields too, and the spaces around what was pasted."""
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in given.items() if value != "" or name == "branch"}
+        tidy = {
+            name: value.strip() if isinstance(value, str) and name not in _EXACT else value
+            for name, value in given.items()
+        }
+        return {name: value for name, value in tidy.items() if value != "" or name == "branch"}
 
 
 class Paged(Filters):
@@ -72,6 +79,15 @@ class PageContext:
     @property
     def may_submit(self) -> bool:
         return self.scope is not None and self.scope.allows(Scope.SUBMIT)
+
+    @property
+    def broker(self) -> BrokerWatch | None:
+        watch: BrokerWatch | None = self.request.app.state.broker
+        return watch
+
+    def runnable(self, conn: Connection, reproducer: str | None) -> str | None:
+        """Whoever copies it from a page need not have our variables set."""
+        return reproducer and standing_alone(conn, reproducer, f"{self.request.base_url}cases/")
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.service.db.read()

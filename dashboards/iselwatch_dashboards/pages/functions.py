@@ -1,38 +1,27 @@
-"""Searching a run's functions, and one function with its IR, its history and its MIR diff."""
+"""One function with its IR, its history and its MIR diff."""
 
 from math import inf
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 from sqlalchemy import Connection
 
 from iselwatch_dashboards.listings import side_by_side
-from iselwatch_dashboards.pages.choice import SeriesFilters, choose
-from iselwatch_dashboards.pages.context import PAGE_SIZE, Filters, Paged, TheContext, page_router, see
+from iselwatch_dashboards.pages.context import HEADERS, Filters, TheContext, page_router
 from iselwatch_dashboards.pages.triage import triage_about
-from iselwatch_dashboards.templating import url
 from iselwatch_services.comparisons.diffs import diff_codes, diff_listings
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.runs.catalog import find_runs, get_run
-from iselwatch_services.runs.lookups import function_results, opcode_count
-from iselwatch_services.runs.results import ResultFilter, find_results, full_result
-from iselwatch_services.runs.series import SeriesIndex
-from iselwatch_services.signatures.catalog import load_signatures
+from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.lookups import function_results
+from iselwatch_services.runs.results import full_result
+from iselwatch_services.runs.series import Series, SeriesIndex
 from iselwatch_services.store.database import AnyRow
 
 router = page_router()
 SHOWN_VERSIONS = 12
 CONTEXT_LINES = 4
-
-
-class FunctionsFilters(Paged):
-    q: Phrase = ""
-    target: Phrase | None = None
-    outcome: Outcome | Literal["failed"] | None = None
-    signature: Phrase | None = None
-    opcode: Phrase | None = None
 
 
 class FunctionFilters(Filters):
@@ -41,42 +30,6 @@ class FunctionFilters(Filters):
     target: Phrase | None = None
     base: Id | None = None
     whole: bool = False
-
-
-@router.get("/functions")
-def search_page(context: TheContext, q: Phrase = "") -> Response:
-    with context.read() as conn:
-        choice = choose(conn, SeriesFilters())
-        runs = [choice.series.versions[-1].run] if choice else [run.id for run in find_runs(conn, [], 1)]
-    return see(url(f"/runs/{runs[0]}/functions", q=q) if runs else "/")
-
-
-@router.get("/runs/{run_id}/functions")
-def functions_page(
-    context: TheContext, run_id: Id, filters: Annotated[FunctionsFilters, Query()]
-) -> Response:
-    with context.read() as conn:
-        run = get_run(conn, run_id)
-        wanted = ResultFilter(
-            target=filters.target,
-            outcome=filters.outcome if isinstance(filters.outcome, Outcome) else None,
-            any_stage=True,
-            failed=filters.outcome == "failed",
-            signature=filters.signature,
-            opcode=filters.opcode and filters.opcode.strip(),
-            search=filters.q.strip().removeprefix("@"),
-        )
-        rows = find_results(conn, run, wanted, filters.offset, PAGE_SIZE + 1)
-        known = load_signatures(conn, {row.signature for row in rows if row.signature})
-    return context.page(
-        "functions.html",
-        run=run,
-        filters=filters,
-        rows=rows[:PAGE_SIZE],
-        uses=[opcode_count(row, wanted.opcode) for row in rows] if wanted.opcode else None,
-        known=known,
-        has_more=len(rows) > PAGE_SIZE,
-    )
 
 
 @router.get("/runs/{run_id}/function")
@@ -89,7 +42,7 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             found = {row.target for row in function_results(conn, [run_id], filters.name, filters.module)}
             spec = next((target.target for target in run.targets if target.target in found), "")
         series = SeriesIndex(conn).around(run_id)
-        base_id = filters.base or (series.before(run_id, spec) if series else None)
+        base_id = _base(conn, series, run_id, spec, filters.base)
         versions = series.window(run_id, SHOWN_VERSIONS) if series else []
         run_ids = {run_id, base_id or run_id, *(p.run for v in versions for p in v.points.values())}
         cells = {(r.run, r.target): r for r in function_results(conn, run_ids, filters.name, filters.module)}
@@ -100,10 +53,15 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
         base = get_run(conn, base_id) if base_id else None
         ours, theirs = cells[run_id, spec], cells.get((base_id, spec))
         result = full_result(conn, run, filters.module, filters.name, spec)
+        earlier = full_result(conn, base, filters.module, filters.name, spec) if base and theirs else None
+        for each in filter(None, (result, earlier)):
+            each.reproduce = context.runnable(conn, each.reproduce)
         better = base.engine if base and _is_better(theirs, ours) else None
         bases = {v.points[spec].run: v.name for v in versions if spec in v.points and run_id not in v.runs}
         if base:
             bases.setdefault(base.id, f"{base.engine.name} (run {base.id})")
+        names = (series.targets if series else {}) | {target.target: target.name for target in run.targets}
+        having = {target for _, target in cells}
         return context.page(
             "function.html",
             run=run,
@@ -112,14 +70,31 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             filters=filters,
             bases=bases,
             versions=versions,
+            targets={target: name for target, name in names.items() if target in having},
             cells=cells,
             result=result,
-            earlier=full_result(conn, base, filters.module, filters.name, spec) if base and theirs else None,
+            earlier=earlier,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,
             diff=_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
             code_diff=_code_diff(conn, theirs, ours, whole=filters.whole) if theirs else None,
             triage=None if filters.name is None else triage_about(conn, run, result, ours.module_id, better),
         )
+
+
+@router.get("/cases/{digest}")
+def case_file(context: TheContext, digest: Annotated[str, Path(pattern=r"^[0-9a-f]{1,64}$")]) -> Response:
+    download = {"Content-Disposition": f'attachment; filename="case-{digest}"'}
+    return Response(context.service.get_case(digest), 200, HEADERS | download, "application/octet-stream")
+
+
+def _base(conn: Connection, series: Series | None, run_id: int, spec: str, asked: int | None) -> int | None:
+    """A base that lacks the target stands for its version, which may have that in another run."""
+    if asked is None or asked == run_id:
+        return series.before(run_id, spec) if series else None
+    version = series and series.version_of(asked)
+    if version and spec in version.points and spec not in (t.target for t in get_run(conn, asked).targets):
+        return version.points[spec].run
+    return asked
 
 
 def _is_better(base: AnyRow | None, head: AnyRow) -> bool:

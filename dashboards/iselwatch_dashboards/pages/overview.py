@@ -11,10 +11,11 @@ from iselwatch_dashboards.pages.choice import SeriesFilters, choose
 from iselwatch_dashboards.pages.context import TheContext, page_router
 from iselwatch_dashboards.templating import FAILURES, url
 from iselwatch_services.comparisons.catalog import find_comparisons
+from iselwatch_services.reports.queries import SignaturesQuery
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import find_runs
 from iselwatch_services.runs.series import Point, Version
-from iselwatch_services.signatures.history import Event, load_histories
+from iselwatch_services.signatures.history import load_histories
 
 router = page_router()
 
@@ -27,6 +28,7 @@ class OverviewFilters(SeriesFilters):
 class TargetTrend(NamedTuple):
     name: str
     chart: ColumnChart
+    version: Version  # the newest that has the target
     newest: Point
     failing: int
     change: int | None  # None where there is nothing like for like to set it against
@@ -43,7 +45,7 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         versions = series.versions[-filters.last :]
         comparisons = find_comparisons(conn, [], 5)
     kinds = [filters.outcome.value] if filters.outcome else FAILURES
-    histories = [history for history in histories if history.about.outcome in kinds]
+    histories = [history for history in histories if filters.outcome in (None, history.about.outcome)]
     points = [point for version in versions for point in version.points.values()]
     highest = max(sum(_failures(point, kinds).values()) for point in points)
     trends = [
@@ -52,8 +54,8 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         if any(spec in version.points for version in versions)
     ]
     newest = versions[-1]
-    is_first = len(series.versions) == 1
-    events = [] if is_first else [history for history in histories if newest.name in history.events]
+    events = list(filter(SignaturesQuery(changed_in=newest.name).admits, histories))
+    told = {history.about.signature for history in events}
     changes = [trend.change for trend in trends if trend.change is not None]
     return context.page(
         "overview.html",
@@ -61,20 +63,23 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         filters=filters,
         versions=versions,
         trends=trends,
-        kinds=[kind for kind in FAILURES if any(kind in point.totals.ends for point in points)],
+        kinds=[kind for kind in FAILURES if any(point.totals.ends[kind] for point in points)],
         failing=sum(sum(_failures(point, kinds).values()) for point in newest.points.values()),
         results=sum(point.totals.functions for point in newest.points.values()),
+        lost=sum(point.totals.lost for point in newest.points.values()),
         change=sum(changes) if len(changes) == len(newest.points) else None,
         events=events,
-        tally=Counter(history.events[newest.name] for history in events),
-        Event=Event,
-        standing=[h for h in histories if h.functions and (is_first or newest.name not in h.events)],
+        tally=Counter(history.status for history in events),
+        standing=[
+            history for history in histories if history.functions and history.about.signature not in told
+        ],
         comparisons=comparisons,
     )
 
 
 def _failures(point: Point, kinds: list[str]) -> dict[str, int]:
-    return {kind: point.totals.ends[kind] for kind in kinds}
+    ends = point.totals.ends
+    return {kind: ends[kind] for kind in kinds}
 
 
 def _trend(
@@ -84,13 +89,13 @@ def _trend(
         point = version.points.get(spec)
         if point is None:
             return Column(version.name, None)
-        href = url(f"/runs/{point.run}/functions", target=name, outcome=outcome or "failed")
-        return Column(version.name, _failures(point, kinds), href, point.corpus_changed)
+        href = url(f"/runs/{point.run}/functions", target=point.target, outcome=outcome or "failed")
+        return Column(version.name, _failures(point, kinds), href, point.corpus_changed, point.totals.lost)
 
-    points = [version.points[spec] for version in versions if spec in version.points]
+    having = [version for version in versions if spec in version.points]
+    points = [version.points[spec] for version in having]
     counts = [sum(_failures(point, kinds).values()) for point in points]
     is_comparable = len(points) > 1 and spec in versions[-1].points and not points[-1].corpus_changed
     chart = column_chart([column(version) for version in versions], highest)
-    return TargetTrend(
-        name, chart, points[-1], counts[-1], counts[-1] - counts[-2] if is_comparable else None
-    )
+    change = counts[-1] - counts[-2] if is_comparable else None
+    return TargetTrend(name, chart, having[-1], points[-1], counts[-1], change)

@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.charts import Column, column_chart
 from iselwatch_dashboards.pages.choice import Choice, SeriesFilters, choose
-from iselwatch_dashboards.pages.context import Paged, TheContext, page_router
-from iselwatch_dashboards.templating import url
+from iselwatch_dashboards.pages.context import PageContext, Paged, TheContext, page_router
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
+from iselwatch_services.reports.queries import SignaturesQuery
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.results import ResultFilter, find_results, full_result
@@ -29,6 +29,10 @@ class SignaturesFilters(SeriesFilters, Paged):
     q: Phrase = ""
     status: Status | None = None
     outcome: Outcome | None = None
+    changed_in: Phrase | None = None
+
+    def query(self) -> SignaturesQuery:
+        return SignaturesQuery(search=self.q, **self.model_dump(exclude={"q", "page"}))
 
 
 class SignatureFilters(SeriesFilters):
@@ -41,13 +45,7 @@ def signatures_page(context: TheContext, filters: Annotated[SignaturesFilters, Q
         choice = choose(conn, filters)
         if choice is None:
             return context.page("welcome.html", has_runs=False)
-        histories = [
-            history
-            for history in load_histories(conn, choice.series)
-            if filters.status in (None, history.status)
-            and filters.outcome in (None, history.about.outcome)
-            and filters.q.strip().lower() in f"{history.about.signature} {history.about.summary}".lower()
-        ]
+        histories = list(filter(filters.query().admits, load_histories(conn, choice.series)))
     return context.page(
         "signatures.html",
         choice=choice,
@@ -82,7 +80,7 @@ def signature_page(
             history=history,
             chart=chart,
             causes=[(cause, bug_report(cause.smallest)) for cause in causes[:LISTED_FUNCTIONS]],
-            **(_occurrences(conn, run_id, signature) if run_id else {"group": None}),
+            **(_occurrences(context, conn, run_id, signature) if run_id else {"group": None}),
         )
 
 
@@ -104,21 +102,22 @@ def _columns(choice: Choice, history: History) -> list[Column]:
     for version in choice.series.versions[-CHARTED_VERSIONS:]:
         counts = history.counts.get(version.name, {})
         was_run = any(spec in version.points for spec in history.targets)
-        runs = [version.points[spec].run for spec in counts]
-        href = url(f"/runs/{max(runs)}/functions", signature=history.about.signature) if runs else None
+        href = choice.affected(history, version) if counts else None
         parts = {history.about.outcome.value: sum(counts.values())} if was_run else None
         columns.append(Column(version.name, parts, href, version.corpus_changed))
     return columns
 
 
-def _occurrences(conn: Connection, run_id: int, signature: str) -> dict[str, Any]:
+def _occurrences(context: PageContext, conn: Connection, run_id: int, signature: str) -> dict[str, Any]:
     run = get_run(conn, run_id)
     for group in failure_groups(conn, run, signature=signature):
         smallest = group.smallest
+        example = full_result(conn, run, smallest.module, smallest.function, smallest.target)
+        example.reproduce = context.runnable(conn, example.reproduce)
         return {
             "run": run,
             "group": group,
-            "example": full_result(conn, run, smallest.module, smallest.function, smallest.target),
+            "example": example,
             "functions": find_results(conn, run, ResultFilter(signature=signature), 0, LISTED_FUNCTIONS),
         }
     return {"group": None}

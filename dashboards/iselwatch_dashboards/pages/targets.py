@@ -12,9 +12,11 @@ from iselwatch_services.api.reports import csv_response
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.reports.catalog import REPORTS, build_table
+from iselwatch_services.reports.queries import OpcodesQuery
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.lookups import slowest_results, time_percentiles
+from iselwatch_services.runs.series import SeriesIndex
 from iselwatch_services.targets import Target
 
 router = page_router()
@@ -33,7 +35,8 @@ def newest_targets_page(context: TheContext, filters: Annotated[SeriesFilters, Q
         choice = choose(conn, filters)
     if choice is None:
         return context.page("welcome.html", has_runs=False)
-    return see(url(f"/runs/{choice.series.versions[-1].run}/targets", target=filters.target))
+    point = next(iter(choice.series.versions[-1].points.values()))
+    return see(url(f"/runs/{point.run}/targets", target=point.target))
 
 
 @router.get("/runs/{run_id}/targets")
@@ -49,13 +52,18 @@ def target_page(context: TheContext, run_id: Id, filters: Annotated[TargetFilter
             return see(f"/runs/{run_id}")
         percentiles = time_percentiles(conn, run, spec, totals, PERCENTS)
         slowest = slowest_results(conn, run, spec, totals, SLOWEST)
+        series = SeriesIndex(conn).around(run_id)
+    version = series and series.version_of(run_id)
+    own = {each.target for each in run.targets}
     opcodes = _most_first(totals.opcodes)
-    matching = [entry for entry in opcodes if filters.q.strip().lower() in entry[0].lower()]
+    query = OpcodesQuery(run=run_id, search=filters.q)
+    matching = [entry for entry in opcodes if query.admits(entry[0])]
     return context.page(
         "target.html",
         run=run,
         target=target,
         totals=totals,
+        elsewhere=[point for key, point in version.points.items() if key not in own] if version else [],
         flags=Target.of(spec).flags,
         filters=filters,
         percentiles=dict(zip(PERCENTS, percentiles, strict=True)),
@@ -71,8 +79,8 @@ def report_file(context: TheContext, name: str) -> Response:
     """The API has the same, but takes no cookie."""
     if name not in REPORTS:
         raise NotFoundError(f"no report {name!r}")
-    query = REPORTS[name].query.model_validate(dict(context.request.query_params))
-    return csv_response(name, build_table(context.service.db, name, query))
+    query = REPORTS[name].csv_query.model_validate(dict(context.request.query_params))
+    return csv_response(name, build_table(context.service.db, name, query).csv())
 
 
 def _most_first(counts: dict[str, int]) -> list[tuple[str, int]]:

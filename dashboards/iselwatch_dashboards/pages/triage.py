@@ -1,39 +1,63 @@
 """Reductions, bisections and explanations on a function's page: listing them, starting them, their files."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import HTTPException, Response
+from fastapi import HTTPException, Query, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy import Connection
 
 from iselwatch_dashboards.explain import page as explain
-from iselwatch_dashboards.pages.context import HEADERS, TheContext, TheForm, page_router, see_own
+from iselwatch_dashboards.pages.context import HEADERS, Filters, TheContext, TheForm, page_router, see_own
+from iselwatch_dashboards.templating import function_url
+from iselwatch_services import defaults
 from iselwatch_services.corpora.catalog import module_digest
 from iselwatch_services.fleet.workers import can_run, digests_by_worker, list_workers
+from iselwatch_services.llc_flags import FlagError
 from iselwatch_services.paging import Id
 from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.runs.catalog import get_run
+from iselwatch_services.runs.lookups import function_results, newest_run_with, path_in
 from iselwatch_services.runs.models import Run, RunEngine
-from iselwatch_services.runs.results import Result
+from iselwatch_services.runs.results import Result, full_result
+from iselwatch_services.runs.series import NO_CHOICE
+from iselwatch_services.targets import Target, parse_target
 from iselwatch_services.triage.bisect.bisections import page_bisections
 from iselwatch_services.triage.explain.explanations import get_explanation, get_trace, page_explanations
-from iselwatch_services.triage.models import ExplainRequest, ReduceRequest, ReductionQuery, SubjectQuery
+from iselwatch_services.triage.models import (
+    ExplainRequest,
+    Explanation,
+    ReduceRequest,
+    ReductionQuery,
+    SubjectQuery,
+)
 from iselwatch_services.triage.reduce.bug_report import bug_report
 from iselwatch_services.triage.reduce.reductions import get_reduction, page_reductions
+from iselwatch_services.triage.requests import with_flags
 
 router = page_router()
 SHOWN = 5
+_NO_SUBJECT: dict[str, str] = {
+    Outcome.PARSE_ERROR: "the engine cannot read the module",
+    Outcome.LOST: "its result was lost; retry the run first",
+}
 
 
 @dataclass(frozen=True)
 class Step:
-    """Something to do next, as a command, and as a request if a worker could do it."""
+    """Something to do next: as a command, and as a request unless `obstacle` says why not."""
 
     verb: str
-    command: str
-    request: str | None
+    obstacle: str | None
+    command: str | None = None
+    request: str | None = None
+
+
+class ExplanationFilters(Filters):
+    run: Id | None = None
 
 
 def triage_about(
@@ -50,9 +74,7 @@ def triage_about(
     }
     is_open = any(request.is_open for requests in found.values() for request in requests)
     subject = {**about, "module": result.module, "options": dict(run.options) | {"use_cache": True}}
-    steps = [] if result.outcome == Outcome.PARSE_ERROR else [_explaining(conn, subject, run.engine)]
-    if better or (result.failure and result.failure.outcome not in (Outcome.PARSE_ERROR, Outcome.LOST)):
-        steps.insert(0, _reducing(conn, subject, run.engine, better))
+    steps = [_reducing(conn, subject, run, result, better), _explaining(conn, subject, run, result)]
     return {**found, "is_open": is_open, "steps": steps}
 
 
@@ -69,9 +91,13 @@ def start_triage(context: TheContext, form: TheForm) -> Response:
 
 
 @router.get("/explanations/{explanation_id}")
-def explanation_page(context: TheContext, explanation_id: Id) -> Response:
+def explanation_page(
+    context: TheContext, explanation_id: Id, filters: Annotated[ExplanationFilters, Query()]
+) -> Response:
     with context.read() as conn:
-        page = explain.render(get_explanation(conn, explanation_id), get_trace(conn, explanation_id))
+        explanation = get_explanation(conn, explanation_id)
+        stored = _stored_result(conn, explanation, filters.run)
+        page = explain.render(explanation, get_trace(conn, explanation_id), stored)
     return HTMLResponse(page, headers=HEADERS | {"Content-Security-Policy": explain.POLICY})
 
 
@@ -90,24 +116,66 @@ def reduction_file(
     return Response(texts[name], media_type="text/plain", headers=HEADERS)
 
 
-def _reducing(conn: Connection, subject: dict[str, Any], engine: RunEngine, base: RunEngine | None) -> Step:
-    sides = {"engine": engine} | ({"base": base} if base else {})
-    flags = [word for side, each in sides.items() for word in (f"--{side}", each.name)]
+def _stored_result(conn: Connection, about: Explanation, run_id: int | None) -> explain.Stored | None:
+    """In the run that the visitor came from, or else in the newest that has the function."""
+    spec = parse_target(about.target).spec
+    if not (run_id := run_id or newest_run_with(conn, about.module_digest, about.function, spec)):
+        return None
+    run = get_run(conn, run_id)
+    path = path_in(conn, run, about.module_digest)
+    if path is None or spec not in {r.target for r in function_results(conn, [run_id], about.function, path)}:
+        return None
+    result = full_result(conn, run, path, about.function, spec)
+    return explain.Stored(run, result.failure, function_url(run_id, path, about.function, result.target))
+
+
+def _reducing(
+    conn: Connection, subject: dict[str, Any], run: Run, result: Result, base: RunEngine | None
+) -> Step:
+    if obstacle := _NO_SUBJECT.get(result.failure.outcome if result.failure else ""):
+        return Step("reduce", obstacle)
+    if not (result.failure or base):
+        return Step("reduce", "it neither fails nor has grown since the base")
+    sides = {"engine": run.engine} | ({"base": base} if base else {})
+    flags = [word for side, each in sides.items() for word in (f"--{side}", each.identity.spec)]
     named = {side: f"{each.name}@{each.digest}" for side, each in sides.items()}
-    has_worker = can_run(digests_by_worker(conn), *(each.digest for each in sides.values()))
-    return _step("reduce", subject, [*flags, "-o", "reduced.ll"], named if has_worker else None)
+    if not can_run(digests_by_worker(conn), *(each.digest for each in sides.values())):
+        names = " and ".join(each.name for each in sides.values())
+        obstacle = f"no worker offers {'both these builds' if base else 'this build'} of {names}"
+    return _step("reduce", obstacle, subject | named, run, [*flags, "-o", "reduced.ll"])
 
 
-def _explaining(conn: Connection, subject: dict[str, Any], engine: RunEngine) -> Step:
-    name = "bundled" if engine.kind == "llc" else engine.name  # a release build prints no DAGs
-    has_worker = any(each.name == name for worker in list_workers(conn) for each in worker.engines)
-    return _step("explain", subject, ["--engine", name], {"engine": name} if has_worker else None)
+def _explaining(conn: Connection, subject: dict[str, Any], run: Run, result: Result) -> Step:
+    engine = run.engine
+    if obstacle := _NO_SUBJECT.get(result.outcome):
+        return Step("explain", obstacle)
+    words = [*Target.of(run.target_spec(result.target)).options, *shlex.split(engine.flags)]
+    if not result.fallback and any(re.fullmatch(r"--?global-isel(=1|=true)?", word) for word in words):
+        return Step("explain", "GlobalISel has no DAG to show")
+    if engine.kind != "llc":
+        name, spec, flags = f"{engine.name}@{engine.digest}", engine.identity.spec, []
+        has_worker = can_run(digests_by_worker(conn), engine.digest)
+    else:  # a release build prints no DAGs
+        name = spec = "bundled"
+        flags = [flag for flag in shlex.split(engine.flags) if flag.lstrip("-") not in NO_CHOICE]
+        has_worker = any(each.name == name for worker in list_workers(conn) for each in worker.engines)
+        try:
+            with_flags(run.target_spec(result.target), flags)
+        except FlagError as error:
+            return Step("explain", f"`bundled` cannot take the flags of {engine.name}: {error}")
+    if not has_worker:
+        obstacle = f"no worker offers {'bundled, which prints DAGs' if engine.kind == 'llc' else engine.name}"
+    arguments = ["--engine", spec, *(f"--flag={flag}" for flag in flags)]
+    return _step("explain", obstacle, subject | {"engine": name, "flags": flags}, run, arguments)
 
 
-def _step(verb: str, subject: dict[str, Any], flags: list[str], engines: dict[str, str] | None) -> Step:
-    place = [subject["module"], "--function", subject["function"], "--target", subject["target"]]
-    return Step(
-        verb,
-        shlex.join(["iselwatch", verb, *place, *flags]),
-        json.dumps(subject | engines) if engines else None,
-    )
+def _step(verb: str, obstacle: str | None, request: dict[str, Any], run: Run, flags: list[str]) -> Step:
+    options, module = run.options, request["module"]
+    words = [
+        *("iselwatch", verb, f"./{module}" if module.startswith("-") else module),
+        *("--function", request["function"], "--target", request["target"], *flags),
+        *("--timeout", f"{options.timeout:g}"),
+        *("--memory", str(options.memory_mib)) * (options.memory_mib != defaults.MEMORY_MIB),
+        *["--allow-unknown-features"] * options.allow_unknown_features,
+    ]
+    return Step(verb, obstacle, shlex.join(words), json.dumps(request))

@@ -33,11 +33,16 @@ document.addEventListener("keydown", (event) => {
 });
 
 // An element with data-live="SECONDS" is replaced by its new self for as long as that has the attribute too.
+const PATIENCE_MS = 10_000;
+
 async function refresh(shown) {
-  const response = await fetch(location.href);
-  if (response.status >= 500) return shown;
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(shown.id);
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (response.status >= 500) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.getElementById(shown.id);
   if (!fresh) return location.reload();
+  const [outage, said] = [document, page].map((each) => each.getElementById("outage"));
+  if (!outage.isEqualNode(said)) outage.replaceChildren(...said.childNodes);
   if (fresh.isEqualNode(shown)) return shown;
   const focused = shown.contains(document.activeElement) && document.activeElement.href;
   shown.replaceWith(fresh);
@@ -46,9 +51,20 @@ async function refresh(shown) {
 }
 
 document.addEventListener("DOMContentLoaded", async () => {
+  const stale = document.getElementById("stale");
   let shown = document.querySelector("[data-live]");
+  let updated = new Date();
   while (shown?.dataset.live) {
     await new Promise((resume) => setTimeout(resume, 1000 * shown.dataset.live));
-    if (!document.hidden) shown = await refresh(shown).catch(() => shown); // the server may be restarting
+    if (document.hidden) continue;
+    try {
+      shown = await refresh(shown);
+      updated = new Date();
+      stale.hidden = true;
+    } catch {
+      const text = `The server does not answer, or cannot reach its database. This page is as it was at ${updated.toLocaleTimeString()}, and keeps trying.`;
+      if (stale.textContent !== text) stale.textContent = text; // or a screen reader would say it again
+      stale.hidden = false;
+    }
   }
 });

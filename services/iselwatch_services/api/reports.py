@@ -11,10 +11,10 @@ from iselwatch_services.reports.tables import Table
 router = APIRouter(prefix="/reports", route_class=GuardedRoute, tags=["reports"])
 
 
-def csv_response(name: str, table: Table) -> Response:
+def csv_response(name: str, text: str) -> Response:
     # Without the byte order mark, Excel reads the file in the local code page.
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return Response(table.csv().encode("utf-8-sig"), media_type="text/csv", headers=headers)
+    return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=headers)
 
 
 def _add_routes(name: str, kind: Kind) -> None:
@@ -22,10 +22,10 @@ def _add_routes(name: str, kind: Kind) -> None:
         return build_table(service.db, name, query)
 
     def as_csv(query: Any, service: TheService) -> Response:
-        return csv_response(name, as_json(query, service))
+        return csv_response(name, as_json(query, service).csv())
 
-    for endpoint in (as_json, as_csv):
-        endpoint.__annotations__["query"] = Annotated[kind.query, Query()]
+    for endpoint, query in ((as_json, kind.query), (as_csv, kind.csv_query)):
+        endpoint.__annotations__["query"] = Annotated[query, Query()]
     router.add_api_route(f"/{name}", as_json, name=f"{name}_report", summary=kind.summary)
     router.add_api_route(
         f"/{name}.csv",

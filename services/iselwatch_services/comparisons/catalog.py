@@ -56,14 +56,6 @@ def page_comparisons(conn: Connection, query: ComparisonQuery) -> Page[Compariso
     )
 
 
-def newest_comparison(conn: Connection, base: int, head: int) -> int | None:
-    """Of two runs, if one has a verdict or will have."""
-    sides = (comparisons.c.base_run_id == base, comparisons.c.head_run_id == head)
-    sound = comparisons.c.state.not_in((ComparisonState.REJECTED, ComparisonState.CANCELLED))
-    newest: int | None = conn.scalar(select(func.max(comparisons.c.id)).where(*sides, sound))
-    return newest
-
-
 def page_changes(conn: Connection, comparison_id: int, query: PairQuery) -> Page[Pair]:
     comparison = get_finished(conn, comparison_id)
     return Pairs(comparison).page(conn, query)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.reports.frames import COUNTED, frame_of, totals_row, with_rates
-from iselwatch_services.reports.queries import OfRun, OpcodeQuery, SlowestQuery
+from iselwatch_services.reports.queries import OfRun, OpcodeFileQuery, OpcodesQuery, SlowestQuery
 from iselwatch_services.reports.tables import Table
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs import lookups
@@ -30,10 +30,10 @@ def targets(conn: Connection, query: OfRun) -> Table:
     return Table.of(_title("Targets", run), with_rates(frame_of(rows, ["target", *COUNTED, *PERCENTILES])))
 
 
-def opcodes(conn: Connection, query: OfRun) -> Table:
+def opcodes(conn: Connection, query: OpcodesQuery) -> Table:
     run, frame = _histogram(conn, query, lambda totals: totals.opcodes, "opcode", "count")
     frame["share"] = (frame["count"] / frame.groupby("target")["count"].transform("sum")).round(6)
-    return Table.of(_title("Opcodes", run), frame)
+    return Table.of(_title("Opcodes", run), frame.loc[list(map(query.admits, frame["opcode"]))])
 
 
 def libcalls(conn: Connection, query: OfRun) -> Table:
@@ -62,19 +62,20 @@ def slowest(conn: Connection, query: SlowestQuery) -> Table:
     )
 
 
-def selecting(conn: Connection, query: OpcodeQuery) -> Table:
+def selecting(conn: Connection, query: OpcodeFileQuery) -> Table:
     run, totals = _finished(conn, query)
+    limit = query.limit or sum(sums.functions for sums in totals.values())
     known = {opcode for sums in totals.values() for opcode in sums.opcodes}
     found, notes = [], []
     if query.opcode in known:
         wanted = ResultFilter(target=query.target, opcode=query.opcode)
-        found = find_results(conn, run, wanted, query.offset, query.limit + 1)
+        found = find_results(conn, run, wanted, query.offset, limit + 1)
     else:
         spellings = {opcode.lower(): opcode for opcode in known}
         close = ", ".join(spellings[name] for name in get_close_matches(query.opcode.lower(), spellings))
         notes.append(f"No function selects {query.opcode}." + (f" Close to it: {close}." if close else ""))
-    if len(found) > query.limit:
-        notes.append(f"More functions follow from offset {query.offset + query.limit}.")
+    if len(found) > limit:
+        notes.append(f"More functions follow from offset {query.offset + limit}.")
     rows = [
         [
             run.target_name(row.target),
@@ -85,7 +86,7 @@ def selecting(conn: Connection, query: OpcodeQuery) -> Table:
             row.demangled or row.function,
             row.source,
         ]
-        for row in found[: query.limit]
+        for row in found[:limit]
     ]
     frame = frame_of(rows, ["target", "module", "function", "count", "instructions", *_NAMES])
     return Table.of(_title(f"Functions that select {query.opcode}", run), frame, notes)

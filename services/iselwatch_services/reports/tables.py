@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
@@ -41,12 +42,16 @@ class Table(BaseModel):
         return frame
 
     def csv(self) -> str:
-        """Text that a spreadsheet would not leave alone gets an apostrophe in front."""
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(self.columns)
-        writer.writerows([_spreadsheet_cell(row[name]) for name in self.columns] for row in self.rows)
-        return text.getvalue()
+        return csv_text(self.columns, ([row[name] for name in self.columns] for row in self.rows))
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Iterable[Cell]]) -> str:
+    """Text that a spreadsheet would not leave alone gets an apostrophe in front."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(map(_spreadsheet_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def _spreadsheet_cell(value: Cell) -> Cell:

@@ -8,6 +8,7 @@ from iselwatch_services.reports.queries import (
     FunctionQuery,
     ReportQuery,
     SignatureQuery,
+    SignaturesQuery,
     TrendQuery,
 )
 from iselwatch_services.reports.tables import Table
@@ -124,7 +125,7 @@ def function(conn: Connection, query: FunctionQuery) -> Table:
     return Table.of(_title(f"@{query.function}", found), frame, found.notes(versions))
 
 
-def signatures(conn: Connection, query: OfSeries) -> Table:
+def signatures(conn: Connection, query: SignaturesQuery) -> Table:
     found, others = _find(conn, query)
     rows = [
         [
@@ -133,15 +134,20 @@ def signatures(conn: Connection, query: OfSeries) -> Table:
             history.about.outcome.value,
             history.functions,
             history.peak,
-            *(history.latest(event) for event in Event),
+            *(history.latest(event) for event in (Event.FIRST_SEEN, Event.FIXED, Event.CAME_BACK)),
             history.last_seen,
             " ".join(found.targets[spec] for spec in history.targets),
             history.about.summary,
+            history.latest(Event.CHANGED),
+            " ".join(history.was) or None,
+            " ".join(history.became) or None,
         ]
         for history in load_histories(conn, found)
+        if query.admits(history)
     ]
     when = ["first_seen", "fixed", "came_back", "last_seen"]
     columns = ["signature", "status", "outcome", "functions", "peak_functions", *when, "targets", "summary"]
+    columns += ["changed", "was", "became"]
     return Table.of(
         _title("Signatures", found), frame_of(rows, columns), found.notes(found.versions) + others
     )

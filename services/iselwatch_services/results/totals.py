@@ -35,13 +35,18 @@ class Totals(BaseModel):
 
     @property
     def ends(self) -> Counter[str]:
-        """Functions by their outcome at the stage that failed, or else the last."""
-        late = Counter(self.late_failures)
+        """Functions by their outcome at the stage that failed, or else the last. A suspect has failed."""
+        late = Counter(self.late_failures) + Counter({Outcome.CANNOT_SELECT.value: self.suspects})
         return Counter(self.outcomes) + late - Counter({Outcome.OK.value: late.total()})
 
     @property
     def lost(self) -> int:
         return self.ends[Outcome.LOST]
+
+    @property
+    def failed(self) -> int:
+        """At any stage. A lost result says nothing about the engine."""
+        return self.functions - self.lost - self.ends[Outcome.OK]
 
     @property
     def selected(self) -> int:

@@ -105,8 +105,16 @@ def name_finished_runs(conn: Connection, limit: int, also: Sequence[int]) -> dic
         .where(runs.c.id.in_(newest.limit(limit)) | runs.c.id.in_(also))
         .order_by(runs.c.id.desc())
     )
-    named = {}
-    for row in conn.execute(query):
+    named, rows, targets = {}, conn.execute(query).all(), defaultdict(list)
+    theirs = select(*run_targets.c["run_id", "name"]).where(
+        run_targets.c.run_id.in_([row.id for row in rows])
+    )
+    for run_id, name in conn.execute(theirs.order_by(run_targets.c.position)):
+        targets[run_id].append(name)
+    for row in rows:
+        where = (
+            ", ".join(targets[row.id]) if len(targets[row.id]) < 3 else f"{len(targets[row.id]):,} targets"
+        )
         labels = " ".join(filter(None, (row.engine_name, row.release, row.branch, (row.commit or "")[:12])))
-        named[row.id] = f"{labels} on {row.name}@{row.version} (run {row.id})"
+        named[row.id] = f"{labels} on {row.name}@{row.version}, {where} (run {row.id})"
     return named

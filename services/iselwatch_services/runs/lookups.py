@@ -15,6 +15,7 @@ from iselwatch_services.store.schema import (
     corpus_modules,
     failures,
     functions,
+    modules,
     results,
     run_jobs,
     runs,
@@ -101,6 +102,30 @@ def function_results(
         .select_from(joined)
         .where(runs.c.id.in_(run_ids))
     ).all()
+
+
+def newest_run_with(conn: Connection, module_digest: str, function: str, target: str) -> int | None:
+    """Of those that have a result for this function."""
+    its_function = (functions.c.module_id == shards.c.module_id) & (functions.c.name == function)
+    joined = (
+        modules.join(shards, shards.c.module_id == modules.c.id)
+        .join(functions, its_function)
+        .join(results, (results.c.shard_id == shards.c.id) & (results.c.ordinal == functions.c.ordinal))
+        .join(run_jobs, run_jobs.c.job_id == shards.c.id)
+    )
+    query = select(func.max(run_jobs.c.run_id)).select_from(joined)
+    run_id: int | None = conn.scalar(
+        query.where(modules.c.digest == module_digest, shards.c.target == target)
+    )
+    return run_id
+
+
+def path_in(conn: Connection, run: Run, module_digest: str) -> str | None:
+    query = select(func.min(corpus_modules.c.path)).join_from(corpus_modules, modules)
+    path: str | None = conn.scalar(
+        query.where(corpus_modules.c.corpus_id == run.corpus.id, modules.c.digest == module_digest)
+    )
+    return path
 
 
 def _bucket_of_rank(totals: Totals, rank: int) -> tuple[int, int]:

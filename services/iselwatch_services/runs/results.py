@@ -1,13 +1,25 @@
 """Searching a run's results."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, FromClause, Join, Text, cast, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Join,
+    Text,
+    case,
+    cast,
+    exists,
+    func,
+    select,
+    tuple_,
+)
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
 from iselwatch_services.results.functions import NamedFunction
@@ -31,6 +43,7 @@ from iselwatch_services.store.schema import (
     run_jobs,
     shards,
     signatures,
+    wrong_code,
 )
 from iselwatch_services.targets import may_fail
 from iselwatch_services.text import decode
@@ -43,6 +56,7 @@ BRIEF: tuple[Any, ...] = (
     *functions.c["ir_instructions", "demangled", "source"],
 )
 """The columns of a result in a list."""
+_BY_FUNCTION = (corpus_modules.c.position, results.c.ordinal, shards.c.target)
 
 
 class Failed(NamedTuple):
@@ -106,7 +120,7 @@ class ResultFilter(BaseModel):
     outcome: Outcome | None = Field(None, description="Of selection, unless only a later stage can have it.")
     any_stage: bool = Field(False, description="`outcome` is that of whichever stage failed.")
     signature: Phrase | None = None
-    failed: bool = Field(False, description="Only failures, at any stage.")
+    failed: bool = Field(False, description="Only failures, at any stage; lost results are none.")
     fallback: bool = Field(False, description="Only functions that GlobalISel left to SelectionDAG.")
     opcode: Phrase | None = Field(None, description="Only functions that select it.")
     search: Phrase = Field(
@@ -201,11 +215,29 @@ def full_result(conn: Connection, run: Run, module: str, function: str | None, t
     return page_results(conn, run, query).items[0]
 
 
-def find_results(conn: Connection, run: Run, wanted: ResultFilter, offset: int, limit: int) -> list[AnyRow]:
+def find_results(
+    conn: Connection,
+    run: Run,
+    wanted: ResultFilter,
+    offset: int,
+    limit: int,
+    specs: Collection[str] | None = None,
+) -> list[AnyRow]:
     """Brief rows, with a function's targets together. With `wanted.opcode`, they have `opcode_counts`."""
+    return search(conn, run, _brief(conn, run, wanted, specs), _BY_FUNCTION, offset + limit)[offset:]
+
+
+def every_result(
+    conn: Connection, run: Run, wanted: ResultFilter, specs: Collection[str] | None = None
+) -> Iterator[AnyRow]:
+    """Those of `find_results`, as a stream."""
+    query = _brief(conn, run, wanted, specs).order_by(*_BY_FUNCTION)
+    yield from conn.execute(query.execution_options(yield_per=2000))
+
+
+def _brief(conn: Connection, run: Run, wanted: ResultFilter, specs: Collection[str] | None) -> AnySelect:
     query = _filtered(conn, run, wanted).add_columns(*[listings.c.opcode_counts] * bool(wanted.opcode))
-    order = (corpus_modules.c.position, results.c.ordinal, shards.c.target)
-    return search(conn, run, query, order, offset + limit)[offset:]
+    return query if specs is None else query.where(shards.c.target.in_(specs))
 
 
 def with_path(text: str | None, path: str) -> str | None:
@@ -222,19 +254,24 @@ def _conditions(conn: Connection, run: Run, wanted: ResultFilter) -> Iterator[Co
         return func.replace(text, part, "") != text  # LIKE would ignore letter case on SQLite
 
     is_late = wanted.any_stage or wanted.outcome in ONLY_LATE
+    end = func.coalesce(
+        results.c.late, case((results.c.suspect, Outcome.CANNOT_SELECT.value)), results.c.outcome
+    )
     equal = [
         (shards.c.target, wanted.target and run.target_spec(wanted.target)),
-        (func.coalesce(results.c.late, results.c.outcome) if is_late else results.c.outcome, wanted.outcome),
-        (results.c.signature, wanted.signature),
+        (end if is_late else results.c.outcome, wanted.outcome),
         (results.c.fell_back, wanted.fallback or None),
     ]
     yield from (column == value for column, value in equal if value is not None)
+    if wanted.signature is not None:
+        yield _has_signature(conn, wanted.signature)
     if wanted.module is not None:
         yield module_filter(conn, [run.corpus.id], wanted.module, corpus_modules.c.path)
     if wanted.function is not None:
         yield function_filter(conn, [run.corpus.id], wanted.function, wanted.module)
     if wanted.failed:
         yield results.c.signature.is_not(None)  # only failures are in that index
+        yield end != Outcome.LOST
     if wanted.outcome not in (None, Outcome.OK):
         of_kind = select(signatures.c.signature).where(signatures.c.outcome == wanted.outcome)
         having = select(results.c.shard_id).where(results.c.signature.in_(of_kind)).correlate(None)
@@ -246,6 +283,16 @@ def _conditions(conn: Connection, run: Run, wanted: ResultFilter) -> Iterator[Co
         # A shard's totals name its opcodes, which spares the listings of all other shards.
         yield holds(cast(shards.c.totals, Text), f"{json.dumps(wanted.opcode)}:")
         yield holds(" " + listings.c.opcode_counts, f" {wanted.opcode}=")
+
+
+def _has_signature(conn: Connection, signature: str) -> ColumnElement[bool]:
+    """As in a history, a miscompile that a comparison found counts wherever the code is the same."""
+    is_its, its_own = wrong_code.c.signature == signature, results.c.signature == signature
+    if not conn.scalar(select(exists().where(is_its))):
+        return its_own
+    place = tuple_(shards.c.module_id, shards.c.target, results.c.ordinal, results.c.finished)
+    found = select(*wrong_code.c["module_id", "target", "ordinal", "finished"]).where(is_its)
+    return its_own | (results.c.signature.is_(None) & place.in_(found))
 
 
 def _result(run: Run, row: AnyRow, full: bool) -> Result:

@@ -20,6 +20,8 @@ from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import corpora, engines, run_targets, runs
 
+# -O2 is the default, and -opaque-pointers only lets LLVM 14 read what later releases read unasked.
+NO_CHOICE = ("O2", "opaque-pointers")
 _RELEASE = re.compile(r"(\d{1,18}(?:\.\d{1,18})*)(.*)", re.DOTALL)
 _PRERELEASE = re.compile(r"[-.~_]?(?:(git|dev|init)|a|b|pre|rc)", re.IGNORECASE)
 
@@ -54,6 +56,7 @@ class Point:
     """One version on one target: the newest run of it."""
 
     run: int
+    target: str  # as that run calls it
     finished_at: datetime
     corpus_version: int
     corpus_digest: str  # a version may differ by its policy alone
@@ -102,7 +105,25 @@ class Series:
             (tied, "Only arrival orders {}: label runs with --release or --commit-time."),
             (lost, "Some results of {} were lost, so its failures may be too few."),
         )
-        return [text.format(_some(names)) for names, text in notes if names]
+        found = [text.format(_some(names)) for names, text in notes if names]
+        absent = {spec for version in versions for spec in version.points} - versions[-1].points.keys()
+        if names := [name for spec, name in self.targets.items() if spec in absent]:
+            listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+            found.append(f"{versions[-1].name} was not run on {listed}.")
+        return found
+
+    def version(self, name: str) -> Version:
+        for version in self.versions:
+            if version.name == name:
+                return version
+        raise NotFoundError(f"{self.key} has no version {name!r}")
+
+    def version_of(self, run: int) -> Version | None:
+        return next((version for version in self.versions if run in version.runs), None)
+
+    def newest_points(self) -> dict[str, Point]:
+        """Each target as it was last run."""
+        return {spec: point for version in self.versions for spec, point in version.points.items()}
 
     def before(self, run: int, target: str) -> int | None:
         """On a target, the run of the version before this run's; for a pull request, of the newest."""
@@ -172,7 +193,7 @@ class SeriesIndex:
         for row in rows:
             if row.target in wanted:
                 names[row.target] = row.name
-                version_of[row.run_id].points[row.target] = Point(row.run_id, *facts[row.run_id])
+                version_of[row.run_id].points[row.target] = Point(row.run_id, row.name, *facts[row.run_id])
         versions = [version for version in versions if version.points]
         order, tied = _put_in_order(versions)
         for spec in names:
@@ -238,8 +259,7 @@ def _run_targets(conn: Connection, run_ids: Sequence[int], *columns: Any) -> lis
 
 
 def _key(row: AnyRow) -> SeriesKey:
-    # -O2 is the default, and -opaque-pointers only lets LLVM 14 read what later releases read unasked.
-    flags = [flag for flag in row.flags.split() if flag.lstrip("-") not in ("O2", "opaque-pointers")]
+    flags = [flag for flag in row.flags.split() if flag.lstrip("-") not in NO_CHOICE]
     selector = " ".join(["builtin" if row.kind == "builtin" else "llc", *flags])
     return SeriesKey(row.corpus, row.branch or "", selector)
 
