@@ -1,5 +1,6 @@
 """The templates, and what they may call. Whatever is not `Markup` is escaped."""
 
+import shlex
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -9,6 +10,7 @@ from markupsafe import Markup
 
 from iselwatch_dashboards import charts, listings
 from iselwatch_services.results.outcomes import OF_RUNS, Outcome
+from iselwatch_services.runs.models import Run
 from iselwatch_services.text import plural, printable
 
 FAILURES = [outcome.value for outcome in OF_RUNS if outcome not in (Outcome.OK, Outcome.LOST)]
@@ -25,6 +27,11 @@ def url(path: str, /, **parameters: object) -> str:
 
 def function_url(run: int, module: str, function: str | None, target: str, base: int | None = None) -> str:
     return url(f"/runs/{run}/function", module=module, name=function, target=target, base=base)
+
+
+def retry_command(run: Run) -> str:
+    """A server has no use for the engine, but a command without one does."""
+    return shlex.join(["iselwatch", "retry", str(run.id), "--engine", run.engine.identity.spec])
 
 
 def duration(microseconds: int | None) -> str:
@@ -73,7 +80,12 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.globals.update(
-    FAILURES=FAILURES, charts=charts, listings=listings, url=url, function_url=function_url
+    FAILURES=FAILURES,
+    charts=charts,
+    listings=listings,
+    url=url,
+    function_url=function_url,
+    retry_command=retry_command,
 )
 _environment.filters.update(
     n=_number,

@@ -17,12 +17,13 @@ from iselwatch_testing.numbers import Commands, columns_without_links, numbers_o
 from iselwatch_testing.patchy import VERSIONS
 from iselwatch_testing.programs import need
 from iselwatch_testing.releases import HOSTILE, ORDER
-from iselwatch_testing.servers import Stack
+from iselwatch_testing.servers import Stack, wait_until
 
 expect.set_options(timeout=60_000)
 _SHIFTED_SUM = (
     "define i64 @f(i64 %a, i64 %b) {\n  %s = shl i64 %a, 2\n  %r = add i64 %s, %b\n  ret i64 %r\n}\n"
 )
+_FAILS_LATE = 'define void @late() {\n  call void asm sideeffect "nosuch", ""()\n  ret void\n}\n'
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +82,9 @@ def test_every_number_is_the_length_of_its_list_and_the_answer_of_a_command(page
     page.get_by_role("button", name="Compare").click()
     expect(page.locator(".verdict")).to_contain_text("FAIL")
     expect(page.locator(".badge")).to_have_text(["fail", "fail"])
-    # Its head has a target that its base lacks, and lost results.
-    lopsided = page.get_by_role("row").filter(has_text="x86_64").get_by_role("link", name="comparison")
-    comparison = lopsided.get_attribute("href")
+    # The head of the second has a target that its base lacks, and lost results.
+    rows = (page.get_by_role("row").filter(has_text=target) for target in ("aarch64", "x86_64"))
+    even, comparison = (row.get_by_role("link", name="comparison").get_attribute("href") for row in rows)
     commands = Commands(backend)
     history = commands.ask("history", "--corpus=patchy")["rows"]
     returned = next(row["signature"] for row in history if row["status"] == "returned")
@@ -109,6 +110,8 @@ def test_every_number_is_the_length_of_its_list_and_the_answer_of_a_command(page
         assert unlinked is None or columns_without_links(page) <= unlinked, address
         walked.update(each["address"] for each in numbers)
     assert len(walked) > 50
+    # Both copies of an inline function are counted, so both are listed.
+    assert releases.http.get(f"{even}/changes?change=unchanged").text.count(">twice<") == 2
     tiles = page.locator(".tile")
     expect(tiles.locator(".muted:first-child")).to_contain_text(
         ["Failing", "Lost", "New", "back", "Fixed", "changed"]
@@ -161,7 +164,7 @@ def test_a_run_moves_on_without_a_reload_and_its_triage_shows(page, tmp_path, sq
     gate = tmp_path / "go"
     engine = faulty_llc(tmp_path / "llc", f"until [ -e {gate} ]; do sleep 0.1; done")
     failing = "define i32 @bad(i32 %a) {\n  %r = call i32 @llvm.x86.rdpid()\n  ret i32 %r\n}\n"
-    module = _SHIFTED_SUM + failing + "declare i32 @llvm.x86.rdpid()\n"
+    module = _SHIFTED_SUM + _FAILS_LATE + failing + "declare i32 @llvm.x86.rdpid()\n"
     (tmp_path / "m.ll").write_text(module)
     engines = ["--engine", f"held={engine} -mattr=+zba", "--engine", "bundled"]
     with Stack(tmp_path, sqlite_url, serve_arguments=[*engines, "-j", 1]) as stack:
@@ -169,14 +172,14 @@ def test_a_run_moves_on_without_a_reload_and_its_triage_shows(page, tmp_path, sq
             client.upload(tmp_path / "m.ll", name="c")
         stack.http.post("/api/v1/runs", json={"corpus": "c", "engine": "held", "targets": ["riscv64"]})
         sign_in(page, stack, "/runs/1")
-        expect(page.locator(".progress")).to_contain_text("selecting: 0 of 2")
+        expect(page.locator(".progress")).to_contain_text("selecting: 0 of 3")
         expect(page.get_by_role("alert")).to_have_count(0)
         page.route(page.url, lambda route: route.abort())
         expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
         page.unroute(page.url)
         gate.touch()
         expect(page.get_by_role("alert")).to_have_count(0)
-        page.locator("a.summary").click()
+        page.get_by_role("row").filter(has_not_text="diagnostic").locator("a.summary").click()
         signature = page.url
         page.get_by_role("link", name="bad", exact=True).first.click()
         page.get_by_role("button", name="Reduce").click()
@@ -193,9 +196,11 @@ def test_a_run_moves_on_without_a_reload_and_its_triage_shows(page, tmp_path, sq
         expect(page.locator("main")).to_contain_text("SH2ADD")
         expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 29)")
         # A command knows the module by another path than the corpus does.
-        request = {"module_digest": digest_of(module.encode()), "function": "bad", "target": "riscv64"}
+        request = {"module_digest": digest_of(module.encode()), "function": "late", "target": "riscv64"}
         stack.http.post("/api/v1/explanations", json={**request, "engine": "bundled"}).raise_for_status()
-        assert "Explanation 2" in stack.http.get("/runs/1/function?module=m.ll&name=bad").text
+        assert "Explanation 2" in stack.http.get("/runs/1/function?module=m.ll&name=late").text
+        wait_until(lambda: stack.get("/explanations/2")["state"] == "finished", "the trace")
+        assert "This trace does not show the failure of run 1" in stack.http.get("/explanations/2").text
 
 
 def test_no_page_is_wider_than_a_phone(page, releases):

@@ -92,6 +92,9 @@ def test_neither_a_reader_nor_another_site_starts_any_work(releases, stranger):
     for header in ({"Origin": "http://example.invalid"}, {"Sec-Fetch-Site": "same-site"}):
         assert releases.http.post("/comparisons", data=sides, headers=header).status_code == 403
     assert releases.get("/comparisons") == before
+    function = f"/runs/{sides['base']}/function?module=mixed.ll&name=bad_intrinsic&target=aarch64"
+    page = stranger.get(function).text
+    assert "with a token that may submit" in page and "Cannot explain: no worker offers bundled" in page
     assert stranger.post("/inquiries", data={"verb": "reduce", "request": "{}"}).status_code == 403
     assert releases.http.post("/inquiries", data={"verb": "reduce", "request": "{"}).status_code == 422
 

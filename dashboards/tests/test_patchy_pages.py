@@ -5,12 +5,16 @@ import html
 import io
 import re
 import shlex
+from types import SimpleNamespace
 
 import pytest
 
 from iselwatch_dashboards.charts import LABEL_LENGTH, short_labels
+from iselwatch_dashboards.templating import render
 from iselwatch_services.fleet.engines import EngineIdentity
+from iselwatch_services.fleet.queues import Queue
 from iselwatch_services.runs import reproducers
+from iselwatch_services.runs.activity import RecentShards
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.patchy import VERSIONS, await_runs, submit
 from iselwatch_testing.servers import wait_until
@@ -60,6 +64,7 @@ def test_lost_results_make_no_failure_new_and_a_new_message_is_no_fix(releases, 
 def test_a_lost_result_is_said_once_and_is_no_failure_of_its_run(releases, patchy):
     assert "lost lost" not in text(releases, f"/runs/{patchy.newest}/functions?outcome=lost")
     run = text(releases, f"/runs/{patchy.newest}")
+    assert f"iselwatch retry {patchy.newest} --engine llc-15=/" in run
     assert "1 result was lost" in run and "lost lost" not in run
     page = text(releases, function(patchy.newest, "fadd-f80.ll", "fadd_f80", "x86_64"))
     assert "Cannot reduce: its result was lost" in page and "History of this failure" not in page
@@ -98,7 +103,7 @@ def test_a_file_has_what_its_page_lists(releases, patchy):
     assert sum(int(row["count"]) for row in returning) == int(opcodes[0]["count"])
 
 
-def test_a_file_of_the_functions_that_select_an_opcode_is_whole(releases, tmp_path):
+def test_a_file_of_the_functions_that_select_an_opcode_is_whole(releases, patchy, tmp_path):
     (tmp_path / "m.ll").write_text("".join(f"define void @f{n}() {{\n  ret void\n}}\n" for n in range(1001)))
     releases.client.upload(tmp_path, name="many")
     request = {"corpus": "many", "engine": "llc-22", "targets": ["aarch64"], "options": {"finish": False}}
@@ -108,7 +113,7 @@ def test_a_file_of_the_functions_that_select_an_opcode_is_whole(releases, tmp_pa
         assert len(file.splitlines()) == 1 + 1001
 
 
-def test_a_verdict_covers_every_target_and_is_that_of_the_corpus_s_policy(releases, tmp_path):
+def test_a_verdict_covers_every_target_and_is_that_of_the_corpus_s_policy(releases, patchy, tmp_path):
     releases.client.upload(releases.corpus / "<b>&odd.ll", name="sound")
     runs = [(["x86_64"], "1"), (["aarch64"], "1"), (["aarch64"], "2")]
     x86, base, head = (submit(releases, "sound", "llc-22", *each) for each in runs)
@@ -161,6 +166,14 @@ def test_a_copied_command_works_with_a_server_and_without(releases, patchy, isel
     words = [*shlex.split(reduce)[1:], "--function=absent"]  # which is found out once the engine is loaded
     for command in (iselwatch, ForkedIselwatch(**releases.client_settings)):
         assert "defines no function 'absent'" in command(*words, status=2).stderr
+
+
+def test_one_job_is_not_jobs():
+    queue = Queue(digest=None, names=[], queued=1, running=0, oldest_queued_at=None)
+    shards = RecentShards(cache_hits=0, cache_misses=0, retries=0, lost=0)
+    visitor = SimpleNamespace(scope=None, has_token=False, broker=None)
+    page = render("workers.html", context=visitor, workers=[], queues=[queue], shards=shards, offered=set())
+    assert "job in 1 queue" in page
 
 
 @pytest.mark.parametrize(

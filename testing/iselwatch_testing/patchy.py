@@ -59,7 +59,7 @@ def await_runs(stack, *run_ids):
     wait_until(have_ended, "the runs")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def patchy(releases, tmp_path_factory):
     """llc 14, 22 and 15 play three versions, so that failures come, go, come back and change their message.
 
@@ -83,4 +83,8 @@ def patchy(releases, tmp_path_factory):
     runs.newest = run("llc-15", "x86_64 aarch64", 2, "fadd-f80.ll")
     runs.rerun = run("llc-15", "aarch64", 2)
     await_runs(releases, *vars(runs).values())
-    return SimpleNamespace(**vars(runs), folder=folder)
+    yield SimpleNamespace(**vars(runs), folder=folder)
+    # Other tests expect the five releases alone. The shards stay, so the next module waits for none.
+    for each in releases.get("/runs")["items"]:
+        if each["id"] >= runs.superseded:
+            releases.http.delete(f"/api/v1/runs/{each['id']}").raise_for_status()
