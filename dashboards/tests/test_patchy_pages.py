@@ -65,6 +65,8 @@ def test_a_lost_result_is_said_once_and_is_no_failure_of_its_run(releases, patch
     assert "lost lost" not in text(releases, f"/runs/{patchy.newest}/functions?outcome=lost")
     run = text(releases, f"/runs/{patchy.newest}")
     assert f"iselwatch retry {patchy.newest} --engine llc-15=/" in run
+    listed = ForkedIselwatch(**releases.client_settings)("runs", "--corpus=patchy").stdout
+    assert re.search(rf"^ *{patchy.newest} .* 16 +7 +release=", listed, re.M), listed
     assert "1 result was lost" in run and "lost lost" not in run
     page = text(releases, function(patchy.newest, "fadd-f80.ll", "fadd_f80", "x86_64"))
     assert "Cannot reduce: its result was lost" in page and "History of this failure" not in page

@@ -175,15 +175,7 @@ def runs(
             f"{run.corpus.name}@{run.corpus.version}",
             "RUN lines" if run.run_lines else " ".join(target.name for target in run.targets),
             sum(target.functions or 0 for target in run.targets),
-            sum(
-                count
-                for target in run.targets
-                for outcome, count in [
-                    *(target.outcomes or {}).items(),
-                    *(target.late_failures or {}).items(),
-                ]
-                if outcome not in (Outcome.OK, Outcome.LOST)
-            ),
+            sum(target.failed or 0 for target in run.targets),
             " ".join(f"{name}={value}" for name, value in run.labels if value),
         ],
     )

@@ -70,6 +70,7 @@ def find_runs(conn: Connection, conditions: Sequence[ColumnElement[bool]], limit
                 functions=totals.functions if totals else None,
                 outcomes=totals.outcomes if totals else None,
                 late_failures=totals.late_failures if totals else None,
+                failed=totals.failed if totals else None,
                 totals=totals,
                 modules=target.modules,
             )

@@ -89,6 +89,7 @@ class RunTarget(BaseModel):
     functions: int | None = Field(description="Null until the run is finished, like `outcomes`.")
     outcomes: dict[str, int] | None = Field(description="Of selection.")
     late_failures: dict[str, int] | None = Field(None, description="By their outcome after selection.")
+    failed: int | None = Field(None, description="At any stage; lost results are no failures.")
     totals: Totals | None = Field(None, exclude=True)
     modules: list[int] | None = Field(None, exclude=True)
 
