@@ -105,8 +105,7 @@ def main():
                     caught[kind] += 1
                 else:
                     missed[execution.outcome.value] += 1
-                    ran = f"{execution.blocks_run} of {execution.blocks} blocks"
-                    print(f"missed: {path.name} {name}, {kind}: {execution.reason or ran}", flush=True)
+                    print(f"missed: {path.name} {name}, {kind}: {execution.reason or 'agrees'}", flush=True)
     for kind, count in planted.items():
         print(f"{kind}: {caught[kind]} of {count}")
     print(

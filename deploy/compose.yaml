@@ -4,7 +4,7 @@ name: iselwatch
 x-iselwatch: &iselwatch
   image: iselwatch
   pull_policy: never # `migrate` builds it; an image of this name in a registry is not ours
-  environment:
+  environment: &settings
     ISELWATCH_DB: postgresql://iselwatch@postgres/iselwatch
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD, for example in deploy/.env}
     ISELWATCH_BROKER: redis://redis:6379/0
@@ -57,6 +57,10 @@ services:
   api:
     <<: *iselwatch
     command: [serve, --host, 0.0.0.0]
+    environment:
+      <<: *settings
+      ISELWATCH_NOTIFY: ${ISELWATCH_NOTIFY:-}
+      ISELWATCH_PUBLIC_URL: ${ISELWATCH_PUBLIC_URL:-}
     ports: ["127.0.0.1:8470:8470"]
     healthcheck:
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8470/healthz?ready=true', trust_env=False).raise_for_status()"]

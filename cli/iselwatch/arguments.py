@@ -28,9 +28,9 @@ def checked(model: type[M], **fields: Any) -> M:
 
 
 def checked_signature(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-f]{16}", text):
+    if not re.fullmatch(r"[0-9a-f]{16}", key := text.strip().lower()):
         raise InputError(f"{text!r} is not a signature, which has 16 hexadecimal digits")
-    return text
+    return key
 
 
 def policy_fields(path: AnyPath | None) -> dict[str, Any]:

@@ -7,12 +7,13 @@ from typing import Any, Self
 import pandas as pd
 
 from iselwatch.arguments import add_subject, checked, checked_signature, policy_fields
+from iselwatch.backend import connect
 from iselwatch.frames import frame_of
-from iselwatch.remote import Remote
 from iselwatch.reports import Reports
 from iselwatch.waiting import wait_for, wait_for_comparison, wait_for_run
+from iselwatch_services.comparisons.acceptance import AcceptRequest
+from iselwatch_services.comparisons.changes import PairQuery
 from iselwatch_services.comparisons.models import Pair, Report
-from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.names import split_version
 from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT
@@ -22,8 +23,9 @@ from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.runs.catalog import RunQuery
 from iselwatch_services.runs.models import Progress, Run
 from iselwatch_services.runs.results import Result, ResultQuery
-from iselwatch_services.settings import load_settings
+from iselwatch_services.settings import load_settings, sqlite_url
 from iselwatch_services.signatures.catalog import FailureGroup, FailureQuery
+from iselwatch_services.signatures.edits import SignatureChange, SignatureRecord
 from iselwatch_services.submissions import ComparisonRequest, RunRequest
 from iselwatch_services.triage.explain.patterns import Coverage, PatternChanges
 from iselwatch_services.triage.explain.traces import Trace
@@ -42,18 +44,29 @@ _PAGE: dict[str, Any] = {"limit": 2000}
 
 
 class Client:
-    """Talks to an iselwatch server; by default, the one in ISELWATCH_SERVER with ISELWATCH_TOKEN.
+    """Works where the commands do: on the server in ISELWATCH_SERVER, or else here, on ISELWATCH_DB.
 
+    Give `url` or `db` to choose. On a store, engines are commands, and run in `jobs` processes.
     Wrong input raises `InputError`. A server that stays away raises `UnavailableError`.
     """
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        db: str | os.PathLike[str] | None = None,
+        jobs: int | None = None,
+    ) -> None:
         settings = load_settings()
-        url = url or settings.server
-        if url is None:
-            raise InputError("give the server's URL, or set ISELWATCH_SERVER")
-        self._remote = Remote(url, token or settings.token, settings)
-        self.reports = Reports(self._remote)
+        if url and db:
+            raise InputError("give either a server's URL or a store")
+        if db:
+            store = os.fspath(db)
+            settings.server, settings.db = None, store if "://" in store else sqlite_url(store)
+        settings.server, settings.token = url or settings.server, token or settings.token
+        self._backend = connect(settings, jobs)
+        self.reports = Reports(self._backend)
 
     def __enter__(self) -> Self:
         return self
@@ -62,11 +75,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._remote.close()
+        self._backend.close()
 
     def upload(self, *paths: str | os.PathLike[str], name: str | None = None) -> Corpus:
         """Store files, folders and archives as a corpus. Only modules that the server lacks are sent."""
-        return self._remote.add_corpus(paths, name)
+        return self._backend.add_corpus(paths, name)
 
     def run(
         self,
@@ -84,7 +97,8 @@ class Client:
         request = checked(
             RunRequest, **_submission(corpus, targets, run_lines, options, labels), engine=engine
         )
-        return wait_for_run(self._remote, self._remote.submit_run(request, idempotency_key), on_progress)
+        self._prepare(engine)
+        return wait_for_run(self._backend, self._backend.submit_run(request, idempotency_key), on_progress)
 
     def compare(
         self,
@@ -119,45 +133,66 @@ class Client:
             **_corpus_fields(base_corpus, "base_"),
             checks=checks,
         )
+        self._prepare(base, head)
         return wait_for_comparison(
-            self._remote, self._remote.submit_comparison(request, idempotency_key), on_progress
+            self._backend, self._backend.submit_comparison(request, idempotency_key), on_progress
         )
 
     def summary(self, run: int) -> RunSummary:
-        return self._remote.run_summary(run)
+        return self._backend.run_summary(run)
 
     def report(self, comparison: int) -> Report:
-        return self._remote.get_report(comparison)
+        return self._backend.get_report(comparison)
 
     def cancel(self, run: int) -> Run:
-        return self._remote.cancel_run(run)
+        return self._backend.cancel_run(run)
 
-    def retry(self, run: int) -> RunSummary:
-        """Select the run's lost shards again, and wait for the end."""
-        return wait_for_run(self._remote, self._remote.retry_run(run))
+    def retry(self, run: int, engine: str | None = None) -> RunSummary:
+        """Select the run's lost shards again, and wait for the end. On a store, give its engine again."""
+        if not self._backend.settings.server:
+            self._backend.require_engine(self._backend.get_run(run), engine)
+        summary = wait_for_run(self._backend, self._backend.retry_run(run))
+        self._backend.decide_again(summary.about)
+        return summary
+
+    def accept(self, comparison: int, reason: str) -> Report:
+        """Take what fails a comparison as intended, so that it and its reruns pass."""
+        return self._backend.accept_comparison(comparison, checked(AcceptRequest, reason=reason))
+
+    def signature(self, signature: str) -> SignatureRecord:
+        return self._backend.get_signature(checked_signature(signature))
+
+    def set_signature(self, signature: str, **changes: Any) -> SignatureRecord:
+        """Changes: owner, link, mute_until, reason, function, module, target, unmute."""
+        return self._backend.change_signature(
+            checked_signature(signature), checked(SignatureChange, **changes)
+        )
 
     def case(self, digest: str) -> bytes:
         """The input that reproduces a failure."""
-        return self._remote.get_case(digest)
+        return self._backend.get_case(digest)
 
     def runs(self, **filters: str) -> pd.DataFrame:
         """A row per run. Filters: state, engine, corpus, branch, commit, pull_request."""
-        return frame_of(Run, every_item(self._remote.list_runs, checked(RunQuery, **filters)))
+        return frame_of(Run, every_item(self._backend.list_runs, checked(RunQuery, **filters)))
 
     def results(self, run: int, **filters: str | bool) -> pd.DataFrame:
         """A row per result. Filters: target, module, function, outcome, signature, failed, fallback, full."""
         query = checked(ResultQuery, **(_PAGE | filters))
-        return frame_of(Result, every_item(lambda page: self._remote.list_results(run, page), query))
+        return frame_of(Result, every_item(lambda page: self._backend.list_results(run, page), query))
 
     def failures(self, run: int, **filters: str) -> pd.DataFrame:
         """A row per signature. Filters: target, outcome."""
         query = checked(FailureQuery, **(_PAGE | filters))
-        return frame_of(FailureGroup, every_item(lambda page: self._remote.list_failures(run, page), query))
+        return frame_of(FailureGroup, every_item(lambda page: self._backend.list_failures(run, page), query))
 
     def changes(self, comparison: int, **filters: str | bool) -> pd.DataFrame:
-        """A row per function that differs. Filters: change, target, module, function, signature, diff."""
+        """A row per function that differs.
+
+        Filters: change, target, module, function, signature, stage, differs, group, sort, diff, code_diff.
+        """
         query = checked(PairQuery, **(_PAGE | filters))
-        return frame_of(Pair, every_item(lambda page: self._remote.list_changes(comparison, page), query))
+        return frame_of(Pair, every_item(lambda page: self._backend.list_changes(comparison, page), query))
 
     def reduce(
         self,
@@ -176,7 +211,7 @@ class Client:
         """Shrink a function that fails, or that grew since `base`, and wait for the end."""
         request = checked(
             ReduceRequest,
-            **add_subject(self._remote, file, function, target),
+            **add_subject(self._backend, file, function, target),
             engine=engine,
             base=base,
             budget=budget,
@@ -185,19 +220,20 @@ class Client:
             needs=needs,
             options={"timeout": REDUCE_TIMEOUT, **(options or {})},
         )
-        return wait_for(self._remote, self._remote.submit_reduction(request))
+        self._prepare(base, engine)
+        return wait_for(self._backend, self._backend.submit_reduction(request))
 
     def reductions(self, **filters: str) -> pd.DataFrame:
         """A row per reduction. Filters: signature, module, module_digest, function, target."""
         query = checked(ReductionQuery, **filters)
-        return frame_of(Reduction, every_item(self._remote.list_reductions, query))
+        return frame_of(Reduction, every_item(self._backend.list_reductions, query))
 
     def bug_report(self, reduction: int) -> BugReport:
-        return self._remote.get_bug_report(reduction)
+        return self._backend.get_bug_report(reduction)
 
     def causes(self, signature: str) -> list[Cause]:
         """A signature's reduced cases, grouped by the operations that are left in them."""
-        return self._remote.list_causes(checked_signature(signature))
+        return self._backend.list_causes(checked_signature(signature))
 
     def bisect(
         self,
@@ -218,7 +254,7 @@ class Client:
         """Find the first of some engines, given the oldest first, on which a function fails or grows."""
         request = checked(
             BisectRequest,
-            **add_subject(self._remote, file, function, target),
+            **add_subject(self._backend, file, function, target),
             engines=engines,
             symptom=symptom,
             signature=signature,
@@ -229,7 +265,8 @@ class Client:
             execute=execute,
             options=options or {},
         )
-        return wait_for(self._remote, self._remote.submit_bisection(request))
+        self._prepare(*engines)
+        return wait_for(self._backend, self._backend.submit_bisection(request))
 
     def explain(
         self,
@@ -241,20 +278,25 @@ class Client:
         options: dict[str, Any] | None = None,
     ) -> Trace:
         """A function's DAG after each phase."""
-        subject = add_subject(self._remote, file, function, target)
-        started = self._remote.submit_explanation(
+        subject = add_subject(self._backend, file, function, target)
+        self._prepare(engine)
+        started = self._backend.submit_explanation(
             checked(ExplainRequest, **subject, engine=engine, options=options or {})
         )
-        wait_for(self._remote, started)
-        return self._remote.get_trace(started.id)
+        wait_for(self._backend, started)
+        return self._backend.get_trace(started.id)
 
     def pattern_coverage(self, run: int) -> list[Coverage]:
         """For each target, how often a run of the built-in engine used each pattern."""
-        return self._remote.pattern_coverage(run)
+        return self._backend.pattern_coverage(run)
 
     def pattern_changes(self, comparison: int) -> list[PatternChanges]:
         """For each target, the built-in engine's patterns that account for a comparison's changes."""
-        return self._remote.pattern_changes(comparison)
+        return self._backend.pattern_changes(comparison)
+
+    def _prepare(self, *engines: str | int | None) -> None:
+        """Anew for each request, since a compiler may have been rebuilt."""
+        self._backend.prepare_engines([engine for engine in engines if isinstance(engine, str)])
 
 
 def _corpus_fields(corpus: Corpus | str | None, side: str = "") -> dict[str, Any]:

@@ -48,9 +48,10 @@ class Local(Service):
         return retry(partial(super().perform, operation, *arguments), patience)
 
     def prepare_engines(self, specs: Sequence[str], wait_seconds: float = 0) -> None:
-        """Load the engines that later requests may name."""
+        """Load the engines that the next request may name."""
         with ThreadPoolExecutor() as threads:
-            self.engines.update(zip(specs, threads.map(load_engine, specs), strict=True))
+            self.engines = dict(zip(specs, threads.map(load_engine, specs), strict=True))
+        self._own.engines.clear()
         self._own.engines.update({spec: self.engines[spec].identity for spec in specs})
 
     def require_engine(self, run: Run, spec: str | None) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from iselwatch.commands import admin, corpora, inspection, reports, selecting, servers, triage
+from iselwatch.commands import admin, corpora, inspection, ownership, reports, selecting, servers, triage
 from iselwatch.exits import Status
 from iselwatch.streams import tolerate_closing
 from iselwatch_services.errors import IselwatchError, UnavailableError
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (selecting, corpora, inspection, reports, triage, servers, admin):
+for commands in (selecting, corpora, inspection, ownership, reports, triage, servers, admin):
     app.add_typer(commands.app)
 
 

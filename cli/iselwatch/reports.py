@@ -53,6 +53,13 @@ class Reports:
         """The functions that select an opcode."""
         return self._frame("selecting", run=run, opcode=opcode, target=target, limit=limit, offset=offset)
 
+    def calling(self, run: int, symbol: str, *, target: str | None = None) -> "pd.DataFrame":
+        """The functions whose code calls a library routine, or any that fits a glob."""
+        return self._frame("calling", run=run, symbol=symbol, target=target)
+
+    def opcode_changes(self, comparison: int, *, target: str | None = None) -> "pd.DataFrame":
+        return self._frame("opcode_changes", comparison=comparison, target=target)
+
     def support(self, run: int, *, forms: bool = False, **filters: str) -> "pd.DataFrame":
         """A sweep's operations by type. `filters` are target, operation, type, shape and support."""
         return self._frame("support", run=run, forms=forms, **filters)

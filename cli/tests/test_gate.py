@@ -43,8 +43,8 @@ def test_bytes_are_those_of_the_object_file_and_limits_fail_the_gate(db_url, tmp
     (size,) = report["sizes"]
     assert [size["base_bytes"], size["head_bytes"]] == expected
     assert [breach["limit"] for breach in report["gate"]["breaches"]] == [
-        "function_instructions_percent",
         "bytes_percent",
+        "function_instructions_percent",
     ]
     assert (report["verdict"], report["counts"]["new_failure"]) == ("fail", 0)
 

@@ -154,7 +154,7 @@ def test_a_measurement_that_failed_is_made_again(iselwatch, corpus, tmp_path):
     iselwatch("run", corpus, "--engine", head, "--target=x86_64")
     compare = ("compare", corpus, "--base=llc-22", "--head", head, "--target=x86_64", "--timing")
     (tmp_path / "broken").touch()
-    assert "timing not measured for 3" in iselwatch(*compare).stdout.splitlines()[1]
+    assert "timing not measured for 3" in iselwatch(*compare).stdout.partition("\n\n")[0]
     (tmp_path / "broken").unlink()
     assert iselwatch.json(*compare)["timings"][0]["functions"] == 3
 

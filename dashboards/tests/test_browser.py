@@ -3,6 +3,7 @@
 import re
 import subprocess
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -18,6 +19,7 @@ from iselwatch_testing.patchy import VERSIONS
 from iselwatch_testing.programs import need
 from iselwatch_testing.releases import HOSTILE, ORDER
 from iselwatch_testing.servers import Stack, wait_until
+from iselwatch_testing.webhook import Webhook
 
 expect.set_options(timeout=60_000)
 _SHIFTED_SUM = (
@@ -211,3 +213,47 @@ def test_no_page_is_wider_than_a_phone(page, releases):
     for address in ("/", "/runs", f"{run}/targets", function, comparison, f"{comparison}/changes"):
         page.goto(releases.url + address)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+
+
+def test_a_miscompile_is_told_once_shown_owned_and_muted(page, tmp_path, sqlite_url):
+    need("qemu-aarch64")
+    (tmp_path / "m.ll").write_text("define i32 @scale(i32 %a) {\n  %m = mul i32 %a, 77\n  ret i32 %m\n}")
+    wrong = faulty_llc(tmp_path / "llc", 'sed -i "s/, 77/, 78/" "$input"')
+    engines = ["--engine", f"good={need('llc-22')}", "--engine", f"bad={wrong}", "-j", 1]
+    with (
+        Webhook() as hook,
+        Stack(tmp_path, sqlite_url, serve_arguments=engines, notify=hook.address) as stack,
+        Client(stack.url, stack.token) as client,
+    ):
+        corpus = client.upload(tmp_path / "m.ll")
+        for _ in range(2):
+            [group] = client.compare(corpus, base="good", head="bad", targets=["aarch64"]).new_failures
+        wait_until(lambda: hook.messages, "a message")
+
+        sign_in(page, stack)
+        page.get_by_role("link", name=group.summary).click()
+        expect(page.locator(".message")).to_have_text(group.smallest.message)
+        expect(page.locator(".command")).to_contain_text("sh")
+        page.get_by_label("Owner").fill("<b>Kim</b>")
+        page.get_by_role("button", name="Save").click()
+        page.get_by_label("Mute until").fill(f"{datetime.now(UTC).year + 1}-06-01")
+        page.get_by_label("Reason").fill("reverted on Monday")
+        page.get_by_label("Only function").fill("sc*")
+        page.get_by_role("button", name="Mute", exact=True).click()
+        expect(page.locator("#ownership")).to_contain_text("for function sc* by admin: reverted on Monday")
+        page.goto(stack.url)
+        expect(page.get_by_text("owner <b>Kim</b>")).to_be_visible()
+
+        page.get_by_role("link", name="Compare with good").click()
+        page.get_by_role("button", name="Compare").click()
+        expect(page.locator(".verdict")).to_contain_text("Pass: 1 new failure (1 with wrong code, 1 muted)")
+        expect(page.locator("main")).to_contain_text("by admin: reverted on Monday")
+
+        # Messages go out in order, so this one shows that no other is on its way.
+        client.set_signature(group.signature, unmute=True)
+        client.compare(
+            client.upload(tmp_path / "m.ll", name="last"), base="good", head="bad", targets=["aarch64"]
+        )
+        wait_until(lambda: "on last" in hook.messages[-1]["title"], "the last message")
+        first, _ = hook.messages
+        assert "comparison 1 fails" in first["title"] and group.signature in first["message"]

@@ -1,15 +1,21 @@
 """A comparison as Markdown, JUnit XML and HTML, read back by real parsers."""
 
+import re
+import shlex
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from markdown_it import MarkdownIt
+from cmarkgfm import Options, github_flavored_markdown_to_html
+from junitparser import JUnitXml
+from rich.cells import cell_len
 
 from iselwatch_dashboards.listings import side_by_side
 from iselwatch_dashboards.render import RENDERERS, render_report
+from iselwatch_dashboards.render.lines import continued
 from iselwatch_services.checks.timing.check import TargetTiming
 from iselwatch_services.checks.timing.statistics import Ratio
-from iselwatch_services.comparisons.models import Breach, Gate, TargetSize
+from iselwatch_services.comparisons.models import Breach, Gate, InstructionChange, TargetSize
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Verdict
 
@@ -33,10 +39,12 @@ def spoil(report):
 
 def test_markdown_keeps_what_others_wrote_in_code(report):
     spoil(report)
-    blocks = MarkdownIt().enable("table").parse(render_report(report, "markdown"))
-    tokens = [token for block in blocks for token in (block, *(block.children or ()))]
-    assert {t.type for t in tokens if "octocat" in t.content} == {"inline", "code_inline", "fence"}
-    assert "table_open" in {token.type for token in tokens}
+    html = github_flavored_markdown_to_html(render_report(report, "markdown"), Options.CMARK_OPT_UNSAFE)
+    outside = re.sub(r"<code[^>]*>.*?</code>", "", html, flags=re.DOTALL)
+    assert "octocat" in html and not re.search("octocat|<img|<a |<h1", outside)
+    assert html.count("<details>") == html.count("</details>") > 0
+    counts = re.search(r">all</td>(.*?)</tr>", html, re.DOTALL)[1]
+    assert re.findall(r">(\d+)<", counts) == [str(count) for _, count in report.counts]
 
 
 def test_markdown_of_a_huge_report_fits_a_comment_and_counts_the_rest(report):
@@ -48,9 +56,44 @@ def test_markdown_of_a_huge_report_fits_a_comment_and_counts_the_rest(report):
 
 def test_junit_has_a_failure_for_each_new_failure_and_one_for_the_verdict(report):
     spoil(report)
-    root = ElementTree.fromstring(render_report(report, "junit"))
-    assert int(root.get("failures")) == len(root.findall(".//failure")) == report.counts.new_failure + 1
-    assert any("<img src=x>" in case.get("name") for case in root.iter("testcase"))
+    read = JUnitXml.fromstring(render_report(report, "junit").encode())
+    stated, cases = read.failures, [case for suite in read for case in suite]
+    read.update_statistics()
+    assert stated == read.failures == sum(case.is_failure for case in cases) == report.counts.new_failure + 1
+    assert any("<img src=x>" in case.name for case in cases)
+
+
+@pytest.mark.parametrize("name", [NASTY, "std::vector<" * 90, "\u95a2\u6570" * 200])
+def test_the_text_is_one_page_whatever_the_report_holds(report, name):
+    spoil(report)
+    report.head.engine.name, report.warnings = name, [name] * 500
+    grown = InstructionChange(
+        module=name,
+        function=name,
+        target=name,
+        base_instructions=7,
+        head_instructions=7777,
+        diff=f"@@ -1 +1 @@\n-{name}\n" + f"+\t{name}\n" * 300,
+    )
+    report.targets[0].most_hurt, report.targets[0].hurt.functions = [grown] * 10, 10
+    report.targets[0].target = report.new_failures[0].smallest.reproduce = name
+    report.gate.breaches = [Breach(**dict(grown), limit="size", allowed=1, percent=2)] * 900
+    report.fixes = report.unreadable = report.still_failing = report.new_failures = report.new_failures * 300
+    report.targets *= 40
+    lines = re.sub(r"\x1b\[\d+m", "", render_report(report, "text")).splitlines()
+    assert len(lines) <= 80 and max(map(cell_len, lines)) <= 120
+    assert any("7 to 7,777 instructions" in line for line in lines[:24])
+    titles = [
+        line for line in lines if re.match("New failures|Past a limit|Grew,|Fixed|Still|Warnings", line)
+    ]
+    assert len(titles) == 6 and all(title.endswith(")") and "(iselwatch " in title for title in titles)
+
+
+def test_a_command_that_is_cut_into_lines_means_the_same_to_a_shell():
+    command = "printf '<%s>' " + shlex.join(["a b  c", "it's", "--flag=" + "x" * 20] * 6) + " | cat"
+    lines = continued(command, 40)
+    said = [subprocess.check_output(each, shell=True) for each in (command, "\n".join(lines))]
+    assert said[0] == said[1] and max(map(len, lines)) <= 40
 
 
 def test_known_failures_are_skipped_and_no_verdict_is_an_error(report):

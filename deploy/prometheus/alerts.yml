@@ -2,8 +2,11 @@
 groups:
   - name: iselwatch-regressions
     rules:
+      # Both metrics give a fault the same labels, so one alert holds from its first night to its last.
       - alert: IselwatchNewFailures
-        expr: max by (corpus, branch, selector, version, baseline) (iselwatch_new_failures) > 0
+        expr: |
+          max by (corpus, branch, selector, version, baseline) (iselwatch_open_regressions) > 0
+          or max by (corpus, branch, selector, version, baseline) (iselwatch_new_failures) > 0
         labels:
           severity: warning
         annotations:

@@ -27,6 +27,24 @@ tests:
           - exp_labels: {severity: info, corpus: nightly, selector: llc, version: "22", target: aarch64}
             exp_annotations: {summary: 22 fails in 2 new ways on aarch64}
 
+  - name: the alert holds when later versions are compared, until the regression is closed
+    interval: 10m
+    input_series:
+      - series: iselwatch_new_failures{corpus="nightly", selector="llc", version="n2", baseline="n1"}
+        values: 3 stale
+      - series: iselwatch_new_failures{corpus="nightly", selector="llc", version="n3", baseline="n2"}
+        values: _ 0 0
+      - series: iselwatch_open_regressions{corpus="nightly", selector="llc", version="n2", baseline="n1"}
+        values: 3 3 stale
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: IselwatchNewFailures
+        exp_alerts: &broken
+          - exp_labels: {severity: warning, corpus: nightly, selector: llc, version: n2, baseline: n1}
+            exp_annotations: {summary: n2 fails on 3 functions of nightly that n1 selected}
+      - {eval_time: 11m, alertname: IselwatchNewFailures, exp_alerts: *broken}
+      - {eval_time: 21m, alertname: IselwatchNewFailures}
+
   - name: a queue that stands still or only grows is stalled, and one that shrinks is not
     interval: 1m
     input_series:

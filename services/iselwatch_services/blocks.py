@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal, NamedTuple, TypeAlias
 
 from iselwatch_services.results.functions import FunctionRef
@@ -74,11 +75,22 @@ class Case(NamedTuple):
     details: str = ""
 
 
+class Rank(IntEnum):
+    """How much of a short report a section deserves."""
+
+    LOW = 1
+    USUAL = 2
+    HIGH = 4  # a format may fold away what is below it
+    URGENT = 8
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: "Sequence[Block]"
-    is_urgent: bool = False  # else a format may fold it away
+    blocks: "Sequence[Block]"  # the most important first
+    rank: Rank = Rank.USUAL
+    more: str = ""  # the command that shows the rest; a check writes {} for the comparison
+    href: str = ""  # the page that does
 
 
 Block: TypeAlias = Paragraph | Table | Entry | Case | Section

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from iselwatch_services import retention, submissions
 from iselwatch_services.access import tokens
 from iselwatch_services.access.tokens import Scope
+from iselwatch_services.comparisons import acceptance, planner
 from iselwatch_services.comparisons import catalog as comparisons
-from iselwatch_services.comparisons import planner
 from iselwatch_services.corpora import catalog as corpora
 from iselwatch_services.corpora.uploads import Digests, Manifest
 from iselwatch_services.errors import TooLargeError
@@ -21,6 +21,7 @@ from iselwatch_services.runs import catalog as runs
 from iselwatch_services.runs import planner as run_planner
 from iselwatch_services.runs import progress, results
 from iselwatch_services.signatures import catalog as signatures
+from iselwatch_services.signatures import edits
 from iselwatch_services.targets import Preset, list_presets
 from iselwatch_services.triage.bisect import bisections
 from iselwatch_services.triage.explain import explanations, patterns
@@ -31,7 +32,7 @@ from iselwatch_services.triage.reduce.bug_report import bug_report
 SUBMIT, ADMIN = Scope.SUBMIT, Scope.ADMIN
 _RUN, _COMPARISON = "/runs/{run_id}", "/comparisons/{comparison_id}"
 _REDUCTION, _BISECTION = "/reductions/{reduction_id}", "/bisections/{bisection_id}"
-_EXPLANATION = "/explanations/{explanation_id}"
+_EXPLANATION, _SIGNATURE = "/explanations/{explanation_id}", "/signatures/{signature}"
 
 
 def _missing_modules(context: Context, request: Digests) -> Digests:
@@ -94,6 +95,8 @@ class Operations(Backend):
         "POST", f"{_COMPARISON}/cancel", SUBMIT, planning(planner.cancel_comparison)
     )
     retry_comparison = Operation("POST", f"{_COMPARISON}/retry", SUBMIT, planning(planner.retry_comparison))
+    accept_comparison = Operation("POST", f"{_COMPARISON}/acceptance", SUBMIT, acceptance.accept)
+    withdraw_acceptance = Operation("DELETE", f"{_COMPARISON}/acceptance", SUBMIT, acceptance.withdraw)
 
     submit_reduction = Operation("POST", "/reductions", SUBMIT, reductions.submit_reduction, 202)
     list_reductions = get("/reductions", reductions.page_reductions)
@@ -102,7 +105,11 @@ class Operations(Backend):
     cancel_reduction = Operation(
         "POST", f"{_REDUCTION}/cancel", SUBMIT, planning(reductions.cancel_reduction)
     )
-    list_causes = get("/signatures/{signature}/causes", reductions.signature_causes)
+
+    list_signatures = get("/signatures", edits.list_owned)
+    get_signature = get(_SIGNATURE, edits.get_signature)
+    change_signature = Operation("PATCH", _SIGNATURE, SUBMIT, edits.change_signature)
+    list_causes = get(f"{_SIGNATURE}/causes", reductions.signature_causes)
 
     submit_bisection = Operation("POST", "/bisections", SUBMIT, bisections.submit_bisection, 202)
     list_bisections = get("/bisections", bisections.page_bisections)

@@ -15,6 +15,7 @@ from iselwatch_services.runs.models import OPEN_STATES
 from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.database import Lock, now
+from iselwatch_services.store.ownership_schema import signature_edits
 from iselwatch_services.store.schema import (
     comparisons,
     corpora,
@@ -115,7 +116,7 @@ def _delete_unused_content(conn: Connection) -> None:
         (schema.listings.c.digest, schema.results.c.listing),
         (schema.codes.c.digest, schema.results.c.finished),
         (schema.cases.c.digest, schema.failures.c.case_digest),
-        (schema.signatures.c.signature, schema.results.c.signature, *found),
+        (schema.signatures.c.signature, schema.results.c.signature, signature_edits.c.signature, *found),
     ):
         # EXCEPT is one pass on both databases; NOT EXISTS would need an index that slows every insertion.
         conn.execute(delete(key.table).where(key.in_(select(key).except_(*map(select, uses)))))

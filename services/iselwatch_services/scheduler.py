@@ -53,6 +53,10 @@ class Scheduler:
                 Task("tidying", 600, lambda: forget_dead_workers(db)),
                 *[Task("reducing", 2, AutoReducer(db))] * settings.auto_reduce,
             ]
+            if settings.notify:
+                from iselwatch_services.notifications.sending import Notifier  # Apprise is slow to import
+
+                self.tasks.append(Task("notifying", 1, Notifier(db, settings)))
 
     def step(self) -> None:
         """Do the tasks that are due, in this thread."""

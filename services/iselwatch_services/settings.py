@@ -16,7 +16,10 @@ MIB = 1 << 20
 
 def _default_database() -> str:
     data_home = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
-    path = str(Path(data_home) / "iselwatch" / "iselwatch.db")
+    return sqlite_url(str(Path(data_home) / "iselwatch" / "iselwatch.db"))
+
+
+def sqlite_url(path: str) -> str:
     return "sqlite:///" + path.replace("%", "%25").replace("?", "%3F")
 
 
@@ -40,6 +43,8 @@ class Settings(BaseSettings):
 
     anonymous_read: bool = False
     auto_reduce: bool = True
+    notify: str = Field("", repr=False)  # Apprise URLs
+    public_url: str | None = None  # of the dashboard, for links in messages
     lease_seconds: float = Field(30, ge=1, le=86_400)
     max_attempts: int = Field(4, ge=1, le=100)
     worker_absence_seconds: float = Field(120, ge=1, le=1e7)
@@ -77,7 +82,7 @@ class Settings(BaseSettings):
             raise ValueError("must be like redis://HOST:PORT/NUMBER")
         return _verifying(url) if url and url.startswith("rediss://") else url
 
-    @field_validator("server")
+    @field_validator("server", "public_url")
     @classmethod
     def _http_url(cls, url: str | None) -> str | None:
         if url is not None and not url.startswith(("http://", "https://")):

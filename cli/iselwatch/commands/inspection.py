@@ -6,13 +6,14 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from itertools import takewhile
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 from iselwatch.backend import open_backend
 from iselwatch.commands.options import (
+    LARGEST_ID,
     ComparisonFormat,
     ComparisonId,
     Format,
@@ -29,7 +30,7 @@ from iselwatch.commands.options import (
 )
 from iselwatch.commands.selecting import show_report
 from iselwatch.streams import has_reader
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -92,13 +93,27 @@ def changes(
     module: OnlyModule = None,
     function: OnlyFunction = None,
     signature: OnlySignature = None,
+    stage: Annotated[
+        Stage | None, typer.Option(case_sensitive=False, help="Only failures and fixes of this stage.")
+    ] = None,
+    differs: Annotated[
+        Literal["selection", "code"] | None, typer.Option(help="Only where this differs.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(metavar="NAME", help="Only this group of a report.")] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="FIGURE", help="By growth in bytes, instructions or cycles.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=LARGEST_ID, help="The first N; without --sort, by bytes."),
+    ] = None,
     diff: Annotated[bool, typer.Option("--diff", help="Add the diff of what was selected.")] = False,
     code_diff: Annotated[bool, typer.Option("--code-diff", help="Add that of the finished code.")] = False,
     output_format: RowsFormat = RowFormat.TEXT,
 ) -> None:
     """Print each function that differs in a comparison."""
     from iselwatch.views.runs import pair_lines
-    from iselwatch_services.comparisons.pairs import PairQuery
+    from iselwatch_services.comparisons.changes import PairQuery
     from iselwatch_services.paging import every_item
 
     backend = open_backend()
@@ -108,14 +123,16 @@ def changes(
         "module": module,
         "function": function,
         "signature": signature,
+        "stage": stage,
+        "differs": differs,
+        "group": group and group.strip().lower(),
+        "sort": sort.lower() if sort else "bytes" if top else None,
     }
-    query = PairQuery.model_validate(
-        {**filters, "diff": diff, "code_diff": code_diff, "limit": 200 if diff or code_diff else 2000}
-    )
+    limit = min(top or 2000, 200 if diff or code_diff else 2000)
+    query = PairQuery.model_validate({**filters, "diff": diff, "code_diff": code_diff, "limit": limit})
     query.fold = output_format == RowFormat.TEXT
-    if not _stream(
-        every_item(lambda page: backend.list_changes(comparison, page), query), output_format, pair_lines
-    ):
+    found = islice(every_item(lambda page: backend.list_changes(comparison, page), query), top)
+    if not _stream(found, output_format, pair_lines):
         _say_no_match(f"nothing {'' if kind else 'that differs '}in comparison {comparison}", query)
 
 
@@ -145,9 +162,13 @@ def summary(run: RunId, output_format: OutputFormat = Format.TEXT) -> None:
 
 
 @app.command()
-def report(comparison: ComparisonId, output_format: ComparisonFormat = ReportFormat.TEXT) -> None:
+def report(
+    comparison: ComparisonId,
+    full: Annotated[bool, typer.Option("--full", help="Do not cut the text to one page.")] = False,
+    output_format: ComparisonFormat = ReportFormat.TEXT,
+) -> None:
     """Print a stored comparison's report."""
-    show_report(open_backend().get_report(comparison), output_format)
+    show_report(open_backend().get_report(comparison), output_format, in_full=full)
 
 
 @app.command()
@@ -257,7 +278,19 @@ def list_as(
 def _say_no_match(subject: str, query: "BaseModel") -> None:
     from iselwatch_services.text import one_line
 
-    names = ("change", "target", "module", "function", "signature", "outcome", "failed", "fallback")
+    names = (
+        "change",
+        "target",
+        "module",
+        "function",
+        "signature",
+        "outcome",
+        "failed",
+        "fallback",
+        "stage",
+        "differs",
+        "group",
+    )
     given = {name: value for name, value in query if name in names and value not in (None, False)}
     if flags := " ".join(
         f"--{name}" if it is True else f"--{name} {shlex.quote(it)}" for name, it in given.items()

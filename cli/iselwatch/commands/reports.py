@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from iselwatch.backend import open_backend
-from iselwatch.commands.options import OnlyModule, OnlyTarget, RunId
+from iselwatch.commands.options import ComparisonId, OnlyModule, OnlyTarget, RunId
 
 if TYPE_CHECKING:
     from iselwatch_services.reports.tables import Table
@@ -75,6 +75,25 @@ def selecting(
 ) -> None:
     """The functions that select an opcode."""
     _show("selecting", output_format, run=run, opcode=opcode, target=target, limit=limit, offset=offset)
+
+
+@stats.command()
+def calling(
+    run: RunId,
+    symbol: Annotated[str, typer.Argument(metavar="SYMBOL", help="Or a glob.")],
+    target: OnlyTarget = None,
+    output_format: AsFormat = TableFormat.TEXT,
+) -> None:
+    """The functions whose code calls a library routine."""
+    _show("calling", output_format, run=run, symbol=symbol, target=target)
+
+
+@stats.command()
+def opcode_changes(
+    comparison: ComparisonId, target: OnlyTarget = None, output_format: AsFormat = TableFormat.TEXT
+) -> None:
+    """The opcodes that a comparison gains and loses."""
+    _show("opcode_changes", output_format, comparison=comparison, target=target)
 
 
 @stats.command()

@@ -299,19 +299,19 @@ def _wait(backend: Backend, started: "Comparison") -> "Report":
         return wait_for_comparison(backend, started, display)
 
 
-def show_report(report: "Report", output_format: ReportFormat) -> None:
+def show_report(report: "Report", output_format: ReportFormat, *, in_full: bool = False) -> None:
     from iselwatch.views.layout import show_json
 
     if output_format == ReportFormat.JSON:
         show_json(report)
     else:
-        typer.echo(_render(report, output_format), nl=False)
+        typer.echo(_render(report, output_format, in_full), nl=False)
 
 
-def _render(report: "Report", name: str) -> str:
+def _render(report: "Report", name: str, in_full: bool = False) -> str:
     from iselwatch_dashboards.render import render_report
 
-    return render_report(report, name)
+    return render_report(report, name, in_full=in_full)
 
 
 def _options_and_labels(given: dict[str, Any]) -> "tuple[RunOptions, Labels]":

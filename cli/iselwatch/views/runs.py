@@ -7,6 +7,7 @@ from iselwatch_dashboards.render.document import plain
 from iselwatch_dashboards.render.failures import SUSPECT, failure_blocks, failure_section
 from iselwatch_dashboards.render.text import block_lines, diff_lines
 from iselwatch_dashboards.render.units import run_lines_paragraph, unused_sections
+from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.comparisons.models import Pair
 from iselwatch_services.reports.summary import RunSummary
 from iselwatch_services.results.outcomes import Outcome, Stage
@@ -72,8 +73,8 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
             yield one_line(
                 f"fallback: {target.target}: GlobalISel left {count} to SelectionDAG: {see} --fallback"
             )
-    entries = list(failure_blocks(summary.failures, run.id, LISTED_GROUPS, f"{see} --failed", reproduce=True))
-    yield from block_lines(failure_section("Failures", summary.failures, entries))
+    entries = list(failure_blocks(summary.failures, run.id, LISTED_GROUPS, reproduce=True))
+    yield from block_lines(failure_section("Failures", summary.failures, entries, f"{see} --failed"))
     yield from block_lines(unused_sections(run.run_lines, LISTED_GROUPS))
 
 
@@ -91,9 +92,15 @@ def pair_lines(pair: Pair) -> Iterator[str]:
         detail = f"{pair.base_instructions} -> {pair.head_instructions} instructions"
         if pair.base_bytes is not None and pair.head_bytes is not None:
             detail += f", {pair.base_bytes} -> {pair.head_bytes} bytes"
+    for check in CHECKS:
+        if (figure := getattr(pair, f"head_{check.name}", None)) is not None:
+            detail += f", {getattr(pair, f'base_{check.name}'):g} -> {figure:g} {check.name}"
     if (ran := getattr(pair, "execution", None)) and not signature:
         detail += f", {ran['outcome']}" + one_line(f": {ran['reason']}") * bool(ran["reason"])
     detail += one_line(f", newly needs {' '.join(pair.new_symbols)}") * bool(pair.new_symbols)
+    detail += one_line(f", owner {pair.owner}") * bool(pair.owner)
+    detail += f", muted until {pair.muted.until}" if pair.muted else ""
+    detail += f", group {pair.group}" * bool(pair.group)
     marks = "".join(f" ({mark})" for mark in (pair.gap, pair.flaky and "flaky") if mark)
     yield f"{plain(pair)} {pair.change}{marks}: {detail}"
     for diff in dict.fromkeys(filter(None, (pair.diff, pair.code_diff))):

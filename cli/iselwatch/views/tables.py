@@ -12,7 +12,7 @@ from iselwatch_services.text import one_line
 _ONLY_IF_USED = {
     *Outcome,
     *("stage", "bytes", "corpus_changed", "came_back", "signature", "message", "branch", "source"),
-    *("changed", "was", "became"),
+    *("changed", "was", "became", "owner", "link", "muted_until", "renamed_to"),
 }
 _NEVER = {"engine", "release", "commit", "commit_time", "corpus_version", "ir_instructions", "last_seen"}
 _DECIMALS = {"success_rate": "{:.2%}", "share": "{:.2%}", "instructions_per_ir": "{:.2f}"}

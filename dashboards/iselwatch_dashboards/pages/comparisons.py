@@ -23,11 +23,12 @@ from iselwatch_dashboards.render.html import render_part
 from iselwatch_dashboards.render.report import report_document
 from iselwatch_dashboards.templating import function_url, url
 from iselwatch_services.comparisons import catalog
+from iselwatch_services.comparisons.changes import SORTS, PairQuery
 from iselwatch_services.comparisons.models import Comparison, ComparisonState
-from iselwatch_services.comparisons.pairs import PairQuery
 from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.outcomes import Stage
 from iselwatch_services.runs.catalog import name_finished_runs
 from iselwatch_services.runs.series import OfSeries, Series, SeriesIndex, Version
 from iselwatch_services.signatures.catalog import load_signatures
@@ -59,6 +60,10 @@ class ChangesFilters(Filters):
     target: Phrase | None = None
     function: Phrase | None = None
     signature: Phrase | None = None
+    stage: Stage | None = None
+    differs: Literal["selection", "code"] | None = None
+    group: Phrase | None = None
+    sort: Phrase | None = None
     cursor: Phrase | None = None
 
 
@@ -124,7 +129,9 @@ def changes_page(
         pairs = catalog.page_changes(conn, comparison_id, query)
         keys = {key for pair in pairs.items for key in (pair.base_signature, pair.head_signature) if key}
         known = load_signatures(conn, keys)
-    return context.page("changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known)
+    return context.page(
+        "changes.html", comparison=comparison, filters=filters, pairs=pairs, known=known, sorts=SORTS
+    )
 
 
 @router.get("/comparisons/{comparison_id}/report.{suffix}")

@@ -18,7 +18,7 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.templating import render, url
 from iselwatch_services.access.tokens import Scope
-from iselwatch_services.api.guard import granted_scope, limited, service_of
+from iselwatch_services.api.guard import acting_for, granted_scope, limited, service_of
 from iselwatch_services.api.problems import STATUSES
 from iselwatch_services.errors import DatabaseSetupError, IselwatchError, UnavailableError
 from iselwatch_services.fleet.broker import BrokerWatch
@@ -88,6 +88,12 @@ class PageContext:
     def runnable(self, conn: Connection, reproducer: str | None) -> str | None:
         """Whoever copies it from a page need not have our variables set."""
         return reproducer and standing_alone(conn, reproducer, f"{self.request.base_url}cases/")
+
+    def acting(self) -> Service:
+        """For a change, which is recorded under the visitor's token."""
+        scheme, _, bearer = self.request.headers.get("authorization", "").partition(" ")
+        secret = bearer.strip() if scheme.lower() == "bearer" else self.request.cookies.get(COOKIE)
+        return acting_for(self.service, secret)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.service.db.read()

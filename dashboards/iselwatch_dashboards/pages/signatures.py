@@ -7,22 +7,25 @@ from sqlalchemy import Connection
 
 from iselwatch_dashboards.charts import Column, column_chart
 from iselwatch_dashboards.pages.choice import Choice, SeriesFilters, choose
-from iselwatch_dashboards.pages.context import PageContext, Paged, TheContext, page_router
-from iselwatch_services.errors import NotFoundError
+from iselwatch_dashboards.pages.context import PageContext, Paged, TheContext, TheForm, page_router, see_own
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.reports.queries import SignaturesQuery
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.results import ResultFilter, find_results, full_result
 from iselwatch_services.runs.series import SeriesIndex
-from iselwatch_services.signatures.catalog import failure_groups, load_signatures
+from iselwatch_services.signatures.catalog import failure_groups
+from iselwatch_services.signatures.edits import SignatureChange, get_signature
 from iselwatch_services.signatures.history import History, Status, load_histories
+from iselwatch_services.signatures.witnesses import newest_witness
+from iselwatch_services.store.database import now
 from iselwatch_services.triage.reduce.bug_report import bug_report
 from iselwatch_services.triage.reduce.reductions import signature_causes
 
 router = page_router()
 CHARTED_VERSIONS = 40
 LISTED_FUNCTIONS = 10
+Key = Annotated[str, Path(pattern=r"^[0-9a-f]{1,64}$")]
 
 
 class SignaturesFilters(SeriesFilters, Paged):
@@ -59,13 +62,12 @@ def signatures_page(context: TheContext, filters: Annotated[SignaturesFilters, Q
 @router.get("/signatures/{signature}")
 def signature_page(
     context: TheContext,
-    signature: Annotated[str, Path(pattern=r"^[0-9a-f]{1,64}$")],
+    signature: Key,
     filters: Annotated[SignatureFilters, Query()],
 ) -> Response:
     with context.read() as conn:
-        about = load_signatures(conn, [signature]).get(signature)
-        if about is None:
-            raise NotFoundError(f"no signature {signature}")
+        about = get_signature(conn, signature)
+        witness = newest_witness(conn, signature) if about.stage == Stage.EXECUTION else None
         choice, history = _find_history(conn, signature, filters)
         run_id, chart = filters.run, None
         if choice and history:
@@ -76,12 +78,25 @@ def signature_page(
         return context.page(
             "signature.html",
             about=about,
+            witness=witness and witness._replace(command=context.runnable(conn, witness.command)),
+            today=now().date(),
             choice=choice,
             history=history,
             chart=chart,
             causes=[(cause, bug_report(cause.smallest)) for cause in causes[:LISTED_FUNCTIONS]],
             **(_occurrences(context, conn, run_id, signature) if run_id else {"group": None}),
         )
+
+
+@router.post("/signatures/{signature}")
+def edit_signature(context: TheContext, signature: Key, form: TheForm) -> Response:
+    """A form leaves out its empty fields, so `owning` says that both of its own are meant."""
+    if not context.may_submit:
+        return context.problem(403, "this needs a token with the scope `submit`")
+    then, blank = form.pop("then", ""), {"owner": "", "link": ""} if form.pop("owning", None) else {}
+    given = {name: value for name, value in form.items() if value.strip() or name == "reason"}
+    context.acting().change_signature(signature, SignatureChange.model_validate(blank | given))
+    return see_own(then or f"/signatures/{signature}")
 
 
 def _find_history(

@@ -10,6 +10,7 @@ from iselwatch_services.comparisons.catalog import find_comparisons, load_checks
 from iselwatch_services.comparisons.models import Comparison, ComparisonState
 from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.policy_file import policy_of
+from iselwatch_services.signatures.edits import edited_since
 from iselwatch_services.submissions import ComparisonRequest
 
 LOOKED_AT = 50
@@ -17,7 +18,7 @@ LOOKED_AT = 50
 
 class Stored(NamedTuple):
     standing: Comparison | None  # what pressing Compare would give
-    other: Comparison | None  # the newest under another policy, or with a check left out
+    other: Comparison | None  # the newest under another policy or other mutes, or with a check left out
 
 
 def stored_comparisons(conn: Connection, base: int, head: int) -> Stored:
@@ -27,7 +28,9 @@ def stored_comparisons(conn: Connection, base: int, head: int) -> Stored:
         if has_verdict and (each.base.id, each.head.id) == (base, head):
             asked, (policy, _) = load_checks(conn, each.id), policy_of(conn, each.head.corpus)
             is_whole = all(asked.wants(check) for check in CHECKS if check.is_default)
-            if is_whole and (asked.policy or Policy()) == policy:
+            has_failures = each.counts and each.counts.new_failure
+            is_stale = has_failures and each.finished_at and edited_since(conn, each.finished_at)
+            if is_whole and not is_stale and (asked.policy or Policy()) == policy:
                 return Stored(each, other)
             other = other or each
     return Stored(None, other)

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from iselwatch_dashboards.render.failures import case_name
 from iselwatch_dashboards.render.units import shown_targets
-from iselwatch_services.blocks import Block, Case, Code, Entry, Number, Paragraph, Section, Table, Text
+from iselwatch_dashboards.templating import url
+from iselwatch_services.blocks import Block, Case, Code, Entry, Number, Paragraph, Rank, Section, Table, Text
+from iselwatch_services.comparisons.groups import Likeness
 from iselwatch_services.comparisons.models import ChangeGroup, InstructionChange, NewSymbol, Report, Shift
 from iselwatch_services.text import plural
 
@@ -21,7 +23,24 @@ def symbol_sections(report: Report, listed: int, *, forbidden: bool) -> Iterator
     if symbols:
         cases = [case for each in symbols if forbidden for case in _symbol_cases(each)]
         title = "Forbidden calls" if forbidden else "Symbols that the code newly needs"
-        yield Section(f"{title}: {len(symbols):,}", [*blocks, *cases], forbidden)
+        yield Section(
+            f"{title}: {len(symbols):,}", [*blocks, *cases], Rank.URGENT if forbidden else Rank.USUAL
+        )
+
+
+def most_grown(report: Report) -> list[InstructionChange]:
+    return sorted((each for t in report.targets for each in t.most_hurt), key=lambda each: -each.growth)
+
+
+def growth_sections(report: Report, listed: int) -> Iterator[Section]:
+    entries = [Entry((each, f": {figures_of(each)}"), diff=each.diff) for each in most_grown(report)]
+    if count := sum(target.hurt.functions for target in report.targets):
+        diff = "--code-diff" if report.sizes else "--diff"
+        more = f"iselwatch changes {report.comparison} --sort bytes --top 20 {diff}"
+        page = url(f"/comparisons/{report.comparison}/changes", sort="bytes")
+        yield Section(
+            f"Grew, the most first: {count:,}", entries[: min(10, listed // 2)], Rank.HIGH, more, page
+        )
 
 
 def size_sections(report: Report, listed: int) -> Iterator[Section]:
@@ -51,16 +70,14 @@ def size_sections(report: Report, listed: int) -> Iterator[Section]:
         )
         for s in sizes
     ]
-    leaders = [
-        Paragraph((title, leader, f": {_figures(leader)}"))
-        for target in targets
-        for title, functions in (("most hurt: ", target.most_hurt), ("most helped: ", target.most_helped))
-        for leader in functions[: max(1, min(5, listed // 10 - 1))]
-    ]
+    helped = sorted((each for t in targets for each in t.most_helped), key=lambda each: each.growth)
+    leaders = [Paragraph(("most helped: ", each, f": {figures_of(each)}")) for each in helped[: listed // 10]]
     if sizes:
         header = ["target", "functions", "base", "head", "change", "grew", "shrank", "stack", "spills"]
         yield Section(
-            "Bytes, over the functions that both sides finished", [Table(header, rows), *moved, *leaders]
+            "Bytes, over the functions that both sides finished",
+            [Table(header, rows), *moved, *leaders],
+            more=f"iselwatch changes {report.comparison} --sort bytes",
         )
     if targets:
         header = ["target", "base", "head", "change", *["functions helped", "functions hurt"] * (not sizes)]
@@ -77,24 +94,42 @@ def size_sections(report: Report, listed: int) -> Iterator[Section]:
             if not sizes and (names := [f"{name} ({count:,})" for name, count in t.new_libcalls.items()])
         ]
         title = "Instructions, over the functions that both sides selected (no pseudos)"
-        yield Section(title, [Table(header, counts), *leaders * (not sizes), *calls])
+        yield Section(
+            title,
+            [Table(header, counts), *leaders * (not sizes), *calls],
+            Rank.LOW if sizes else Rank.USUAL,
+            f"iselwatch changes {report.comparison} --sort instructions",
+        )
 
 
 def change_sections(report: Report, listed: int) -> Iterator[Section]:
-    shown = shown_targets(report, listed)
-    most = min(8 if shown == report.targets else 1, listed // 4)
+    see = f"iselwatch changes {report.comparison}"
+    groups = sorted((g for g in report.changes if g.group != Likeness.SAME_CODE), key=lambda g: -g.count)
     entries = [
         Entry(
             (group.count, " x on ", Code(group.target), ": ", *_opcode_change(group)),
-            [("smallest", group.smallest)],
+            [("group", (Code(group.group, _address(report, group)), ", smallest ", group.smallest))]
+            if group.group
+            else [("smallest", group.smallest)],
             diff=group.diff,
         )
-        for target in shown[: 2 * listed]
-        for group in [each for each in report.changes if each.target == target.target][:most]
+        for group in groups[: listed // 2]
     ]
-    if report.changes:
-        groups = plural(report.change_groups, "group")
-        yield Section(f"Changed: {report.counts.changed:,} in {groups}, the largest first", entries)
+    same = [target.same_code for target in report.targets if target.same_code]
+    renames = sorted({f"{old} is {new}" for target in report.targets for old, new in target.renames.items()})
+    renamed = [Paragraph(("renamed, which groups ignore: ", Code(", ".join(renames))))] * bool(renames)
+    if groups:
+        count, kinds = report.counts.changed - sum(same), report.change_groups - len(same)
+        title = f"Changed: {count:,} in {plural(kinds, 'group')}"
+        blocks: list[Block] = [*entries[:3], *renamed, *entries[3:]]
+        yield Section(f"{title}, the largest first", blocks, more=f"{see} --group GROUP --diff")
+    if same:
+        title = f"Changed in selection, with the same finished code: {sum(same):,}"
+        yield Section(title, [], Rank.LOW, f"{see} --group {Likeness.SAME_CODE}")
+
+
+def _address(report: Report, group: ChangeGroup) -> str:
+    return url(f"/comparisons/{report.comparison}/changes", group=group.group, target=group.target)
 
 
 def _symbol_cases(each: NewSymbol) -> Iterator[Case]:
@@ -103,7 +138,7 @@ def _symbol_cases(each: NewSymbol) -> Iterator[Case]:
         yield Case(f.target, f"{f.target}.{f.module}", name, "failure", message, str(f))
 
 
-def _figures(change: InstructionChange) -> str:
+def figures_of(change: InstructionChange) -> str:
     if change.base_bytes is None or change.head_bytes is None:
         return f"{change.base_instructions:,} to {change.head_instructions:,} instructions"
     return f"{change.base_bytes:,} to {change.head_bytes:,} bytes"

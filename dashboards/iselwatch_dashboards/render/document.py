@@ -17,6 +17,7 @@ class Document:
     subject: Text  # such as "from llc-19 to llc-22"
     blocks: Sequence[Block]
     sides: tuple[str, str] = ("base", "head")
+    in_full: str = ""  # the command that prints all of it
 
     @property
     def headline(self) -> str:
@@ -36,7 +37,7 @@ def inlines(text: Text) -> tuple[Inline, ...]:
 def plain(text: Text) -> str:
     def spell(inline: Inline) -> str:
         if isinstance(inline, Code | Number):
-            is_elsewhere = inline.href and not inline.href.startswith("/")
+            is_elsewhere = inline.href not in (None, inline.text) and not str(inline.href).startswith("/")
             return f"{inline.text} <{inline.href}>" if is_elsewhere else inline.text
         return f"{inline:,}" if isinstance(inline, int) else str(inline)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from iselwatch_dashboards.render.document import Document, inlines, numeric_columns, plain, without_figures
-from iselwatch_services.blocks import Block, Code, Entry, Inline, Paragraph, Section, Table, Text
+from iselwatch_services.blocks import Block, Code, Entry, Inline, Paragraph, Rank, Section, Table, Text
 from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.reports.markdown import code_span, escaped, fenced, table_row
 from iselwatch_services.results.functions import FunctionRef
@@ -45,10 +45,12 @@ def _blocks(blocks: Iterable[Block]) -> Iterator[str]:
                     yield fenced(
                         "\n".join(lines[:_DIFF_LINES] + ["..."] * (len(lines) > _DIFF_LINES)), "diff"
                     )
-            case Section(title, inner, is_urgent=True):
-                yield from (f"#### {escaped(title)}", *_blocks(inner))
-            case Section(title, inner):
-                yield from (f"<details><summary>{escape(title)}</summary>", *_blocks(inner), "</details>")
+            case Section(title, inner, rank, more):
+                body = [*_blocks(inner), *[f"All of them: {code_span(more)}"] * bool(more)]
+                if rank >= Rank.HIGH:
+                    yield from (f"#### {escaped(title)}", *body)
+                else:
+                    yield from (f"<details><summary>{escape(title)}</summary>", *body, "</details>")
 
 
 def _text(text: Text) -> str:

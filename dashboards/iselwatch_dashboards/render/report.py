@@ -1,62 +1,48 @@
 """A comparison's report as blocks, the most urgent first."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from iselwatch_dashboards.render.code import change_sections, size_sections, symbol_sections
+from iselwatch_dashboards.render.code import change_sections, growth_sections, size_sections, symbol_sections
 from iselwatch_dashboards.render.document import Document, plain
 from iselwatch_dashboards.render.failures import (
     SUSPECT,
     failure_blocks,
     failure_cases,
     failure_section,
+    standing_blocks,
     summary_of,
 )
+from iselwatch_dashboards.render.opening import opening_blocks, scope_of
 from iselwatch_dashboards.render.units import (
     one_sided_sections,
-    run_lines_paragraph,
-    shown_targets,
     unmet_sections,
     unused_sections,
 )
-from iselwatch_dashboards.templating import url
 from iselwatch_services.blocks import (
     Block,
     Case,
     Code,
     Entry,
-    Figure,
-    Number,
     Paragraph,
     Quote,
+    Rank,
     Section,
-    Table,
     Text,
 )
 from iselwatch_services.checks.catalog import CHECKS
-from iselwatch_services.checks.check import TargetFindings
-from iselwatch_services.checks.execute.check import EXECUTE, TargetExecution
 from iselwatch_services.comparisons.models import (
     Breach,
     MarkedFunction,
     PairGroup,
     Report,
 )
-from iselwatch_services.comparisons.sizes import UNFINISHED
-from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
+from iselwatch_services.comparisons.verdict import Change, Gap
 from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import Stage
-from iselwatch_services.text import one_line, plural
-
-_GAPS = {
-    Gap.LOST: "lost by our own infrastructure",
-    Gap.FLAKY: "flaky",
-    Gap.UNREADABLE: "unreadable by both engines",
-    Gap.UNREADABLE_BY_BASE: "unreadable by base",
-    Gap.ONE_SIDED: "in only one of the runs",
-}
-_TONES: dict[str, Literal["good", "bad"]] = {Change.NEW_FAILURE: "bad", Change.FIXED: "good"}
+from iselwatch_services.text import plural
 
 
 def report_document(report: Report, listed: int) -> Document:
@@ -64,42 +50,12 @@ def report_document(report: Report, listed: int) -> Document:
     base, head = report.base.engine, report.head.engine
     was, now = ((Code(engine.name), " (", Quote(engine.release), ")") for engine in (base, head))
     subject = ("from ", *was, " to ", *now)
-    blocks = list(_Blocks(report, listed))
-    return Document(
-        report.verdict, _finding(report) + _scope(report), subject, blocks, (base.name, head.name)
-    )
-
-
-def _finding(report: Report) -> str:
-    gate = report.gate
-    if report.verdict == Verdict.UNDETERMINED:
-        return "; ".join(gate.doubts) or "not all could be compared"
-    found = plural(report.counts.new_failure, "new failure")
-    found += f" ({gate.excused:,} known)" * bool(gate.excused)
-    unmet = len(report.unmet_expectations)
-    found += f", {plural(unmet, 'RUN line')} no longer failing as expected" * bool(unmet)
-    limits = {breach.limit for breach in gate.breaches}
-    found += f", {plural(len(limits), 'limit')} exceeded" * bool(limits)
-    calls = {each.symbol for each in report.new_symbols if each.forbidden}
-    return found + f", {plural(len(calls), 'forbidden call')}" * bool(calls)
-
-
-def _scope(report: Report) -> str:
-    """What was not looked at, or could not be decided."""
-    executions: Sequence[TargetExecution] = getattr(report, EXECUTE.key)
-    causes = dict.fromkeys(reason for each in executions for reason in each.unmeasured)
-    unfinished = sum(size.unmeasured.get(UNFINISHED, 0) for size in report.sizes)
-    skipped, doubts = report.execution.not_executed, sum(each.doubt_count for each in executions)
-    notes = {
-        "selection only": Stage.FINISH not in report.stages,
-        "selection and finish only": report.stages[-1] == Stage.FINISH,
-        f"{report.only_in_head.failing:,} failing that only head has": report.only_in_head.failing,
-        f"{unfinished:,} not finished": unfinished,
-        f"{doubts:,} with different outputs and no reference": doubts,
-        f"{skipped:,} not executed{': ' * bool(causes)}{'; '.join(list(causes)[:3])}": skipped and executions,
-    }
-    said = "; ".join(note for note, holds in notes.items() if holds)
-    return f" ({one_line(said)})" if said else ""
+    finding, in_full = report.finding + scope_of(report), f"iselwatch report {report.comparison} --full"
+    blocks = [
+        replace(block, more=block.more or in_full) if isinstance(block, Section) else block
+        for block in _Blocks(report, listed)
+    ]
+    return Document(report.verdict, finding, subject, blocks, (base.name, head.name), in_full)
 
 
 class _Blocks:
@@ -114,122 +70,98 @@ class _Blocks:
         ]
 
     def __iter__(self) -> Iterator[Block]:
-        report = self.report
-        yield from self._coverage()
-        yield from self._counts()
-        yield from self._gate()
-        unexcused = [group for group in report.new_failures if not (group.known or group.expected)]
-        known = [group for group in report.new_failures if group.known]
-        flaky = report.flaky if Gap.FLAKY in report.not_compared else []
-        yield from self._failures("New failures", unexcused, Change.NEW_FAILURE, "new", "failure")
-        yield from unmet_sections(report, self.listed)
-        yield from symbol_sections(report, self.listed, forbidden=True)
+        report, listed = self.report, self.listed
+        yield from opening_blocks(report, listed)
+        yield from map(self._as_accepted, self._against_the_gate())
+        excuses = {
+            "known": ("known to the policy", [g for g in report.new_failures if g.known]),
+            "muted": ("muted", [g for g in report.new_failures if g.muted and not g.known]),
+            "expected": (
+                "expected by the RUN line",
+                [g for g in report.new_failures if g.expected and not (g.known or g.muted)],
+            ),
+        }
+        yield from self._unchecked()
+        for word, (why, groups) in excuses.items():
+            yield from self._failures(
+                f"New, but {why}", groups, Change.NEW_FAILURE, word, "skipped", Rank.HIGH
+            )
+        yield from growth_sections(report, listed)
         sections = [
-            replace(section, blocks=[*section.blocks, *self._unmeasured(found)])
+            replace(each, blocks=self._some(each.blocks), more=each.more.format(report.comparison))
             for check, found in self.checked
-            for section in [check.section(found)]
+            for each in [check.section(found)]
         ]
-        yield from (section for section in sections if section.is_urgent)
-        yield from self._failures(
-            "New, but known to the policy", known, Change.NEW_FAILURE, "known", "skipped"
-        )
-        expected = [group for group in report.new_failures if group.expected and not group.known]
-        yield from self._failures(
-            "New, but expected by the RUN line", expected, Change.NEW_FAILURE, "expected", "skipped"
-        )
-        yield from one_sided_sections(report, self.listed)
-        yield from self._failures("Flaky, so not compared", flaky, Change.NOT_COMPARED, "flaky", "skipped")
-        yield from self._failures(
-            "Unreadable, so not compared", report.unreadable, Change.NOT_COMPARED, "unreadable", "skipped"
-        )
-        yield from self._failures("Fixed", report.fixes, Change.FIXED, "fixed", None)
+        yield from (section for section in sections if section.rank >= Rank.HIGH)
+        yield from symbol_sections(report, listed, forbidden=False)
+        yield from one_sided_sections(report, listed)
+        yield from self._failures("Fixed", report.fixes, Change.FIXED, "fixed", None, Rank.USUAL)
+        yield from self._still_failing()
         yield from self._kind_changes()
-        yield from symbol_sections(report, self.listed, forbidden=False)
-        yield from size_sections(report, self.listed)
-        yield from (section for section in sections if not section.is_urgent)
-        yield from change_sections(report, self.listed)
+        yield from size_sections(report, listed)
+        yield from (section for section in sections if section.rank < Rank.HIGH)
+        yield from change_sections(report, listed)
         yield from self._marked("Left by GlobalISel to SelectionDAG", report.fallbacks, report.fallback_count)
         yield from self._marked(f"Calling {SUSPECT}", report.suspects, report.suspect_count)
-        yield from unused_sections(report.head.run_lines, self.listed)
-        if warnings := [Paragraph(Quote(warning)) for warning in report.warnings]:
+        yield from unused_sections(report.head.run_lines, listed)
+        gone = [
+            Paragraph((f"known failure {k.signature} does not occur in head: ", Quote(k.reason)), "notice")
+            for k in report.gate.no_longer_occurring
+        ]
+        if warnings := [*(Paragraph(Quote(warning)) for warning in report.warnings), *gone]:
             yield Section(f"Warnings: {len(warnings):,}", self._some(warnings))
-        if report.counts.total > report.counts.unchanged:
-            yield Section(
-                "Every function that differs", [Paragraph(Code(f"{self.see} [--change KIND] [--diff]"))]
-            )
 
-    def _coverage(self) -> Iterator[Block]:
-        report, counts, corpus = self.report, self.report.counts, self.report.head.corpus
-        gaps = ", ".join(f"{count:,} {_GAPS[gap]}" for gap, count in report.not_compared.items())
-        unmeasured = [
-            f"; {check.name} not measured for {count:,}"
-            for check, found in self.checked
-            if (count := sum(sum(each.unmeasured.values()) for each in found))
-        ]
-        compared = f"Compared {counts.compared:,} of {counts.total:,} (functions x targets)"
-        yield Paragraph(
-            (f"{compared}; {counts.not_compared:,} not compared", f": {gaps}" * bool(gaps), *unmeasured)
-        )
-        runs = f"comparison {report.comparison} of runs {report.base.id} and {report.head.id}"
-        yield Paragraph(
-            (
-                "Corpus ",
-                Code(corpus.name),
-                f" v{corpus.version}, {plural(corpus.module_count, 'module')}; {runs}",
-            )
-        )
-        if (old := report.base.corpus).digest != corpus.digest:
-            paired = f" v{old.version}, {plural(old.module_count, 'module')}; paired by path and name"
-            yield Paragraph(("Base's corpus ", Code(old.name), paired))
-        if report.head.run_lines:
-            yield run_lines_paragraph(report.head.run_lines)
-        if report.repeats:
-            yield Paragraph(
-                f"Further copies of inline functions: {report.repeats:,}, counted but not weighed or shown"
-            )
-        yield Paragraph(f"Stages: {', '.join(report.stages)}")
-        if report.gate.policy:
-            yield Paragraph(("Policy: ", Quote(report.gate.policy)))
-
-    def _counts(self) -> Iterator[Block]:
-        def row(target: str | None, counts: Counts) -> list[Text]:
-            address = f"/comparisons/{self.report.comparison}/changes"
-            numbers = [
-                Number(f"{count:,}", _TONES.get(kind), url(address, change=kind, target=target))
-                if count
-                else Number("0", "muted")
-                for kind, count in counts
+    def _against_the_gate(self) -> Iterator[Section]:
+        report = self.report
+        for title, is_wrong in (("Wrong code", True), ("New failures", False)):
+            groups = [
+                g
+                for g in report.new_failures
+                if not g.is_excused and (g.stage == Stage.EXECUTION) == is_wrong
             ]
-            return ["all" if target is None else Code(target), Figure(list(counts)), *numbers]
+            for each in self._failures(title, groups, Change.NEW_FAILURE, "new", "failure", Rank.URGENT):
+                yield replace(each, more=each.more + " --stage execution --code-diff" * is_wrong)
+        yield from unmet_sections(report, self.listed)
+        yield from symbol_sections(report, self.listed, forbidden=True)
+        if breaches := report.gate.breaches:
+            cases = [
+                Case(b.target, f"{b.target}.limits", name, "failure", plain(_breach(b)))
+                for b in breaches
+                for name in [" ".join(filter(None, (b.limit, b.module, b.demangled or b.function)))]
+            ]
+            lines = self._some([Paragraph(_breach(breach), "breach") for breach in breaches])
+            count = len(breaches) + report.gate.unlisted_breaches
+            yield Section(f"Past a limit: {count:,}", [*lines, *cases], Rank.URGENT)
 
-        targets, shown = self.report.targets, shown_targets(self.report, self.listed)
-        rows = [row(target.target, target.counts) for target in shown]
-        header = ["target", "shares", *(name.replace("_", " ") for name in Counts.model_fields)]
-        yield Table(header, rows + [row(None, self.report.counts)] * (len(targets) > 1))
-        if rest := len(targets) - len(shown):
-            yield Paragraph(f"And {plural(rest, 'more target')}, in the sums and in the JSON.")
-        for t in targets:
-            details = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in t.counts)
-            mark: Literal["skipped"] | None = None if t.counts.compared else "skipped"
-            yield Case(t.target, t.target, "compared", mark, "nothing was compared", details)
-
-    def _gate(self) -> Iterator[Block]:
-        gate = self.report.gate
-        yield from self._some([Paragraph(_breach(breach), "breach") for breach in gate.breaches])
-        for breach in gate.breaches:
-            name = " ".join(filter(None, (breach.limit, breach.module, breach.demangled or breach.function)))
-            yield Case(breach.target, f"{breach.target}.limits", name, "failure", plain(_breach(breach)))
-        notices: list[Text] = [
-            *(
-                (Code(key), " was not checked, because not every function could be measured")
-                for key in gate.unchecked
-            ),
-            *(
-                (f"known failure {k.signature} does not occur in head: ", Quote(k.reason))
-                for k in gate.no_longer_occurring
-            ),
+    def _as_accepted(self, section: Section) -> Section:
+        if not (accepted := self.report.gate.accepted):
+            return section
+        blocks = [
+            each._replace(mark="skipped", message=f"accepted ({accepted.reason}): {each.message}")
+            if isinstance(each, Case)
+            else each
+            for each in section.blocks
         ]
-        yield from self._some([Paragraph(notice, "notice") for notice in notices])
+        return replace(section, title=f"{section.title}, accepted", blocks=blocks, rank=Rank.HIGH)
+
+    def _unchecked(self) -> Iterator[Section]:
+        report = self.report
+        blocks: list[Block] = [
+            Paragraph((Code(key), " was not checked, because not every function could be measured"))
+            for key in report.gate.unchecked
+        ]
+        for check, found in self.checked:
+            for reason, count in sum((Counter(each.unmeasured) for each in found), Counter[str]()).items():
+                blocks.append(
+                    Paragraph((f"{check.name} not measured for {plural(count, 'function')}: ", Quote(reason)))
+                )
+            blocks += check.doubts(found)
+        if blocks:
+            yield Section("Could not be checked", self._some(blocks), Rank.HIGH, f"{self.see} --differs code")
+        flaky = report.flaky if Gap.FLAKY in report.not_compared else []
+        for word, groups in (("flaky", flaky), ("unreadable", report.unreadable)):
+            title = f"{word.capitalize()}, so not compared"
+            yield from self._failures(title, groups, Change.NOT_COMPARED, word, "skipped", Rank.HIGH)
 
     def _failures(
         self,
@@ -238,13 +170,17 @@ class _Blocks:
         change: Change,
         word: str,
         mark: Literal["failure", "skipped"] | None,
+        rank: Rank,
     ) -> list[Section]:
-        run, is_new = self.report.base if change == Change.FIXED else self.report.head, mark == "failure"
-        entries = failure_blocks(
-            groups, run.id, self.listed, f"{self.see} --change {change}", reproduce=is_new
-        )
+        run = self.report.base if change == Change.FIXED else self.report.head
+        entries = failure_blocks(groups, run.id, self.listed, reproduce=mark == "failure")
         cases = [case for group in groups for case in failure_cases(group, word, mark)]
-        return failure_section(title, groups, [*entries, *cases], is_urgent=is_new)
+        return failure_section(title, groups, [*entries, *cases], f"{self.see} --change {change}", rank)
+
+    def _still_failing(self) -> Iterator[Section]:
+        if count := self.report.counts.still_failing:
+            blocks = list(standing_blocks(self.report.still_failing, self.report.head.id, self.listed))
+            yield Section(f"Still failing: {count:,}", blocks, more=f"{self.see} --change still_failing")
 
     def _kind_changes(self) -> Iterator[Block]:
         report = self.report
@@ -268,19 +204,11 @@ class _Blocks:
         ]
         if entries:
             yield Section(
-                f"Failing in another way: {sum(c.count for c in report.kind_changes):,}", self._some(entries)
+                f"Failing in another way: {sum(c.count for c in report.kind_changes):,}",
+                self._some(entries),
+                Rank.LOW,
+                f"{self.see} --change still_failing",
             )
-
-    def _unmeasured(self, found: Sequence[TargetFindings]) -> list[Block]:
-        return self._some(
-            [
-                Paragraph(
-                    ("not measured on ", Code(each.target), f": {plural(count, 'function')}: ", Quote(reason))
-                )
-                for each in found
-                for reason, count in each.unmeasured.items()
-            ]
-        )
 
     def _marked(self, title: str, functions: Sequence[MarkedFunction], count: int) -> Iterator[Block]:
         lines = [
@@ -297,7 +225,7 @@ class _Blocks:
             for each in functions
         ]
         if count:
-            yield Section(f"{title}: {count:,}", self._some(lines))
+            yield Section(f"{title}: {count:,}", self._some(lines), Rank.LOW)
 
     def _some(self, blocks: Sequence[Block]) -> list[Block]:
         rest = len(blocks) - self.listed
@@ -307,6 +235,6 @@ class _Blocks:
 def _breach(found: Breach) -> Text:
     allowed = (f" {found.percent:.2f}%; ", Code(found.limit), f" allows {found.allowed:g}%")
     if found.limit == "unreadable_percent":
-        return ("Past the limit: base cannot read", *allowed)
+        return ("base cannot read", *allowed)
     place = FunctionRef(**dict(found)) if found.module else None
-    return ("Past the limit: ", place or Code(found.target), " grew by", *allowed)
+    return (place or Code(found.target), " grew by", *allowed)

@@ -4,20 +4,29 @@ from collections.abc import Iterable, Iterator
 
 from typer import style
 
-from iselwatch_dashboards.render.document import Document, numeric_columns, plain, without_figures
-from iselwatch_services.blocks import Block, Entry, Paragraph, Section, Table
+from iselwatch_dashboards.render.document import Document, inlines, numeric_columns, plain, without_figures
+from iselwatch_dashboards.render.lines import elided, shares, width_of
+from iselwatch_services.blocks import Block, Entry, Paragraph, Section, Table, Text
 from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.text import one_line, printable
 
 _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.UNDETERMINED: "yellow"}
-_DIFF_LINES = 14
+_DIFF_LINES = 40
 
 
 def render_text(document: Document) -> str:
-    verdict = style(document.verdict.upper(), fg=_COLOURS[document.verdict], bold=True)
+    """All of it, however long."""
+    return "\n".join([coloured(document, plain(headline_of(document))), *block_lines(document.blocks), ""])
+
+
+def headline_of(document: Document) -> Text:
     pause = "," * (document.verdict == Verdict.UNDETERMINED)
-    headline = f"{verdict}: {document.finding}{pause} {plain(document.subject)}"
-    return "\n".join([headline, *block_lines(document.blocks), ""])
+    return (f"{document.verdict.upper()}: {document.finding}{pause} ", *inlines(document.subject))
+
+
+def coloured(document: Document, headline: str) -> str:
+    verdict, colon, rest = headline.partition(":")
+    return style(verdict, fg=_COLOURS[document.verdict], bold=True) + colon + rest
 
 
 def block_lines(blocks: Iterable[Block], indent: str = "") -> Iterator[str]:
@@ -32,20 +41,25 @@ def block_lines(blocks: Iterable[Block], indent: str = "") -> Iterator[str]:
                 for label, text in (*facts, *[("reproduce", command or "")] * bool(command)):
                     yield f"{indent}    {label:<10} {plain(text)}"
                 yield from diff_lines(diff, f"{indent}    ", _DIFF_LINES) if diff else ()
-            case Section(title, inner):
-                yield from ("", indent + style(one_line(title), bold=True))
+            case Section(title, inner, _, more):
+                more *= not more.endswith("--full")
+                yield from ("", indent + style(one_line(title), bold=True) + f"  ({more})" * bool(more))
                 yield from block_lines(inner, f"{indent}  ")
 
 
-def table_lines(table: Table, indent: str = "") -> list[str]:
+def table_lines(table: Table, indent: str = "", width: int | None = None) -> list[str]:
     table = without_figures(table)
     cells = [list(table.header), *(list(map(plain, row)) for row in table.rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    if width:
+        most = shares(widths, width - len(indent) - 2 * (len(widths) - 1), 8)
+        cells, widths = (
+            [[elided(cell, most) for cell in row] for row in cells],
+            [min(most, w) for w in widths],
+        )
     pads = [str.rjust if is_number else str.ljust for is_number in numeric_columns(table)]
     return [
-        (
-            indent + "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
-        ).rstrip()
+        (indent + "  ".join(pad(cell, w) for pad, cell, w in zip(pads, row, widths, strict=True))).rstrip()
         for row in cells
     ]
 

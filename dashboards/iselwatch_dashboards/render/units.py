@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from iselwatch_services.blocks import Block, Case, Code, Paragraph, Quote, Section, Table, Text
+from iselwatch_services.blocks import Block, Case, Code, Paragraph, Quote, Rank, Section, Table, Text
 from iselwatch_services.comparisons.models import LoneFunction, Report, TargetComparison
 from iselwatch_services.runs.models import RunLines
 from iselwatch_services.text import plural
@@ -29,6 +29,7 @@ def unused_sections(lines: RunLines | None, listed: int) -> Iterator[Section]:
         yield Section(
             f"RUN lines that are not used: {lines.lines - lines.used:,}",
             [Table(["lines", "because", "such as"], rows), *rest * (len(lines.unused) > listed)],
+            Rank.LOW,
         )
 
 
@@ -41,7 +42,7 @@ def unmet_sections(report: Report, listed: int) -> Iterator[Section]:
             Case(each.target, f"{each.target}.{each.module}", "(expected to fail)", "failure", said)
         )
     if unmet:
-        yield Section(f"No longer failing as expected: {len(unmet):,}", blocks, is_urgent=True)
+        yield Section(f"No longer failing as expected: {len(unmet):,}", blocks, Rank.URGENT)
 
 
 def one_sided_sections(report: Report, listed: int) -> Iterator[Section]:
@@ -50,10 +51,10 @@ def one_sided_sections(report: Report, listed: int) -> Iterator[Section]:
         shown = found.functions[:listed]
         blocks = [Paragraph(_lone(each)) for each in shown]
         if (rest := found.count - sum(each.modules for each in shown)) > 0:
-            blocks.append(Paragraph((f"And {rest:,} more: ", Code(see))))
+            blocks.append(Paragraph(f"And {rest:,} more."))
         if found.count:
             title = f"Only in {side}: {found.count:,}" + f", {found.failing:,} failing" * bool(found.failing)
-            yield Section(title, blocks, is_urgent=side == "head" and bool(found.failing))
+            yield Section(title, blocks, Rank.HIGH if side == "head" and found.failing else Rank.LOW, see)
 
 
 def _lone(function: LoneFunction) -> Text:

@@ -68,5 +68,10 @@ def scope_of(conn: Connection, secret: str) -> Scope | None:
     return Scope(scope) if scope else None
 
 
+def name_of(conn: Connection, secret: str) -> str | None:
+    name: str | None = conn.scalar(select(tokens.c.name).where(tokens.c.digest == _digest(secret)))
+    return name
+
+
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,6 +1,7 @@
 """What every request goes through first: its token, and a limit on its body."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request, Response, Security
@@ -9,7 +10,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from starlette.types import Message
 
-from iselwatch_services.access.tokens import Scope, scope_of
+from iselwatch_services.access.tokens import Scope, name_of, scope_of
 from iselwatch_services.operations import Service
 from iselwatch_services.settings import MIB
 
@@ -22,8 +23,16 @@ def service_of(request: Request) -> Service:
     return service
 
 
+def acting_for(service: Service, secret: str | None) -> Service:
+    """The same service, which records changes under a token's name."""
+    with service.db.read() as conn:
+        return Service(replace(service.context, token_name=name_of(conn, secret or "")))
+
+
 async def _service(request: Request) -> Service:
-    return service_of(request)
+    if request.method in ("GET", "PUT") or (credentials := await _bearer(request)) is None:
+        return service_of(request)
+    return await run_in_threadpool(acting_for, service_of(request), credentials.credentials)
 
 
 TheService = Annotated[Service, Depends(_service)]

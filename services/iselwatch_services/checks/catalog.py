@@ -3,7 +3,8 @@
 from typing import Any
 
 from iselwatch_services.checks.check import Check
+from iselwatch_services.checks.cycles.check import CYCLES
 from iselwatch_services.checks.execute.check import EXECUTE
 from iselwatch_services.checks.timing.check import TIMING
 
-CHECKS: list[Check[Any, Any]] = [EXECUTE, TIMING]
+CHECKS: list[Check[Any, Any]] = [EXECUTE, CYCLES, TIMING]

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, InstanceOf
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, insert
 
-from iselwatch_services.blocks import Section
+from iselwatch_services.blocks import Block, Section
 from iselwatch_services.queue.jobs import reuse_as, stop_reuse
 from iselwatch_services.queue.types import EngineJob, JobType, Output
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import DiffedFunction, FunctionRef
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import Failure
 from iselwatch_services.results.writer import Rows
@@ -92,6 +92,13 @@ class CheckOutput(Output, Generic[F]):
         stored.store(conn)
 
 
+class Figures(BaseModel):
+    """A finding that is one number for each side, where less is better."""
+
+    base: float
+    head: float
+
+
 class TargetFindings(BaseModel):
     """What a report holds of a check, for each target."""
 
@@ -135,6 +142,12 @@ class Check(Generic[O, S]):
     """By their keys in the policy. Setting one turns the check on."""
     section: Callable[[Sequence[S]], Section]
     is_default: bool = False
+    doubts: Callable[[Sequence[S]], Iterable[Block]] = lambda summaries: ()
+    """What it measured and could not decide."""
+    has_figures: bool = False
+    """Its findings are `Figures`: `changes` has them as base_NAME and head_NAME, and sorts by them."""
+    worst: Callable[[S], Sequence[DiffedFunction]] = lambda summary: ()
+    """Functions in a summary, the worst first. The first few are given their diffs."""
     line_key: str = ""
     """On a line of `changes`, in place of its name."""
     is_repeatable: bool = True

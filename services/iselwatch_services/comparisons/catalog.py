@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from iselwatch_services.comparisons.changes import Changes, PairQuery
 from iselwatch_services.comparisons.confirming import CONFIRM
 from iselwatch_services.comparisons.models import Comparison, ComparisonState, Pair, Report
-from iselwatch_services.comparisons.pairs import PairQuery, Pairs
 from iselwatch_services.comparisons.policy import Checks
 from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.errors import ConflictError, NotFoundError
@@ -15,6 +15,7 @@ from iselwatch_services.queue.jobs import IS_OPEN
 from iselwatch_services.runs.catalog import find_runs
 from iselwatch_services.runs.models import OPEN_STATES, Progress, RunState
 from iselwatch_services.runs.progress import run_progress
+from iselwatch_services.signatures.ownership import load_ownership
 from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import comparisons, jobs, runs
 
@@ -57,8 +58,7 @@ def page_comparisons(conn: Connection, query: ComparisonQuery) -> Page[Compariso
 
 
 def page_changes(conn: Connection, comparison_id: int, query: PairQuery) -> Page[Pair]:
-    comparison = get_finished(conn, comparison_id)
-    return Pairs(comparison).page(conn, query)
+    return Changes(conn, get_finished(conn, comparison_id), query).page()
 
 
 def find_comparisons(
@@ -89,7 +89,10 @@ def get_report(conn: Connection, comparison_id: int) -> Report:
     blob = conn.scalar(select(comparisons.c.report).where(comparisons.c.id == comparison_id))
     if blob is None:
         raise ConflictError(f"comparison {comparison_id} has just been deleted or reopened")
-    return Report.model_validate_json(blobs.unpack(blob))
+    report, owned = Report.model_validate_json(blobs.unpack(blob)), load_ownership(conn)
+    for about in report.signatures():  # its verdict stays, but it shows today's owners
+        vars(about).update(owned[about.signature])
+    return report
 
 
 def comparison_progress(conn: Connection, comparison: Comparison) -> Progress:

@@ -8,6 +8,8 @@ from typing import Any
 from sqlalchemy import Connection, case, false, func, select, true
 
 from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, OtherModule, S
+from iselwatch_services.comparisons.changes import Changes, PairQuery
+from iselwatch_services.comparisons.diffs import short_diff
 from iselwatch_services.comparisons.models import Comparison
 from iselwatch_services.comparisons.pairs import (
     OTHER_CODE,
@@ -17,6 +19,7 @@ from iselwatch_services.comparisons.pairs import (
     has_refused_code,
     head,
 )
+from iselwatch_services.comparisons.tallies import DIFFED
 from iselwatch_services.fleet.engines import register_engine
 from iselwatch_services.queue.jobs import JobState
 from iselwatch_services.queue.types import JobSpec
@@ -66,7 +69,17 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
         everything += len(planned.ordinals)
     for spec, summary in summaries.items():
         check.summarize(summary, outputs[spec], everything)
+        for function in check.worst(summary)[:DIFFED]:
+            function.diff = _diff(conn, comparison, function)
     return list(summaries.values())
+
+
+def _diff(conn: Connection, comparison: Comparison, function: FunctionRef) -> str | None:
+    query = PairQuery(
+        **function.model_dump(include={"module", "function", "target"}), diff=True, code_diff=True
+    )
+    diffs = [pair.code_diff or pair.diff for pair in Changes(conn, comparison, query).page().items]
+    return next(map(short_diff, filter(None, diffs)), None)
 
 
 _FINDINGS = (

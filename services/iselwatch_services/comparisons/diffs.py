@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -13,14 +13,33 @@ from iselwatch_services.results.records import DETAIL
 
 _NAME = re.compile(r"%\d+|bb\.\d+")
 _NUMBER = re.compile(r"(?<=%)\d+|(?<=bb\.)\d+")
+KEPT_LINES = 200
 _LONG = 2000  # lines; from here on, exact matching is too slow
 
 
-def diff_of(conn: Connection, row: Any) -> str:
+def diff_of(conn: Connection, row: Any, renames: Mapping[str, str] | None = None) -> str:
     """A unified diff of the two listings, without its file header; if they are alike, of the code."""
-    if not row.other_selection:
-        return code_diff_of(conn, row)
-    return diff_listings(conn, (row.base_listing, row.head_listing), (row.base_detail, row.head_detail))
+    digests, details = (row.base_listing, row.head_listing), (row.base_detail, row.head_detail)
+    if row.other_selection and (found := diff_listings(conn, digests, details, renames=renames)):
+        return found
+    return code_diff_of(conn, row) if row.other_code else ""
+
+
+def short_diff(diff: str) -> str:
+    """For a stored report. Of a long one, it keeps the hunks that grow most."""
+    hunks, kept, room = re.split(r"\n(?=@@)", diff), set(), KEPT_LINES
+    for index in sorted(range(len(hunks)), key=lambda index: -hunk_growth(hunks[index])):
+        if room > 0:
+            kept.add(index)
+            hunks[index] = "\n".join(lines := hunks[index].split("\n")[:room])
+            room -= len(lines)
+    shown = "\n".join(hunks[index] for index in sorted(kept))
+    rest = diff.count("\n") - shown.count("\n")
+    return shown + f"\n@@ {rest} more lines @@" * bool(rest)
+
+
+def hunk_growth(hunk: str) -> int:
+    return hunk.count("\n+") - hunk.count("\n-")
 
 
 def code_diff_of(conn: Connection, row: Any) -> str:
@@ -33,9 +52,15 @@ def diff_codes(conn: Connection, digests: Sequence[bytes], context: int = 2) -> 
 
 
 def diff_listings(
-    conn: Connection, digests: Sequence[bytes], details: Sequence[int | None], context: int = 2
+    conn: Connection,
+    digests: Sequence[bytes],
+    details: Sequence[int | None],
+    context: int = 2,
+    renames: Mapping[str, str] | None = None,
 ) -> str:
     texts = [load_body(conn, digest).canonical for digest in digests]
+    if renames:
+        texts[0] = re.sub(r"(?<!\S)\w+(?!\S)", lambda word: renames.get(word[0], word[0]), texts[0])
     before, after = (text.split("\n") for text in (map(without_details, texts) if None in details else texts))
     return "\n".join(aligned_diff(before, after, context))
 

@@ -1,14 +1,55 @@
 """Holding a report against a policy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from iselwatch_services.checks.check import Check, Growth
-from iselwatch_services.comparisons.models import Breach, Report
+from iselwatch_services.comparisons.models import Breach, Gate, Report
+from iselwatch_services.comparisons.pairs import change_of
 from iselwatch_services.comparisons.policy import Limits, Policy
 from iselwatch_services.comparisons.sizes import UNFINISHED
-from iselwatch_services.comparisons.verdict import Gap, decide
+from iselwatch_services.comparisons.tallies import Leaders
+from iselwatch_services.comparisons.verdict import Change, Gap, Verdict, decide
+from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import Stage
+
+LISTED_BREACHES = 1000
+
+
+class FunctionLimits:
+    """It is given each pair that differs, and keeps those past a limit on one function's size."""
+
+    def __init__(self, limits: Limits) -> None:
+        allowed = {name: getattr(limits, f"function_{name}_percent") for name in ("instructions", "bytes")}
+        self._limits = [
+            (name, it, Leaders(LISTED_BREACHES)) for name, it in allowed.items() if it is not None
+        ]
+
+    def add(self, row: Any) -> None:
+        for name, allowed, past in self._limits:
+            if (percent := _grown(row, name)) > allowed:
+                past.add(row, percent)
+
+    def gate(self, ref: Callable[[Any], FunctionRef]) -> Gate:
+        breaches = [
+            Breach(
+                **dict(ref(row)), limit=f"function_{name}_percent", allowed=allowed, percent=_grown(row, name)
+            )
+            for name, allowed, past in self._limits
+            for row in past.rows()
+        ]
+        found = sum(past.count for *_, past in self._limits)
+        return Gate(breaches=breaches, unlisted_breaches=found - len(breaches))
+
+
+def _grown(row: Any, figure: str) -> float:
+    before, after = getattr(row, f"base_{figure}"), getattr(row, f"head_{figure}")
+    is_judged = None not in (before, after) and (figure == "bytes" or change_of(row) == Change.CHANGED)
+    return _percent(after / max(1, before)) if is_judged else 0
+
+
+def _percent(ratio: float) -> float:
+    return round(100 * (ratio - 1), 6)
 
 
 def judge(
@@ -23,9 +64,9 @@ def judge(
     gate, limits = report.gate, policy.limits
     occurring = {key for target in report.head.targets if target.totals for key in target.totals.signatures}
     occurring |= {group.signature for group in report.new_failures} | also_occurring
-    gate.excused = sum(group.count for group in report.new_failures if group.known or group.expected)
+    gate.excused = sum(group.count for group in report.new_failures if group.is_excused)
     gate.no_longer_occurring = [entry for entry in policy.known_failure if entry.signature not in occurring]
-    gate.breaches = list(_breaches(report, limits, checks))
+    gate.breaches[:0] = _breaches(report, limits, checks)
     gate.unchecked = list(_unchecked_in_code(report, policy)) + [
         key
         for check in checks
@@ -41,12 +82,16 @@ def judge(
         "nothing could be compared": not report.counts.compared,
     }
     gate.doubts = [doubt for doubt, holds in doubts.items() if holds]
-    breached = bool(gate.breaches or report.unmet_expectations) or any(
-        each.forbidden for each in report.new_symbols
-    )
-    report.verdict = decide(
-        report.counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=breached
-    )
+    report.verdict = verdict_of(report)
+
+
+def verdict_of(report: Report) -> Verdict:
+    gate, counts = report.gate, report.counts
+    if gate.accepted:
+        return decide(counts, in_doubt=bool(gate.doubts), excused=counts.new_failure)
+    calls = [each for each in report.new_symbols if each.forbidden]
+    breached = bool(gate.breaches or report.unmet_expectations or calls)
+    return decide(counts, in_doubt=bool(gate.doubts), excused=gate.excused, breached=breached)
 
 
 def _unchecked_in_code(report: Report, policy: Policy) -> Iterator[str]:
@@ -64,7 +109,7 @@ def _unchecked_in_code(report: Report, policy: Policy) -> Iterator[str]:
 
 def _breaches(report: Report, limits: Limits, checks: Sequence[Check[Any, Any]]) -> Iterator[Breach]:
     for key, target, (ratio, place) in _growths(report, checks):
-        allowed, percent = getattr(limits, key), round(100 * (ratio - 1), 6)
+        allowed, percent = getattr(limits, key), _percent(ratio)
         if allowed is not None and percent > allowed:
             names = dict(place) if place else {"module": None, "function": None}
             yield Breach(**names | {"target": target}, limit=key, allowed=allowed, percent=percent)
@@ -81,9 +126,6 @@ def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tupl
             t.target,
             Growth((t.head_instructions + t.head_only_instructions) / max(1, before)),
         )
-        if worst := t.steepest_growth:
-            ratio = worst.head_instructions / max(1, worst.base_instructions)
-            yield "function_instructions_percent", t.target, Growth(ratio, worst)
     for s in report.sizes:
         before = s.base_bytes + s.base_only_bytes
         yield "bytes_percent", s.target, Growth((s.head_bytes + s.head_only_bytes) / max(1, before))
@@ -92,12 +134,6 @@ def _growths(report: Report, checks: Sequence[Check[Any, Any]]) -> Iterator[tupl
             s.target,
             Growth((s.head_frame_bytes or 0) / max(1, s.base_frame_bytes or 0)),
         )
-        if grown := s.steepest_growth:
-            yield (
-                "function_bytes_percent",
-                s.target,
-                Growth(grown.head_bytes / max(1, grown.base_bytes), grown),
-            )
     for check in checks:
         for key, limit in check.limits.items():
             for found in getattr(report, check.key):

@@ -1,5 +1,6 @@
 """A comparison and its report."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 from types import GenericAlias
@@ -8,16 +9,18 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from iselwatch_services.checks.catalog import CHECKS
-from iselwatch_services.checks.check import TargetFindings
+from iselwatch_services.checks.check import SIDES, TargetFindings
 from iselwatch_services.checks.execute.check import ExecutionCounts
 from iselwatch_services.checks.fields import with_fields
 from iselwatch_services.comparisons.policy import KnownFailure
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.queue.jobs import Owner
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import DiffedFunction, FunctionRef
 from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.models import Run
 from iselwatch_services.signatures.catalog import FailureGroup, SignatureInfo
+from iselwatch_services.signatures.ownership import Mute
+from iselwatch_services.text import plural
 
 
 class ComparisonState(StrEnum):
@@ -44,6 +47,10 @@ class Comparison(BaseModel):
     created_at: datetime
     finished_at: datetime | None
     by_name: bool = Field(False, description="The corpora differ, so functions are paired by path and name.")
+    renames: dict[str, dict[str, str]] | None = Field(None, exclude=True)  # by target's spec
+
+    def renames_on(self, spec: str) -> dict[str, str]:
+        return (self.renames or {}).get(spec, {})
 
     @property
     def owner(self) -> Owner:
@@ -68,6 +75,14 @@ class PairGroup(FailureGroup):
     known: KnownFailure | None = Field(
         None, description="The policy's entry, if it excuses these new failures."
     )
+    muted: Mute | None = Field(None, description="The mute that excuses them.")
+    since: str | None = Field(None, description="Of what still fails: the version that first had it.")
+    since_start: bool = Field(False, description="No earlier version is stored, so it may be older.")
+    diff: str | None = Field(None, description="Of the smallest's code, if it is wrong.")
+
+    @property
+    def is_excused(self) -> bool:
+        return bool(self.known or self.muted or self.expected)
 
 
 class UnmetExpectation(BaseModel):
@@ -106,11 +121,18 @@ class Shift(BaseModel):
     bytes: int = 0
 
 
-class InstructionChange(FunctionRef):
+class InstructionChange(DiffedFunction):
     base_instructions: int
     head_instructions: int
     base_bytes: int | None = None
     head_bytes: int | None = None
+
+    @property
+    def growth(self) -> int:
+        """In bytes if both sides have them, or else in instructions."""
+        if self.base_bytes is None or self.head_bytes is None:
+            return self.head_instructions - self.base_instructions
+        return self.head_bytes - self.base_bytes
 
 
 class TargetComparison(BaseModel):
@@ -126,6 +148,8 @@ class TargetComparison(BaseModel):
     most_hurt: list[InstructionChange]
     steepest_growth: InstructionChange | None = Field(None, description="Relative to its size.")
     new_libcalls: dict[str, int] = Field(description="How many functions make each call only in head.")
+    same_code: int = Field(0, description="How many of the changed have the same finished code.")
+    renames: dict[str, str] = Field({}, description="Head's names for opcodes. Groups ignore these.")
 
 
 class SizeChange(FunctionRef):
@@ -161,6 +185,7 @@ class NewSymbol(BaseModel):
 
 
 class ChangeGroup(BaseModel):
+    group: str = Field("", description="Its name, for `changes --group`.")
     target: str
     removed: list[str]
     added: list[str]
@@ -189,13 +214,23 @@ class Breach(BaseModel):
     function: str | None
     demangled: str | None = None
     source: str | None = None
+    modules: int = 1
+
+
+class Acceptance(BaseModel):
+    comparison: int = Field(description="The one that was accepted.")
+    reason: str
+    by: str
+    at: datetime
 
 
 class Gate(BaseModel):
     policy: str | None = Field(None, description="Where it came from, or `none`. Null in a report of 0.1.0.")
-    excused: int = Field(0, description="How many new failures the policy knows, or a RUN line expects.")
+    excused: int = Field(0, description="How many new failures are known, muted, or expected by a RUN line.")
+    accepted: Acceptance | None = Field(None, description="If so, no finding fails the gate.")
     no_longer_occurring: list[KnownFailure] = []
-    breaches: list[Breach] = []
+    breaches: list[Breach] = Field([], description="Of each limit on functions, the 1,000 worst.")
+    unlisted_breaches: int = 0
     unchecked: list[str] = Field([], description="Limits for which some function could not be measured.")
     doubts: list[str] = Field([], description="What keeps the verdict from being `pass`, failures aside.")
 
@@ -214,6 +249,7 @@ class Report(BaseModel):
     flaky: list[PairGroup] = Field(description="The new failures of which some did not always repeat.")
     unreadable: list[PairGroup]
     fixes: list[PairGroup]
+    still_failing: list[PairGroup] = Field([], description="By head's signature; the 100 largest groups.")
     kind_changes: list[KindChange]
     targets: list[TargetComparison]
     execution: ExecutionCounts = Field(ExecutionCounts(), description="Of the functions with new code.")
@@ -233,10 +269,39 @@ class Report(BaseModel):
     repeats: int = Field(0, description="Further copies of inline functions: counted, but not weighed.")
     gate: Gate = Gate()
 
+    @property
+    def finding(self) -> str:
+        """What the verdict rests on, in a few words."""
+        gate = self.gate
+        if self.verdict == Verdict.UNDETERMINED:
+            return "; ".join(gate.doubts) or "not all could be compared"
+        muted = sum(group.count for group in self.new_failures if group.muted and not group.known)
+        wrong = sum(group.count for group in self.new_failures if group.stage == Stage.EXECUTION)
+        kinds = {"with wrong code": wrong, "known": gate.excused - muted, "muted": muted}
+        some = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        others = {
+            ("RUN line", " no longer failing as expected"): self.unmet_expectations,
+            ("limit", " exceeded"): {breach.limit for breach in gate.breaches},
+            ("forbidden call", ""): {each.symbol for each in self.new_symbols if each.forbidden},
+        }
+        found = [plural(self.counts.new_failure, "new failure") + f" ({some})" * bool(some)]
+        found += [plural(len(each), noun) + rest for (noun, rest), each in others.items() if each]
+        return ", ".join(found + ["accepted"] * bool(gate.accepted))
 
-@with_fields(
-    (check.line_key or check.name, Any, Field(None, description="What that check found.")) for check in CHECKS
-)
+    def signatures(self) -> Iterator[SignatureInfo]:
+        yield from (*self.new_failures, *self.flaky, *self.unreadable, *self.fixes, *self.still_failing)
+        yield from (side for change in self.kind_changes for side in (change.base, change.head))
+
+
+def _fields_of_checks() -> Iterator[tuple[str, Any, Any]]:
+    for check in CHECKS:
+        if check.has_figures:
+            yield from ((f"{side}_{check.name}", float | None, None) for side in SIDES)
+        else:
+            yield check.line_key or check.name, Any, Field(None, description="What that check found.")
+
+
+@with_fields(_fields_of_checks())
 class Pair(FunctionRef):
     change: Change
     gap: Gap | None
@@ -244,6 +309,10 @@ class Pair(FunctionRef):
     flaky: bool = Field(False, description="The failure did not always repeat.")
     stage: Stage | None = Field(None, description="Of head's failure, or else of base's.")
     differs: list[Literal["selection", "code"]] = []
+    group: str | None = Field(None, description="Of a changed function: those that changed alike share it.")
+    owner: str | None = Field(None, description="Of head's signature, or else of base's; like the next two.")
+    link: str | None = None
+    muted: Mute | None = Field(None, description="If a mute covers this function now.")
     base_outcome: Outcome | None = Field(description="At whichever stage failed, like the next three.")
     head_outcome: Outcome | None
     base_signature: str | None

@@ -11,13 +11,16 @@ from sqlalchemy import Connection, Select, insert, select, true, update
 
 from iselwatch_services.checks.check import Check
 from iselwatch_services.checks.execute.check import EXECUTE, count_executions
+from iselwatch_services.comparisons.acceptance import apply_acceptance
 from iselwatch_services.comparisons.catalog import get_comparison, load_checks, open_comparisons, uses_run
 from iselwatch_services.comparisons.checking import check_jobs, count_planned, summarize_check
 from iselwatch_services.comparisons.confirming import CONFIRM, confirmations
 from iselwatch_services.comparisons.counterparts import match_counterparts
 from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
+from iselwatch_services.comparisons.pairs import Pairs
 from iselwatch_services.comparisons.policy import Checks, Policy
+from iselwatch_services.comparisons.renames import find_renames
 from iselwatch_services.comparisons.report import build_report
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.workers import engine_ids_by_worker, stranded_jobs
@@ -73,6 +76,7 @@ def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[A
             return
     # Outside the lock: a large report takes seconds, and submissions should not wait for it.
     with db.read() as conn:
+        comparison.renames = find_renames(conn, Pairs(comparison))
         report = _report(conn, comparison, asked, checks)
     with db.write(Lock.PLANNING) as conn:
         latest = get_comparison(conn, comparison_id)
@@ -81,11 +85,13 @@ def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[A
             comparison.base,
             comparison.head,
         ):
+            apply_acceptance(conn, report)
             _update(
                 conn,
                 comparison_id,
                 state=ComparisonState.FINISHED,
                 verdict=report.verdict,
+                renames=comparison.renames,
                 counts=report.counts.model_dump(),
                 report=blobs.pack(report.model_dump_json().encode()),
                 finished_at=now(),

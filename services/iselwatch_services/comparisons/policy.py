@@ -9,31 +9,19 @@ from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.checks.check import Check
 from iselwatch_services.checks.fields import with_fields
 from iselwatch_services.paging import Phrase
+from iselwatch_services.signatures.narrowing import Glob, Link, Narrowed, Reason
 
 Percent = Annotated[float, Field(ge=0, le=1e6, strict=True)]
-Glob = Annotated[str, StringConstraints(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 
 
-class KnownFailure(BaseModel):
+class KnownFailure(Narrowed):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     signature: Annotated[
         str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[0-9a-fA-F]{16}\s*$")
     ]
-    reason: Annotated[
-        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$")
-    ]
-    link: Annotated[str, StringConstraints(max_length=2000, pattern=r"^https?://[^\s\x00]+$")] | None = None
-    function: Glob | None = None
-    module: Glob | None = None
-    target: Glob | None = None
-
-    def covers(self, module: str, function: str | None, target: str, demangled: str | None = None) -> bool:
-        def fits(name: str, glob: str | None) -> bool:
-            return glob in (None, name) or fnmatchcase(name, glob or "")
-
-        is_named = any(fits(name or "", self.function) for name in (function, demangled or function))
-        return is_named and fits(module, self.module) and fits(target, self.target)
+    reason: Reason
+    link: Link | None = None
 
 
 @with_fields(

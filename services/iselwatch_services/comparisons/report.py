@@ -7,15 +7,15 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from iselwatch_services.comparisons.copies import Copies
-from iselwatch_services.comparisons.diffs import diff_of
-from iselwatch_services.comparisons.expectations import Expectations
+from iselwatch_services.comparisons.diffs import code_diff_of, diff_of, short_diff
+from iselwatch_services.comparisons.failure_groups import FailureGroups
+from iselwatch_services.comparisons.gate import FunctionLimits
+from iselwatch_services.comparisons.groups import Likeness
 from iselwatch_services.comparisons.models import (
     ChangeGroup,
     Comparison,
     InstructionChange,
-    KindChange,
     MarkedFunction,
-    PairGroup,
     Report,
     Shift,
     Suspect,
@@ -32,28 +32,22 @@ from iselwatch_services.comparisons.pairs import (
     head,
     head_failure,
     head_listing,
+    with_opcodes,
 )
-from iselwatch_services.comparisons.policy import KnownFailure, Policy
+from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.sizes import Sizes
 from iselwatch_services.comparisons.tallies import (
+    DIFFED,
     LISTED_FUNCTIONS,
-    Group,
     Leaders,
     TargetTally,
     largest_first,
 )
 from iselwatch_services.comparisons.verdict import Change, Counts, Gap, Verdict
 from iselwatch_services.results.functions import FunctionRef, names_in
-from iselwatch_services.results.outcomes import OF_EXECUTION, Stage
-from iselwatch_services.signatures.catalog import failure_example, load_signatures
-from iselwatch_services.store.schema import failures
+from iselwatch_services.results.outcomes import Stage
 
 GROUPS_PER_TARGET = 50
-DIFF_LINES = 200
-_OF_BASE = (Change.FIXED, Gap.UNREADABLE_BY_BASE)  # the failures that only base has
-
-
-_Key = tuple[Change | Gap, str, KnownFailure | None, bool]  # the last is whether a RUN line expects it
 
 
 def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Report:
@@ -63,15 +57,13 @@ def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Re
 
 class _Builder:
     def __init__(self, conn: Connection, pairs: Pairs, policy: Policy) -> None:
-        self.known = defaultdict(list)
-        for entry in policy.known_failure:
-            self.known[entry.signature].append(entry)
         self.conn, self.policy = conn, policy
         self.sizes = Sizes(pairs, self._ref)
         self.pairs = pairs
         self.copies = Copies(conn, pairs.select())
         self.leftovers = Leftovers(conn, pairs.comparison)
-        self.expectations = Expectations(conn, pairs.comparison)
+        self.failures = FailureGroups(conn, pairs.comparison, policy, self._ref)
+        self.limits = FunctionLimits(policy.limits)
         self.base_run, self.head_run = pairs.base_run, pairs.head_run
         self.names = {t.target: t.name for run in (self.base_run, self.head_run) for t in run.targets}
         self.tallies = {
@@ -79,9 +71,6 @@ class _Builder:
         }
         self.gaps: Counter[Gap] = Counter()
         self.lone: Counter[str] = Counter()  # pairs without a result of base
-        self.failures: defaultdict[_Key, Group] = defaultdict(Group)
-        self.members: defaultdict[_Key, Leaders] = defaultdict(lambda: Leaders(LISTED_FUNCTIONS))
-        self.kind_changes: defaultdict[tuple[str, str], Group] = defaultdict(Group)
         self.suspects = Leaders(LISTED_FUNCTIONS)
         self.fallbacks = Leaders(LISTED_FUNCTIONS)
 
@@ -90,9 +79,7 @@ class _Builder:
         self._read_differences()
         self._count_one_sided()
         counts = Counts(**sum((tally.counts for tally in self.tallies.values()), Counter[str]()))
-        new_failures = sorted(
-            self._failure_groups(Change.NEW_FAILURE), key=lambda g: bool(g.known or g.expected)
-        )
+        new_failures = sorted(self.failures.of(Change.NEW_FAILURE), key=lambda group: group.is_excused)
         return Report(
             comparison=comparison_id,
             verdict=Verdict.UNDETERMINED,
@@ -106,9 +93,10 @@ class _Builder:
             warnings=self._warnings(),
             new_failures=new_failures,
             flaky=[group for group in new_failures if group.flaky],
-            unreadable=self._failure_groups(Gap.UNREADABLE_BY_BASE) + self._failure_groups(Gap.UNREADABLE),
-            fixes=self._failure_groups(Change.FIXED),
-            kind_changes=self._kind_changes(),
+            unreadable=self.failures.of(Gap.UNREADABLE_BY_BASE) + self.failures.of(Gap.UNREADABLE),
+            fixes=self.failures.of(Change.FIXED),
+            still_failing=self.failures.of(Change.STILL_FAILING),
+            kind_changes=self.failures.kind_changes(),
             targets=self._targets(),
             changes=self._change_groups(),
             change_groups=sum(len(tally.groups) for tally in self.tallies.values()),
@@ -121,9 +109,10 @@ class _Builder:
                 for r in self.fallbacks.rows()
             ],
             fallback_count=self.fallbacks.count,
-            unmet_expectations=self.expectations.unmet(),
+            unmet_expectations=self.failures.expectations.unmet(),
             only_in_base=self.leftovers.of("base"),
             only_in_head=self.leftovers.of("head"),
+            gate=self.limits.gate(self._ref),
             repeats=sum(group.modules - 1 for group in self.copies.groups),
         )
 
@@ -146,12 +135,8 @@ class _Builder:
 
     def _read_differences(self) -> None:
         query = (
-            self.pairs.select()
-            .outerjoin(base_listing, base_listing.c.digest == base.c.listing)
-            .outerjoin(head_listing, head_listing.c.digest == head.c.listing)
+            with_opcodes(self.pairs.select())
             .add_columns(
-                base_listing.c.opcode_counts.label("base_counts"),
-                head_listing.c.opcode_counts.label("head_counts"),
                 base_listing.c.libcalls.label("base_libcalls"),
                 head_listing.c.libcalls.label("head_libcalls"),
                 (
@@ -181,6 +166,7 @@ class _Builder:
             return
         if not is_repeat:
             self.sizes.add(row)
+            self.limits.add(row)
         self.lone[row.target] += row.base_outcome is None
         tally = self.tallies[row.target]
         tally.counts[counted_as(change)] += 1
@@ -189,25 +175,14 @@ class _Builder:
             tally.base_instructions -= instructions
             tally.head_instructions -= instructions
         if change == Change.CHANGED:
+            tally.same_code += bool(row.base_finished) and row.base_finished == row.head_finished
             if not is_repeat:
-                tally.add_changed(row)
+                tally.add_changed(row, self.pairs.comparison.renames_on(row.target))
             return
         if isinstance(change, Gap):
             self.gaps[change] += 1
-        size = float("inf") if row.ir_instructions is None else row.ir_instructions
-        if change == Change.STILL_FAILING:
-            if row.base_signature != row.head_signature:
-                self.kind_changes[row.base_signature, row.head_signature].add(row, size, bool(row.unstable))
-        elif change != Gap.LOST:
-            signature = row.base_signature if change in _OF_BASE else row.head_signature
-            entries = self.known[signature] if change == Change.NEW_FAILURE else []
-            place = (row.path, row.name, self.names[row.target], row.demangled)
-            known = next((entry for entry in entries if entry.covers(*place)), None)
-            is_expected = self.expectations.excuses(row.path, row.target, row.head_late or row.head_outcome)
-            key = (change, signature, known, is_expected and change == Change.NEW_FAILURE)
-            self.failures[key].add(row, size, row.flaky)
-            if not is_repeat or any(entry.module for entry in entries):  # which may set copies apart
-                self.members[key].add(row)
+        if change != Gap.LOST:
+            self.failures.add(row, change, is_repeat=is_repeat)
 
     def _count_one_sided(self) -> None:
         for spec, tally in self.tallies.items():
@@ -243,57 +218,17 @@ class _Builder:
     def _marked(self, row: Any, in_base: bool | None, in_head: bool | None) -> dict[str, Any]:
         return dict(self._ref(row), in_base=bool(in_base), in_head=bool(in_head))
 
-    def _sized(self, row: Any) -> InstructionChange:
+    def _sized(self, row: Any, with_diff: bool = False) -> InstructionChange:
         return InstructionChange(
             **dict(self._ref(row)),
+            diff=short_diff((code_diff_of if row.other_code else diff_of)(self.conn, row))
+            if with_diff
+            else None,
             base_instructions=row.base_instructions,
             head_instructions=row.head_instructions,
             base_bytes=row.base_bytes,
             head_bytes=row.head_bytes,
         )
-
-    def _failure_groups(self, change: Change | Gap) -> list[PairGroup]:
-        groups = {key: group for key, group in self.failures.items() if key[0] == change}
-        about = load_signatures(self.conn, {signature for _, signature, *_ in groups})
-        side, run = ("base", self.base_run) if change in _OF_BASE else ("head", self.head_run)
-        found = []
-        for key, group in largest_first(groups):
-            (_, signature, known, is_expected), row = key, group.smallest
-            ours = {
-                name: getattr(row, f"{side}_{name}") for name in ("shard_id", "outcome", "late", "suspect")
-            }
-            of_run = ours["shard_id"], row.base_ordinal if side == "base" else row.ordinal
-            keeper, ordinal = (row.check_id, row.ordinal) if ours["late"] in OF_EXECUTION else of_run
-            failure = self.conn.execute(select(failures).filter_by(shard_id=keeper, ordinal=ordinal)).one()
-            spec = row.base_target if side == "base" else row.target
-            found.append(
-                PairGroup(
-                    **dict(about[signature]),
-                    count=group.count,
-                    smallest=failure_example(
-                        run, spec, ours["outcome"], ours["late"], self._ref(row), row.ir_instructions, failure
-                    ),
-                    expected=group.count * is_expected,
-                    functions=[self._ref(member) for member in self.members[key].rows()],
-                    suspect=group.count * ours["suspect"],
-                    flaky=group.marked,
-                    known=known,
-                )
-            )
-        return found
-
-    def _kind_changes(self) -> list[KindChange]:
-        known = load_signatures(self.conn, {signature for pair in self.kind_changes for signature in pair})
-        return [
-            KindChange(
-                base=known[before],
-                head=known[after],
-                count=group.count,
-                unstable=group.marked,
-                smallest=self._ref(group.smallest),
-            )
-            for (before, after), group in largest_first(self.kind_changes)
-        ]
 
     def _targets(self) -> list[TargetComparison]:
         """Without a triple that only base's corpus spells so."""
@@ -316,32 +251,29 @@ class _Builder:
             helped=Shift(**tally.helped),
             hurt=Shift(**tally.hurt),
             most_helped=[self._sized(row) for row in tally.most_helped.rows()],
-            most_hurt=[self._sized(row) for row in tally.most_hurt.rows()],
+            most_hurt=[self._sized(row, place < DIFFED) for place, row in enumerate(tally.most_hurt.rows())],
             steepest_growth=next(map(self._sized, tally.steepest.rows()), None),
             new_libcalls=dict(sorted(tally.new_libcalls.items())),
+            same_code=tally.same_code,
+            renames=self.pairs.comparison.renames_on(spec),
         )
 
     def _change_groups(self) -> list[ChangeGroup]:
         return [
             ChangeGroup(
+                group=key.name,
                 target=self.names[spec],
-                removed=list(removed),
-                added=list(added),
+                removed=list(key.fewer),
+                added=list(key.more),
                 count=group.count,
                 instructions=group.marked,
                 smallest=self._sized(group.smallest),
-                only_code=only_code,
-                diff=_cut(diff_of(self.conn, group.smallest)),
+                only_code=key.likeness == Likeness.SAME_SELECTION,
+                diff=short_diff(diff_of(self.conn, group.smallest, renames)),
             )
             for spec, tally in self.tallies.items()
-            for (removed, added, only_code), group in largest_first(tally.groups)[:GROUPS_PER_TARGET]
+            for key, group in largest_first(tally.groups)[:GROUPS_PER_TARGET]
+            for renames in [
+                {} if key.likeness == Likeness.SAME_CODE else self.pairs.comparison.renames_on(spec)
+            ]
         ]
-
-
-def _cut(diff: str) -> str:
-    lines = diff.split("\n")
-    return (
-        diff
-        if len(lines) <= DIFF_LINES
-        else "\n".join([*lines[:DIFF_LINES], f"@@ {len(lines) - DIFF_LINES} more lines @@"])
-    )

@@ -2,12 +2,13 @@
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from iselwatch_services.results.listings import opcode_difference
+from iselwatch_services.comparisons.groups import GroupKey, group_of
 
-EXTREMES = 10
+EXTREMES, DIFFED = 10, 3
 LISTED_FUNCTIONS = 100
 
 
@@ -60,11 +61,10 @@ class TargetTally:
     most_hurt: Leaders = field(default_factory=lambda: Leaders(EXTREMES))
     steepest: Leaders = field(default_factory=lambda: Leaders(1))
     new_libcalls: Counter[str] = field(default_factory=Counter)
-    groups: defaultdict[tuple[tuple[str, ...], tuple[str, ...], bool], Group] = field(
-        default_factory=lambda: defaultdict(Group)
-    )
+    groups: defaultdict[GroupKey, Group] = field(default_factory=lambda: defaultdict(Group))
+    same_code: int = 0
 
-    def add_changed(self, row: Any) -> None:
+    def add_changed(self, row: Any, renames: Mapping[str, str]) -> None:
         before, after = row.base_instructions, row.head_instructions
         self.base_instructions += before
         self.head_instructions += after
@@ -79,8 +79,7 @@ class TargetTally:
             self.new_libcalls.update(
                 set(row.head_libcalls.splitlines()) - set(row.base_libcalls.splitlines())
             )
-        fewer, more = opcode_difference(row.base_counts, row.head_counts)
-        self.groups[fewer, more, not row.other_selection].add(row, before + after, after - before)
+        self.groups[group_of(row, renames)].add(row, before + after, after - before)
 
 
 def largest_first(groups: dict[Any, Group]) -> list[tuple[Any, Group]]:

@@ -1,7 +1,9 @@
 """What a request is carried out with: the store, and the workers that will do its jobs."""
 
+import getpass
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -10,6 +12,7 @@ from iselwatch_services.fleet.engines import EngineIdentity, resolve_engine
 from iselwatch_services.fleet.workers import announce, can_run, digests_by_worker
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import Database, Lock
+from iselwatch_services.text import decode
 
 OWN_WORKER_SECONDS = 120
 """How long a command counts as alive after it last said so. It says so only between its other work."""
@@ -28,6 +31,14 @@ class Context:
     db: Database
     settings: Settings
     own: OwnWorker | None = None
+    token_name: str | None = None  # of a request to a server
+
+    @property
+    def actor(self) -> str:
+        """Who asks, for the record."""
+        with suppress(KeyError):  # a container's user may have no name
+            return self.token_name or decode(os.fsencode(getpass.getuser()))
+        return f"user {os.getuid()}"
 
     def engine(self, conn: Connection, reference: str) -> EngineIdentity:
         """On a server, a name must be one that workers or stored runs know."""

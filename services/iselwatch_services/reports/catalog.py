@@ -31,6 +31,8 @@ REPORTS = {
     "selecting": Kind(
         "statistics", queries.OpcodeQuery, "The functions that select an opcode", queries.OpcodeFileQuery
     ),
+    "calling": Kind("statistics", queries.SymbolQuery, "The functions whose code calls a library routine"),
+    "opcode_changes": Kind("changes", queries.OfComparison, "The opcodes that a comparison gains and loses"),
     "support": Kind("support", queries.SupportQuery, "What became of each operation of a sweep, by type"),
     "series": Kind("trends", queries.ReportQuery, "The series of versions that there are"),
     "trend": Kind("trends", queries.TrendQuery, "Each target over a series of versions"),

@@ -43,6 +43,15 @@ class OpcodeQuery(OpcodeFileQuery):
     limit: int = Field(1000, ge=1, le=100_000)
 
 
+class SymbolQuery(OfRun):
+    symbol: Phrase = Field(description="Or a glob.")
+
+
+class OfComparison(ReportQuery):
+    comparison: Id
+    target: Phrase | None = None
+
+
 class Support(StrEnum):
     NATIVE = "native"
     EXPANDED = "expanded"

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 import pandas as pd
 from sqlalchemy import Connection
 
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.reports.frames import COUNTED, frame_of, totals_row, with_rates
-from iselwatch_services.reports.queries import OfRun, OpcodeFileQuery, OpcodesQuery, SlowestQuery
+from iselwatch_services.reports.queries import OfRun, OpcodeFileQuery, OpcodesQuery, SlowestQuery, SymbolQuery
 from iselwatch_services.reports.tables import Table
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs import lookups
@@ -90,6 +91,27 @@ def selecting(conn: Connection, query: OpcodeFileQuery) -> Table:
     ]
     frame = frame_of(rows, ["target", "module", "function", "count", "instructions", *_NAMES])
     return Table.of(_title(f"Functions that select {query.opcode}", run), frame, notes)
+
+
+def calling(conn: Connection, query: SymbolQuery) -> Table:
+    run, totals = _finished(conn, query)
+    wanted, known, rows = query.symbol.strip().removeprefix("@"), set(), []
+    for row, symbols in lookups.callers(conn, run, list(totals)):
+        known |= symbols
+        place, names = (
+            [run.target_name(row.target), row.module, row.function],
+            [row.demangled or row.function, row.source],
+        )
+        rows += [
+            [*place, symbol, *names]
+            for symbol in sorted(symbols)
+            if symbol == wanted or fnmatchcase(symbol, wanted)
+        ]
+    close = ", ".join(get_close_matches(wanted, known))
+    note = f"Code generation made no call of {wanted}; calls that the IR has are not listed."
+    frame = frame_of(rows, ["target", "module", "function", "symbol", *_NAMES])
+    notes = [] if rows else [note + f" Close to it: {close}." * bool(close)]
+    return Table.of(_title(f"Functions that call {wanted}", run), frame, notes)
 
 
 def _finished(conn: Connection, query: OfRun) -> tuple[Run, dict[str, Totals]]:

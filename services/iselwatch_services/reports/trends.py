@@ -141,13 +141,14 @@ def signatures(conn: Connection, query: SignaturesQuery) -> Table:
             history.latest(Event.CHANGED),
             " ".join(history.was) or None,
             " ".join(history.became) or None,
+            *(history.about.owner, history.about.link, history.about.muted_until),
         ]
         for history in load_histories(conn, found)
         if query.admits(history)
     ]
     when = ["first_seen", "fixed", "came_back", "last_seen"]
     columns = ["signature", "status", "outcome", "functions", "peak_functions", *when, "targets", "summary"]
-    columns += ["changed", "was", "became"]
+    columns += ["changed", "was", "became", "owner", "link", "muted_until"]
     return Table.of(
         _title("Signatures", found), frame_of(rows, columns), found.notes(found.versions) + others
     )

@@ -38,6 +38,10 @@ class FunctionRef(NamedFunction):
         return super().whereabouts + f" in {self.modules:,} modules" * (self.modules > 1)
 
 
+class DiffedFunction(FunctionRef):
+    diff: str | None = Field(None, description="Of its code, or else of its selection; for the first few.")
+
+
 def names_in(row: Any) -> dict[str, Any]:
     """From a row with `path` and the columns of `functions`."""
     return {"module": row.path, "function": row.name, "demangled": row.demangled, "source": row.source}

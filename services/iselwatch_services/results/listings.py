@@ -40,13 +40,12 @@ def load_body(conn: Connection, digest: bytes) -> ListingBody:
     return unpack_body(conn.execute(select(listings.c.body).where(listings.c.digest == digest)).scalar_one())
 
 
-def opcode_difference(base_counts: str, head_counts: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The opcodes of which there are fewer in head, and those of which there are more."""
+def opcode_growth(base_counts: str, head_counts: str) -> Counter[str]:
+    """How many more of each opcode head has, which may be fewer than none."""
     base, head = set(base_counts.split()), set(head_counts.split())
-    before, after = dict(map(_read_count, base - head)), dict(map(_read_count, head - base))
-    fewer = [opcode for opcode, count in before.items() if count > after.get(opcode, 0)]
-    more = [opcode for opcode, count in after.items() if count > before.get(opcode, 0)]
-    return tuple(sorted(fewer)), tuple(sorted(more))
+    growth = Counter(dict(map(_read_count, head - base)))
+    growth.subtract(dict(map(_read_count, base - head)))
+    return growth
 
 
 @lru_cache(maxsize=1 << 16)

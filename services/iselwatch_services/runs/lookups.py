@@ -1,7 +1,7 @@
 """Finding single results among millions, without reading more than the answer needs."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 from math import ceil
 
@@ -15,6 +15,7 @@ from iselwatch_services.store.schema import (
     corpus_modules,
     failures,
     functions,
+    listings,
     modules,
     results,
     run_jobs,
@@ -25,6 +26,18 @@ from iselwatch_services.store.schema import (
 
 def opcode_count(row: AnyRow, opcode: str) -> int:
     return int(f" {row.opcode_counts}".partition(f" {opcode}=")[2].partition(" ")[0])
+
+
+def callers(conn: Connection, run: Run, specs: Collection[str]) -> Iterator[tuple[AnyRow, set[str]]]:
+    """The results whose selection or code refers to symbols that the IR does not, each with those."""
+    query = (
+        select(*BRIEF, results.c.needs, listings.c.libcalls)
+        .select_from(results_of(run).join(listings, listings.c.digest == results.c.listing))
+        .where(shards.c.target.in_(specs), (results.c.needs != "") | (listings.c.libcalls != ""))
+        .order_by(corpus_modules.c.position, results.c.ordinal, shards.c.target)
+    )
+    for row in conn.execute(query.execution_options(yield_per=2000)):
+        yield row, {*row.libcalls.splitlines(), *(row.needs or "").splitlines()}
 
 
 def slowest_results(conn: Connection, run: Run, target: str, totals: Totals, limit: int) -> Sequence[AnyRow]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import Connection, case, func, select
 
 from iselwatch_services.paging import Page, Paging, Phrase, decode_cursor, page_of
@@ -12,11 +12,12 @@ from iselwatch_services.results.outcomes import Outcome, Stage, stage_of
 from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.reproducers import reproduce_command
 from iselwatch_services.runs.results import of_result, results_of, with_path
+from iselwatch_services.signatures.ownership import Ownership, load_ownership
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.schema import corpus_modules, failures, functions, results, shards, signatures
 
 
-class SignatureInfo(BaseModel):
+class SignatureInfo(Ownership):
     signature: str
     outcome: Outcome
     architecture: str
@@ -44,8 +45,9 @@ class FailureQuery(Paging):
 
 
 def load_signatures(conn: Connection, keys: Collection[str]) -> dict[str, SignatureInfo]:
+    owned = load_ownership(conn) if keys else {}
     return {
-        row.signature: SignatureInfo(**row._asdict())
+        row.signature: SignatureInfo(**row._asdict(), **dict(owned[row.signature]))
         for batch in batches(list(keys))
         for row in conn.execute(select(signatures).where(signatures.c.signature.in_(batch)))
     }

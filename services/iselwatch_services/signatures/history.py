@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import Connection, func, select
 
@@ -11,6 +12,7 @@ from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.series import Series, Version, load_totals
 from iselwatch_services.runs.successions import Successions
 from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
+from iselwatch_services.store.database import AnySelect
 from iselwatch_services.store.schema import results, run_jobs, shards, wrong_code
 
 
@@ -89,19 +91,24 @@ def load_histories(conn: Connection, series: Series, only: str | None = None) ->
     )
 
 
-def known_miscompiles(
-    conn: Connection, run_ids: Collection[int]
-) -> defaultdict[tuple[int, str], Counter[str]]:
-    """By run and target: the functions that have the very code that some comparison found wrong."""
-    key = (run_jobs.c.run_id, shards.c.target, wrong_code.c.signature)
+def with_wrong_code(*columns: Any) -> AnySelect:
+    """Of the runs' results that have the very code that some comparison found wrong."""
     its_code = (results.c.ordinal == wrong_code.c.ordinal) & (results.c.finished == wrong_code.c.finished)
-    query = (
-        select(*key, func.count())
+    return (
+        select(*columns)
         .join_from(wrong_code, shards, shards.c.module_id == wrong_code.c.module_id)
         .join(run_jobs, run_jobs.c.job_id == shards.c.id)
         .join(results, (results.c.shard_id == shards.c.id) & its_code)
         .where(shards.c.target == wrong_code.c.target, results.c.signature.is_(None))
     )
+
+
+def known_miscompiles(
+    conn: Connection, run_ids: Collection[int]
+) -> defaultdict[tuple[int, str], Counter[str]]:
+    """By run and target: how many such functions each signature has."""
+    key = (run_jobs.c.run_id, shards.c.target, wrong_code.c.signature)
+    query = with_wrong_code(*key, func.count())
     found: defaultdict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for run_id, spec, signature, count in conn.execute(query.where(key[0].in_(set(run_ids))).group_by(*key)):
         found[run_id, spec][signature] = count

@@ -336,6 +336,7 @@ comparisons = Table(
     Column("report", LargeBinary),
     Column("worker", Text),  # the command that does its jobs, if it is not left to a server
     Column("by_name", Boolean, nullable=False, server_default=false()),  # its pairs are in `counterparts`
+    Column("renames", Json),  # by target: head's name for each opcode that only base has
     sqlite_autoincrement=True,
 )
 

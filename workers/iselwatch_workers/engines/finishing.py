@@ -46,6 +46,10 @@ class Finisher:
     def emission(self) -> Stage[Finished]:
         return Stage(self._emit, at_finish(self._driver.silence(NO_CODE)), self._emit_uncut)
 
+    def assembly(self, content: bytes) -> bytes:
+        """Empty if the engine fails."""
+        return self._run(["-filetype=asm"], content, True).stdout
+
     def _emit_uncut(self, content: bytes) -> dict[str | None, Failure]:
         failures = self._driver.try_uncut(finish_flag(self._driver.target.triple), content)
         return {name: at_finish(failure) for name, failure in failures.items()}
@@ -121,7 +125,7 @@ class Finisher:
         found = {name: Code(*fields) for name, fields in json.loads(answer.stdout).items()}
         if found and back_end_of(triple).is_disassembled:
             return found
-        for name, code in read_assembly(self._run(["-filetype=asm"], content, True).stdout, symbols).items():
+        for name, code in read_assembly(self.assembly(content), symbols).items():
             found[name] = found[name]._replace(text=code.text) if name in found else code
         return found
 

@@ -100,7 +100,7 @@ def bisect(
         request = BisectRequest.model_validate({**subject, **asked, "engines": engines, "options": options})
         backend.prepare_engines(engines[:-1])
         status_on_error = _GIT_STATUS["skipped"]  # this commit did not build
-        backend.prepare_engines(engines[-1:])
+        backend.prepare_engines(engines)
         status_on_error = _GIT_ABORT
         bisection = backend.submit_bisection(request)
         try:

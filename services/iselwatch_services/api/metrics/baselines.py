@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from iselwatch_services.comparisons.catalog import load_checks
-from iselwatch_services.comparisons.models import ComparisonState, Gate
+from iselwatch_services.comparisons.models import ComparisonState
 from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.verdict import Counts
 from iselwatch_services.runs.series import Series, Version
-from iselwatch_services.store import blobs
 from iselwatch_services.store.schema import comparisons, runs
 
 
@@ -19,15 +17,9 @@ from iselwatch_services.store.schema import comparisons, runs
 class Judged:
     version: Version
     baseline: str
+    comparison: int
     counts: Counts
-    excused: int
-    known: set[str]  # the signatures in its policy
-
-
-class _Gated(BaseModel):
-    """All of a report that is read here."""
-
-    gate: Gate = Gate()
+    policy: Policy
 
 
 def latest_judgement(conn: Connection, series: Series, newest_first: Sequence[Version]) -> Judged | None:
@@ -50,14 +42,6 @@ def latest_judgement(conn: Connection, series: Series, newest_first: Sequence[Ve
         if rows:
             row = [row for row in rows if row.engine_id == rows[0].engine_id][-1]
             policy = load_checks(conn, row.id).policy or Policy()
-            known = {entry.signature for entry in policy.known_failure}
             baseline = names.get(row.base_run_id, row.engine_name)
-            return Judged(
-                version, baseline, Counts(**row.counts), _excused(conn, row.id) if known else 0, known
-            )
+            return Judged(version, baseline, row.id, Counts(**row.counts), policy)
     return None
-
-
-def _excused(conn: Connection, comparison_id: int) -> int:
-    report = conn.scalar(select(comparisons.c.report).where(comparisons.c.id == comparison_id))
-    return _Gated.model_validate_json(blobs.unpack(report)).gate.excused if report else 0

@@ -1,19 +1,23 @@
 """Metrics on the newest versions of the most active series, from stored totals."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from sqlalchemy import Connection
 
 from iselwatch_services.api.metrics.baselines import Judged, latest_judgement
+from iselwatch_services.api.metrics.excuses import Excuses
 from iselwatch_services.results.outcomes import OF_RUNS
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
 from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
+from iselwatch_services.signatures.regressions import Regression, open_regressions
 
 MAX_SERIES = 6
 MAX_VERSIONS = 5
 MAX_TARGETS = 8
+MAX_REGRESSIONS = 30
 # A subset of the stored buckets, so that each count is exact.
 BOUNDS_US = tuple(bound for bound in TIME_BUCKETS_US if bound >= 100 and str(bound)[0] in "13")
 
@@ -26,12 +30,16 @@ _GAUGES = {
     "code_bytes": (_POINT, "Object code of the finished functions."),
     "instructions": (_POINT, "Selected instructions, without copies, PHIs and other pseudos."),
     "ir_instructions": (_POINT, "IR instructions of the selected functions."),
-    "new_signatures": (_POINT, "Signatures that the version before lacked, and that no policy knows."),
+    "new_signatures": (_POINT, "Signatures that the version before lacked, and that nothing excuses."),
+    "open_regressions": (
+        [*_VERSION, "baseline"],
+        "Functions that have failed unexcused since this version, and did not in the baseline.",
+    ),
     "new_failures": (
         [*_VERSION, "baseline"],
         "Functions that the baseline selected, and that fail unexcused.",
     ),
-    "excused_failures": ([*_VERSION, "baseline"], "New failures that the comparison's policy knows."),
+    "excused_failures": ([*_VERSION, "baseline"], "New failures that are known, muted or accepted."),
     "fixed_failures": ([*_VERSION, "baseline"], "Functions that are selected, and failed in the baseline."),
 }
 
@@ -61,7 +69,8 @@ class _Families:
         versions = series.versions[::-1][:MAX_VERSIONS]
         load_totals(conn, versions)
         judged = latest_judgement(conn, series, versions)
-        known = judged.known if judged else set()
+        excuses = Excuses(conn, series, judged)
+        settled = self._add_regressions(series, open_regressions(conn, series), excuses)
         for age, version in enumerate(versions):
             labels = [*series.key, version.name, version.engine]
             self.gauges["version_age"].add_metric(labels, age)
@@ -72,10 +81,22 @@ class _Families:
                     self._add_times(at, point.totals)
                     earlier = next((v.points[spec] for v in versions[1:] if spec in v.points), None)
                     if earlier and not (point.corpus_changed or point.totals.lost or earlier.totals.lost):
-                        fresh = point.totals.signatures.keys() - earlier.totals.signatures.keys() - known
-                        self.gauges["new_signatures"].add_metric(at, len(fresh))
+                        fresh = point.totals.signatures.keys() - earlier.totals.signatures.keys() - settled
+                        self.gauges["new_signatures"].add_metric(
+                            at, sum(not excuses.covers_all(key) for key in fresh)
+                        )
             if judged and judged.version is version:
-                self._add_comparison(labels, judged)
+                self._add_comparison(labels, judged, excuses.count_in(judged))
+
+    def _add_regressions(self, series: Series, found: Sequence[Regression], excuses: Excuses) -> set[str]:
+        """Returns the signatures of which all are excused."""
+        standing = [each for each in found if not excuses.covers(each.signature, each.function, each.version)]
+        counts = Counter((each.version, each.baseline) for each in standing)
+        for since, good in sorted(counts, reverse=True)[:MAX_REGRESSIONS]:
+            version = series.versions[since]
+            labels = [*series.key, version.name, version.engine, series.versions[good].name]
+            self.gauges["open_regressions"].add_metric(labels, counts[since, good])
+        return {each.signature for each in found} - {each.signature for each in standing}
 
     def _add_totals(self, labels: list[str], totals: Totals) -> None:
         for outcome in OF_RUNS:
@@ -94,10 +115,10 @@ class _Families:
             labels, [*buckets, ("+Inf", sum(totals.time_buckets.values()))], totals.select_us / 1e6
         )
 
-    def _add_comparison(self, labels: list[str], judged: Judged) -> None:
+    def _add_comparison(self, labels: list[str], judged: Judged, excused: int) -> None:
         for name, value in (
-            ("new_failures", judged.counts.new_failure - judged.excused),
-            ("excused_failures", judged.excused),
+            ("new_failures", judged.counts.new_failure - excused),
+            ("excused_failures", excused),
             ("fixed_failures", judged.counts.fixed),
         ):
             self.gauges[name].add_metric([*labels, judged.baseline], value)

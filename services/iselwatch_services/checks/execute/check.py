@@ -10,6 +10,7 @@ from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, T
 from iselwatch_services.checks.execute.findings import ExecutionOutcome, Executions, Witness
 from iselwatch_services.queue.types import JobType
 from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.text import plural
 
 LISTED_DOUBTS = 20
 _SHOWN_DOUBTS, _SHOWN_REASONS, _SHOWN_TARGETS = 5, 8, 40
@@ -31,7 +32,7 @@ class ExecutionCounts(BaseModel):
 
 
 class TargetExecution(ExecutionCounts, TargetFindings):
-    blocks: int = Field(0, description="Of the functions that agree.")
+    blocks: int = Field(0, description="Of a third of the functions that agree.")
     blocks_run: int = Field(0, description="At least: only a sample of the inputs is followed.")
     reasons: dict[str, int] = Field({}, description="Why functions are inconclusive or were not executed.")
     doubts: list[Doubt] = Field([], description="The first 20 at most.")
@@ -78,24 +79,29 @@ def _section(summaries: Sequence[TargetExecution]) -> Section:
         for each in shown
     ]
     table = Table(["target", *ExecutionOutcome, "blocks run"], rows)
-    reasons = sum((Counter(each.reasons) for each in summaries), Counter[str]()).most_common(_SHOWN_REASONS)
-    why = Table(["functions", "undecided because"], [(count, Quote(reason)) for reason, count in reasons])
-    doubts = list(_doubts(summaries))
     rest = [Paragraph(f"And {len(summaries) - len(shown):,} more targets in the JSON.")] * (
         shown != summaries
     )
-    return Section("Execution", [*doubts, table, *rest, *[why] * bool(reasons)], is_urgent=bool(doubts))
+    return Section("Execution", [table, *rest], more="iselwatch changes {} --differs code")
 
 
 def _doubts(summaries: Sequence[TargetExecution]) -> Iterator[Block]:
     if count := sum(each.doubt_count for each in summaries):
-        said = (
-            f"The builds of {count:,} function{'s' * (count > 1)} differ, and it is not known which is right."
+        yield Paragraph(
+            f"The builds of {plural(count, 'function')} differ, and it is not known which is right."
         )
-        yield Paragraph(said, "notice")
-    for doubt in [doubt for each in summaries for doubt in each.doubts][:_SHOWN_DOUBTS]:
-        parts = (line.partition(": ") for line in doubt.witness.lines)
-        yield Entry((doubt, ": ", Quote(doubt.reason)), [(label, Code(text)) for label, _, text in parts])
+    entries = [
+        Entry((doubt, ": ", Quote(doubt.reason)), [(label, Code(text)) for label, _, text in parts])
+        for each in summaries
+        for doubt in each.doubts
+        for parts in [(line.partition(": ") for line in doubt.witness.lines)]
+    ]
+    yield from entries[:1]
+    for reason, count in sum((Counter(each.reasons) for each in summaries), Counter[str]()).most_common(
+        _SHOWN_REASONS
+    ):
+        yield Paragraph((count, " undecided by execution: ", Quote(reason)))
+    yield from entries[1:_SHOWN_DOUBTS]
 
 
 EXECUTE = Check(
@@ -108,6 +114,7 @@ EXECUTE = Check(
     summarize=_summarize,
     limits={},
     section=_section,
+    doubts=_doubts,
     line_key="execution",
     is_default=True,
 )

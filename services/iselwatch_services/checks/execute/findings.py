@@ -4,8 +4,11 @@ from enum import StrEnum
 from typing import Literal
 
 from pydantic import BaseModel, Field
+from sqlalchemy import Connection, select
 
-from iselwatch_services.checks.check import CheckOutput
+from iselwatch_services.checks.check import CheckJob, CheckOutput
+from iselwatch_services.store.bulk import insert_or_ignore
+from iselwatch_services.store.schema import wrong_code
 
 Side = Literal["base", "head"]
 
@@ -45,4 +48,13 @@ class Execution(BaseModel):
 
 
 class Executions(CheckOutput[Execution]):
-    pass
+    def store(self, conn: Connection, job_id: int, payload: CheckJob) -> None:
+        """Code that agrees with code that is known to be wrong is wrong too: the inputs are the same."""
+        super().store(conn, job_id, payload)
+        known = select(wrong_code).filter_by(module_id=payload.module, target=payload.target)
+        for row in [] if payload.base else conn.execute(known).all():
+            before, after = payload.codes.get(row.ordinal, ("", ""))
+            found = self.findings.get(row.ordinal)
+            if found and found.outcome == ExecutionOutcome.AGREES and before == row.finished.hex():
+                heir = row._asdict() | {"finished": bytes.fromhex(after)}
+                conn.execute(insert_or_ignore(conn, wrong_code).values(heir))

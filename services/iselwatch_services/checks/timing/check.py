@@ -5,7 +5,7 @@ from statistics import median
 
 from pydantic import BaseModel, Field
 
-from iselwatch_services.blocks import Code, Number, Paragraph, Section, Table
+from iselwatch_services.blocks import Code, Entry, Number, Rank, Section, Table
 from iselwatch_services.checks.check import (
     AppliesTo,
     Batch,
@@ -18,7 +18,7 @@ from iselwatch_services.checks.check import (
 )
 from iselwatch_services.checks.timing.statistics import Ratio, is_slowdown, shift, total_ratio
 from iselwatch_services.queue.types import JobType
-from iselwatch_services.results.functions import FunctionRef
+from iselwatch_services.results.functions import DiffedFunction
 
 LISTED_SLOWDOWNS = 100
 
@@ -34,7 +34,7 @@ class Timings(CheckOutput[Samples]):
     totals: Samples | None = None
 
 
-class Slowdown(FunctionRef):
+class Slowdown(DiffedFunction):
     base_us: int = Field(description="The median of the samples.")
     head_us: int
     ratio: Ratio
@@ -67,12 +67,12 @@ def _summarize(timing: TargetTiming, batches: Sequence[Batch[Timings]], tests: i
 def _section(timings: Sequence[TargetTiming]) -> Section:
     rows = [(Code(t.target), t.functions, Number(str(t.total or "-")), t.slower_count) for t in timings]
     slower = [
-        Paragraph((slow, f": {slow.ratio}, {slow.base_us:,} -> {slow.head_us:,} us"))
+        Entry((slow, f": {slow.ratio}, {slow.base_us:,} -> {slow.head_us:,} us"), diff=slow.diff)
         for timing in timings
         for slow in timing.slower[:10]
     ]
     table = Table(["target", "functions", "total", "surely slower"], rows)
-    return Section("Selection time, head over base, measured in turn", [table, *slower])
+    return Section("Selection time, head over base, measured in turn", [table, *slower], rank=Rank.HIGH)
 
 
 TIMING = Check(
@@ -94,5 +94,6 @@ TIMING = Check(
         ),
     },
     section=_section,
+    worst=lambda timing: timing.slower,
     is_repeatable=False,  # times belong to one machine and one moment
 )

@@ -119,7 +119,7 @@ def _advance(conn: Connection, row: AnyRow, trials: list[Trial]) -> bool:
             conn.execute(update(bisections).where(bisections.c.id == row.id).values(job_id=job_id))
         return False
     named = select(*functions.c["name", "demangled"]).where(functions.c.module_id == module.id)
-    defined = conn.execute(named.order_by(functions.c.ordinal)).tuples().all()
+    defined = conn.execute(named.order_by(functions.c.ordinal)).all()
     ordinal = requests.find_function(row.path, row.function, defined)
     bench = Trials(conn, owner, request, module, ordinal)
     engine_ids = [register_engine(conn, EngineIdentity(**engine)) for engine in row.engines]

@@ -118,8 +118,8 @@ class _Examination:
             outcome=outcome,
             reason=reason,
             inputs=found.ended,
-            blocks=len(body.blocks),
-            blocks_run=len(found.blocks),
+            blocks=len(body.blocks) * found.is_followed,
+            blocks_run=len(found.blocks) * found.is_followed,
         )
         if not found.wrong and not found.abi_change:
             execution.witness = witness_of(found.doubt[1]) if found.doubt else None

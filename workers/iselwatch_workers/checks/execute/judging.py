@@ -26,6 +26,7 @@ _STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 1_000, 100
 _BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = 50_000, 80_000, 4_000
 _BUDGET_FOR_BASE = 12_000  # after that, only head is followed while it is right
 _STEPS_OF_A_PROGRAM = 1_000_000  # once for a function, where both builds end and differ
+_FOLLOWED = 3  # the blocks that ran are counted in one function of so many
 _SAMPLES, _SUSPECTS, _TRIES_OF_A_SUSPECT, _BATCH = 8, 4, 8, 40
 
 
@@ -59,6 +60,7 @@ class Judgement:
     missing: Sequence[str] = ()
     has_unjudged: bool = False  # inputs on which the builds differ
     long_row: int | None = None
+    is_followed: bool = True
 
     def steps_for(self, row: int) -> int:
         return _STEPS_OF_A_PROGRAM if row == self.long_row else _STEPS
@@ -122,7 +124,10 @@ class Judge:
 
     def _round(self, trials: Sequence[Trial], author: Author | None) -> dict[Trial, Judgement]:
         """Without an author, each side has its own driver."""
-        builds, found = self._builds, {trial: Judgement(trial) for trial in trials}
+        builds, found = (
+            self._builds,
+            {trial: Judgement(trial, is_followed=not n % _FOLLOWED) for n, trial in enumerate(trials)},
+        )
         lengths = {trial: builds.lengths(trial.function.name) for trial in trials}
         pending = {
             Mode(bits): [each for each in trials if bits in lengths[each]]
@@ -161,8 +166,10 @@ class Judge:
             names = self._names(processes["base"].executable), self._names(processes["head"].executable)
             alike, rows = compare(records["base"], head, names)
             found.ended += alike
-            self._sample(found, mode, processes["head"], head)
+            if found.is_followed or not any(record.has_ended for record in head):
+                self._sample(found, mode, processes["head"], head)
         else:
+            found.is_followed = True
             # The golden ratio's steps visit tame and wild inputs in turn.
             rows = sorted(
                 (n for n, each in enumerate(head) if each.status != Status.SKIPPED),
