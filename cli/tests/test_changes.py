@@ -152,3 +152,18 @@ def test_python_and_sql_answer_as_the_command_does(db_url, tmp_path):
         results = client.results(2).set_index("function")
         assert len(rows) == 9 and {("broken", results.outcome["broken"], None), ("same", "ok", 8)} <= rows
         db.close()
+
+
+def test_cycles_leave_out_wrong_code_and_further_copies(iselwatch, tmp_path):
+    need("qemu-aarch64")
+    (tmp_path / "c").mkdir()
+    inline = scaled("inline", "%a").replace("define", "define linkonce_odr")
+    for name, more in (("a", scaled("wrong", 77)), ("b", "")):
+        (tmp_path / f"c/{name}.ll").write_text(inline + more)
+    longer = r'/@inline(/,/}/s/^ *ret .*/ call void asm sideeffect "nop", ""()\n&/'
+    head = faulty_llc(tmp_path / "llc", f"sed -i 's/, 77/, 78/; {longer}' $input")
+    report = iselwatch.json(
+        "compare", "c", "--target=aarch64", "--base=llc-22", "--head", head, "--cycles", status=1
+    )
+    line = iselwatch.json("changes", 1, "--function=inline")[0]
+    assert report["cycles"][0]["head_cycles"] == line["head_cycles"]

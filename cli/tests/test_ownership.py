@@ -9,7 +9,10 @@ import pytest
 from sqlalchemy import update
 
 from iselwatch_services.api.metrics.versions import version_metrics
+from iselwatch_services.signatures.narrowing import Narrowed
+from iselwatch_services.store.database import now
 from iselwatch_services.store.ownership_schema import mutes
+from iselwatch_services.store.schema import comparisons, runs
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.engines import faulty_llc, plain_functions
 from iselwatch_testing.forked import ForkedIselwatch
@@ -77,7 +80,7 @@ def test_a_wrong_edit_is_refused_whole(iselwatch):
     [group] = iselwatch.json("run", *WHERE, "--engine", build("b", "one", how="kill -SEGV $$"))["failures"]
     edit = ("signature", "set", group["signature"], "--owner=Kim")
     assert "vague" in iselwatch.error(*edit, *MUTE)
-    assert "vague" in iselwatch.error(*edit, *MUTE, "--function=*")
+    assert "vague" in iselwatch.error(*edit, *MUTE, "--function=*", "--module=*.ll")
     assert "both a reason and a last day" in iselwatch.error(*edit, *MUTE[:2])
     assert "has passed" in iselwatch.error(*edit, "--mute-until=2020-01-01", *MUTE[2:])
     assert "only a mute can be narrowed" in iselwatch.error(*edit, "--module=m.ll")
@@ -99,9 +102,42 @@ def test_an_acceptance_holds_for_a_rerun_and_for_nothing_else(iselwatch):
     iselwatch(*compare, build("later", "one"), "--commit=def", status=1)
     iselwatch(*compare, build("worse", "one", "two"), "--commit=abc", status=1)
     assert "now FAIL" in iselwatch("accept", 2, "--withdraw").stdout
-    iselwatch("compare", "--base-run=1", "--head-run=2", status=1)
+    assert "withdrawn by" in iselwatch("report", 1).stdout
+    assert {each["verdict"] for each in iselwatch.json("comparisons")} == {"fail"}
     passing = iselwatch.json("compare", "--base-run=2", "--head-run=2")["comparison"]
     assert "nothing to accept" in iselwatch.error("accept", passing, "--reason=x")
+
+
+def test_an_acceptance_covers_no_other_function_and_no_greater_growth(iselwatch, tmp_path):
+    (tmp_path / "c").mkdir()
+    for name in "ab":
+        inline = plain_functions(["one"]).replace("define", "define linkonce_odr")
+        (tmp_path / f"c/{name}.ll").write_text(inline + plain_functions([f"{name}_own"]))
+    (tmp_path / "c/iselwatch.toml").write_text("[limits]\nfunction_bytes_percent = 10")
+    compare = ("compare", "c", "--target=aarch64", "--no-execute", "--base=llc-22", "--commit=abc", "--head")
+
+    def head(name, nops, *failing):
+        longer = rf's/^ *ret .*/ call void asm sideeffect "{";".join(["nop"] * nops)}", ""()\n&/'
+        tests = " || ".join(f"selects {function}" for function in failing)
+        return faulty_llc(tmp_path / name, f"if {tests}; then {SAYS}; fi; sed -i '{longer}' $input # {name}")
+
+    iselwatch(*compare, head("first", 1, "one"), status=1)
+    iselwatch("accept", 1, "--reason=meant so")
+    iselwatch(*compare, head("rebuilt", 1, "one"))
+    iselwatch(*compare, head("larger", 2, "one"), status=1)
+    iselwatch(*compare, head("wider", 1, "one", "b_own"), status=1)
+
+
+@pytest.mark.parametrize(
+    ("glob", "name"),
+    [
+        ("(anonymous namespace)::f", "(anonymous namespace)::f(int)"),
+        ("S::operator()", "S::operator()(int) const"),
+    ],
+)
+def test_a_mute_takes_names_as_people_type_them(glob, name):
+    assert Narrowed(function=glob, module="./m.ll", target="X86_64").covers("m.ll", "_Z1f", "x86_64", name)
+    assert not Narrowed(function=glob).covers("m.ll", "_Z1g", "x86_64", "g(int)")
 
 
 def test_a_regression_stays_open_until_it_is_mended_muted_or_accepted(iselwatch, sqlite_url):
@@ -123,5 +159,16 @@ def test_a_regression_stays_open_until_it_is_mended_muted_or_accepted(iselwatch,
     night(6, "one", "two")
     iselwatch("accept", 2, "--reason=meant so")
     assert gauges(sqlite_url, "open_regressions") == {("2", "1"): 1}
-    night(7, "two")
+    with open("m.ll", "a") as module:
+        module.write("; captured anew\n")
+    night(7, "one", "two")
+    with closing(open_database(sqlite_url)) as db, db.write() as conn:
+        for table, last in ((runs, 6), (comparisons, 6)):
+            conn.execute(
+                update(table).where(table.c.id <= last).values(finished_at=now() - timedelta(days=9))
+            )
+    iselwatch("prune", "--older-than", 5)
+    assert [run["id"] for run in iselwatch.json("runs")] == [7, 2, 1]
+    assert sum(gauges(sqlite_url, "open_regressions").values()) >= 1
+    iselwatch("run", *WHERE, "--engine", build("n8"), "--release=8")
     assert gauges(sqlite_url, "open_regressions") == {}

@@ -231,9 +231,13 @@ def test_a_miscompile_is_told_once_shown_owned_and_muted(page, tmp_path, sqlite_
         wait_until(lambda: hook.messages, "a message")
 
         sign_in(page, stack)
+        expect(page.get_by_text("wrong code in 1 function of bad")).to_be_visible()
         page.get_by_role("link", name=group.summary).click()
         expect(page.locator(".message")).to_have_text(group.smallest.message)
         expect(page.locator(".command")).to_contain_text("sh")
+        page.get_by_role("link", name="scale").click()
+        expect(page.locator(".message")).to_have_text(group.smallest.message)
+        page.get_by_role("link", name=group.summary).click()
         page.get_by_label("Owner").fill("<b>Kim</b>")
         page.get_by_role("button", name="Save").click()
         page.get_by_label("Mute until").fill(f"{datetime.now(UTC).year + 1}-06-01")

@@ -12,6 +12,8 @@ from iselwatch_services.queue.jobs import IS_OPEN, delete_owners
 from iselwatch_services.results.writer import BY_JOB
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import OPEN_STATES
+from iselwatch_services.runs.series import SeriesIndex
+from iselwatch_services.signatures.regressions import open_regressions
 from iselwatch_services.store import schema
 from iselwatch_services.store.bulk import batches
 from iselwatch_services.store.database import Lock, now
@@ -56,7 +58,7 @@ def prune(context: Context, request: PruneRequest) -> Pruned:
     older_than = timedelta(days=request.older_than_days)
     with context.db.write(Lock.PLANNING) as conn:
         prune_requests(conn, now() - older_than)
-        old = _old_runs(conn, now() - older_than)
+        old = _without_baselines(conn, _old_runs(conn, now() - older_than))
         _delete_runs(conn, old)
         shard_count = _delete_unused_jobs(conn)
         stale = now() - max(older_than, UPLOAD_GRACE)
@@ -88,6 +90,17 @@ def _old_runs(conn: Connection, before: datetime) -> Sequence[int]:
     return conn.scalars(
         select(runs.c.id).where((runs.c.finished_at < before) | abandoned, ~in_use, ~awaited)
     ).all()
+
+
+def _without_baselines(conn: Connection, old: Sequence[int]) -> list[int]:
+    """The last good run of a regression that is still open stays, or its alert would end."""
+    index, doomed = SeriesIndex(conn), set(old)
+    for key in index.keys() if old else ():
+        versions = (series := index.load(key)).versions
+        if not doomed.issuperset(versions[-1].runs) and any(doomed.intersection(v.runs) for v in versions):
+            for baseline in {each.baseline for each in open_regressions(conn, series)}:
+                doomed -= {point.run for point in versions[baseline].points.values()}
+    return sorted(doomed)
 
 
 def _delete_runs(conn: Connection, run_ids: Sequence[int]) -> None:

@@ -125,8 +125,8 @@ def changes(
         "signature": signature,
         "stage": stage,
         "differs": differs,
-        "group": group and group.strip().lower(),
-        "sort": sort.lower() if sort else "bytes" if top else None,
+        "group": group,
+        "sort": sort or ("bytes" if top else None),
     }
     limit = min(top or 2000, 200 if diff or code_diff else 2000)
     query = PairQuery.model_validate({**filters, "diff": diff, "code_diff": code_diff, "limit": limit})

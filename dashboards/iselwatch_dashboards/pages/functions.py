@@ -17,6 +17,8 @@ from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.lookups import function_results
 from iselwatch_services.runs.results import full_result
 from iselwatch_services.runs.series import Series, SeriesIndex
+from iselwatch_services.signatures.catalog import load_signatures
+from iselwatch_services.signatures.witnesses import known_wrong, newest_witness
 from iselwatch_services.store.database import AnyRow
 
 router = page_router()
@@ -61,6 +63,11 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
         if base:
             bases.setdefault(base.id, f"{base.engine.name} (run {base.id})")
         names = (series.targets if series else {}) | {target.target: target.name for target in run.targets}
+        wrong = {
+            place: key for place, row in cells.items() if row.finished and (key := known_wrong(conn, row))
+        }
+        key = None if ours.signature else wrong.get((run_id, spec))
+        witness = newest_witness(conn, key, ours) if key else None
         having = {target for _, target in cells}
         return context.page(
             "function.html",
@@ -72,6 +79,9 @@ def function_page(context: TheContext, run_id: Id, filters: Annotated[FunctionFi
             versions=versions,
             targets={target: name for target, name in names.items() if target in having},
             cells=cells,
+            wrong=wrong,
+            about=load_signatures(conn, [key])[key] if key else None,
+            witness=witness and witness._replace(command=context.runnable(conn, witness.command)),
             result=result,
             earlier=earlier,
             ir_changed=theirs is not None and theirs.module_id != ours.module_id,

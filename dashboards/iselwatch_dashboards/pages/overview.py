@@ -15,7 +15,7 @@ from iselwatch_services.reports.queries import SignaturesQuery
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.catalog import find_runs
 from iselwatch_services.runs.series import Point, Version
-from iselwatch_services.signatures.history import load_histories
+from iselwatch_services.signatures.history import known_miscompiles, load_histories
 
 router = page_router()
 
@@ -44,6 +44,7 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         histories = load_histories(conn, series)
         versions = series.versions[-filters.last :]
         comparisons = find_comparisons(conn, [], 5)
+        found = known_miscompiles(conn, [point.run for point in versions[-1].points.values()])
     kinds = [filters.outcome.value] if filters.outcome else FAILURES
     histories = [history for history in histories if filters.outcome in (None, history.about.outcome)]
     points = [point for version in versions for point in version.points.values()]
@@ -55,6 +56,7 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
     ]
     newest = versions[-1]
     events = list(filter(SignaturesQuery(changed_in=newest.name).admits, histories))
+    wrong = sum(found[point.run, spec].total() for spec, point in newest.points.items())
     told = {history.about.signature for history in events}
     changes = [trend.change for trend in trends if trend.change is not None]
     return context.page(
@@ -67,7 +69,8 @@ def overview_page(context: TheContext, filters: Annotated[OverviewFilters, Query
         failing=sum(sum(_failures(point, kinds).values()) for point in newest.points.values()),
         results=sum(point.totals.functions for point in newest.points.values()),
         lost=sum(point.totals.lost for point in newest.points.values()),
-        change=sum(changes) if len(changes) == len(newest.points) else None,
+        wrong=wrong,
+        change=sum(changes) if len(changes) == len(newest.points) and not wrong else None,
         events=events,
         tally=Counter(history.status for history in events),
         standing=[

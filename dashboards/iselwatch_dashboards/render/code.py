@@ -122,6 +122,7 @@ def change_sections(report: Report, listed: int) -> Iterator[Section]:
         count, kinds = report.counts.changed - sum(same), report.change_groups - len(same)
         title = f"Changed: {count:,} in {plural(kinds, 'group')}"
         blocks: list[Block] = [*entries[:3], *renamed, *entries[3:]]
+        title += ", which count copies once" * bool(report.repeats)
         yield Section(f"{title}, the largest first", blocks, more=f"{see} --group GROUP --diff")
     if same:
         title = f"Changed in selection, with the same finished code: {sum(same):,}"

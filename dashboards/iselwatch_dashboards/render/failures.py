@@ -128,4 +128,10 @@ def _excuses(group: FailureGroup) -> Iterator[tuple[str, Text]]:
         yield "known", Quote(known.reason, known.link)
     if muted:
         yield "muted", mute_text(muted)
-    yield from ownership_facts(group.model_copy(update={"mutes": [m for m in group.mutes if m != muted]}))
+    yield from ownership_facts(group.model_copy(update={"mutes": []}))
+    for mute in (mute for mute in group.mutes if mute != muted):
+        it = group.smallest
+        covers = mute.covers(it.module, it.function, it.target, it.demangled)
+        yield (
+            ("muted", mute_text(mute)) if covers else ("not muted", ("a mute is only for ", Code(mute.scope)))
+        )

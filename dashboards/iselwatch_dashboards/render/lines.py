@@ -40,9 +40,12 @@ def shares(widths: Sequence[int], room: int, least: int = _SHORTEST) -> int:
 
 def fitted(text: Text, width: int, lines: int = 1) -> list[str]:
     """Others' words are shortened before ours, the longest first."""
-    parts = list(_parts(text))
+    for brevity in range(3):
+        parts = list(_parts(text, brevity))
+        if sum(width_of(part) for part, _ in parts) <= width:
+            break
     room = width * lines - 12 * (lines - 1) - sum(width_of(part) for part, is_ours in parts if is_ours)
-    most = shares([width_of(part) for part, is_ours in parts if not is_ours], room)
+    most = shares([width_of(part) for part, is_ours in parts if not is_ours], room, 16)
     rest, found = "".join(part if is_ours else elided(part, most) for part, is_ours in parts), list[str]()
     while len(found) < lines - 1 and width_of(rest) > width:
         line = _head(rest, width)
@@ -67,11 +70,33 @@ def _head(line: str, width: int) -> str:
     return line[:width] if line.isascii() else "".join(chop_cells(line[:width], width)[:1])
 
 
-def _parts(text: Text) -> Iterator[tuple[str, bool]]:
+def _parts(text: Text, brevity: int) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is our own wording."""
     for inline in inlines(text):
         if isinstance(inline, FunctionRef):
-            name = "" if inline.function is None else f" {'@' * (not inline.is_mangled)}{inline.demangled}"
-            said = (inline.module, name, inline.whereabouts, f" [{inline.target}]")
-            yield from ((one_line(part), False) for part in said)
+            yield from ((one_line(part), False) for part in _names(inline, brevity))
         else:
             yield plain(inline), not isinstance(inline, Code)
+
+
+def _names(function: FunctionRef, brevity: int) -> tuple[str, ...]:
+    """A C++ or Rust name first loses what stands in brackets, and then its places lose their folders."""
+    name, module, source = function.demangled or "", function.module, function.source
+    if brevity and function.is_mangled:
+        name = _outline(name)
+    if brevity > 1 and source:
+        module, source = module.rpartition("/")[2], source.rpartition("/")[2]
+    place = function.model_copy(update={"source": source}).whereabouts
+    return module, f" {'@' * (not function.is_mangled)}{name}" * bool(name), place, f" [{function.target}]"
+
+
+def _outline(name: str) -> str:
+    """Rust's `<T as Trait>` stays, since it follows no word."""
+    kept, depth = "", 0
+    for piece in re.findall(r"operator\W+?(?=\()|->|.", name):
+        if piece in ("<", "(") and (depth or kept[-1:] not in ": "):
+            kept, depth = kept + f"{piece}.." * (not depth), depth + 1
+        else:
+            depth -= bool(depth) and piece in (">", ")")
+            kept += piece * (not depth)
+    return kept.replace("(..)", "()")

@@ -55,6 +55,10 @@ def _advice(report: Report) -> Iterator[Block]:
     if accepted := report.gate.accepted:
         when = f" on {accepted.at:%Y-%m-%d %H:%M} UTC, in comparison {accepted.comparison}: "
         yield Paragraph(("Accepted by ", Quote(accepted.by), when, Quote(accepted.reason)))
+    if undone := report.gate.withdrawn:
+        yield Paragraph(
+            ("An acceptance was withdrawn by ", Quote(undone.by), f" on {undone.at:%Y-%m-%d %H:%M} UTC")
+        )
     failing = [group for group in report.new_failures if not group.is_excused]
     failing.sort(key=lambda group: group.stage != Stage.EXECUTION)
     if report.verdict == Verdict.FAIL:

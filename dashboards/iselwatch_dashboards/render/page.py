@@ -115,7 +115,10 @@ def _table(table: Table, rows: int, indent: str) -> list[str]:
 
 def _entry(entry: Entry, lines: int, diff: int) -> list[str]:
     found = [f"  {line}" for line in fitted(entry.title, WIDTH - 2, lines)]
-    facts = [(label, fitted(text, WIDTH - _FACT, max(1, lines - 1))) for label, text in entry.facts]
+    facts = [
+        (label, fitted(text, WIDTH - _FACT, max(1, lines - (label != "witness"))))
+        for label, text in entry.facts
+    ]
     if entry.command:
         command = continued(one_line(entry.command), WIDTH - _FACT)
         is_short = command and len(command) <= _LONGEST_COMMAND
@@ -135,5 +138,6 @@ def _excerpt(diff: str, room: int) -> str:
             old = [n for n, line in enumerate(hunk) if line[0] == "-"]
             dropped = set(old[max(room // 3, room - len(hunk) + len(old)) :])
             hunk = [line for n, line in enumerate(hunk) if n not in dropped][:room]
-        lines = [*hunk, f"... {len(everything) - len(hunk):,} more lines"]
+        unstored = sum(map(int, re.findall(r"^@@ (\d+) more lines", everything[-1])))
+        lines = [*hunk, f"... {len(everything) - len(hunk) + unstored - bool(unstored):,} more lines"]
     return "\n".join(clipped(line, WIDTH - 6) for line in lines)

@@ -157,7 +157,7 @@ class _Blocks:
                 )
             blocks += check.doubts(found)
         if blocks:
-            yield Section("Could not be checked", self._some(blocks), Rank.HIGH, f"{self.see} --differs code")
+            yield Section("Could not be checked", self._some(blocks), Rank.HIGH)
         flaky = report.flaky if Gap.FLAKY in report.not_compared else []
         for word, groups in (("flaky", flaky), ("unreadable", report.unreadable)):
             title = f"{word.capitalize()}, so not compared"
@@ -233,7 +233,14 @@ class _Blocks:
 
 
 def _breach(found: Breach) -> Text:
-    allowed = (f" {found.percent:.2f}%; ", Code(found.limit), f" allows {found.allowed:g}%")
+    figure = found.limit.removeprefix("function_").removesuffix("_percent").replace("_", " ")
+    allowed = (
+        f" {found.percent:.2f}%",
+        f" in {figure}" * (figure != "unreadable"),
+        "; ",
+        Code(found.limit),
+        f" allows {found.allowed:g}%",
+    )
     if found.limit == "unreadable_percent":
         return ("base cannot read", *allowed)
     place = FunctionRef(**dict(found)) if found.module else None

@@ -7,17 +7,21 @@ from collections.abc import Iterator
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from iselwatch_services.comparisons.catalog import get_report
+from iselwatch_services.checks.catalog import CHECKS
+from iselwatch_services.comparisons.catalog import get_comparison, get_report
+from iselwatch_services.comparisons.changes import Changes, PairQuery
 from iselwatch_services.comparisons.gate import verdict_of
-from iselwatch_services.comparisons.models import Acceptance, PairGroup, Report
-from iselwatch_services.comparisons.verdict import Verdict
+from iselwatch_services.comparisons.models import Acceptance, Report
+from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.context import Context
+from iselwatch_services.paging import every_item
+from iselwatch_services.results.functions import NamedFunction
 from iselwatch_services.signatures.narrowing import Reason
 from iselwatch_services.store import blobs
 from iselwatch_services.store.database import Lock, now
 from iselwatch_services.store.ownership_schema import acceptances
-from iselwatch_services.store.schema import comparisons
+from iselwatch_services.store.schema import comparisons, engines, runs
 
 
 class AcceptRequest(BaseModel):
@@ -33,7 +37,7 @@ def accept(context: Context, comparison_id: int, request: AcceptRequest) -> Repo
         if report.verdict == Verdict.FAIL:
             row = {"comparison": comparison_id, "reason": request.reason, "by": context.actor, "at": now()}
             conn.execute(
-                insert(acceptances).values(**row, **_subject(report), findings=sorted(findings(report)))
+                insert(acceptances).values(**row, **_subject(report), findings=findings(conn, report))
             )
         elif report.verdict == Verdict.UNDETERMINED and not report.gate.accepted:
             doubts = "; ".join(report.gate.doubts) or "not all could be compared"
@@ -46,46 +50,80 @@ def accept(context: Context, comparison_id: int, request: AcceptRequest) -> Repo
 
 
 def withdraw(context: Context, comparison_id: int) -> Report:
-    """This comparison fails again, and so do its later reruns."""
+    """Every comparison that passed by the same acceptance fails again."""
     with context.db.write(Lock.PLANNING) as conn:
         report = get_report(conn, comparison_id)
-        conn.execute(delete(acceptances).where(*_of_same_builds(report)))
-        return _judged_again(conn, report)
+        if report.gate.accepted:
+            conn.execute(delete(acceptances).where(*_of_same_builds(report)))
+            row = {
+                "comparison": comparison_id,
+                "reason": "",
+                "by": context.actor,
+                "at": now(),
+                "findings": {},
+            }
+            conn.execute(insert(acceptances).values(**row, **_subject(report)))
+        head = report.head
+        same_head = (engines.c.digest == head.engine.digest) | (runs.c.commit == (head.labels.commit or ""))
+        passing = select(comparisons.c.id).where(
+            comparisons.c.verdict != Verdict.FAIL,
+            comparisons.c.head_run_id.in_(select(runs.c.id).join(engines).where(same_head)),
+        )
+        for each in [get_report(conn, other) for other in conn.scalars(passing).all()]:
+            if each.gate.accepted:
+                _judged_again(conn, each)
+        return get_report(conn, comparison_id)
 
 
 def apply_acceptance(conn: Connection, report: Report) -> None:
-    """It holds only if every finding was accepted."""
+    """It holds only if every finding was accepted, and none has grown."""
     rows = conn.execute(select(acceptances).where(*_of_same_builds(report)).order_by(acceptances.c.id)).all()
-    taken = {finding for row in rows for finding in row.findings}
-    taken |= {key for group in report.new_failures if group.signature in taken for key in _members(group)}
-    report.gate.accepted = None
-    if rows and verdict_of(report) == Verdict.FAIL and findings(report) <= taken:
-        report.gate.accepted = Acceptance(**rows[-1]._asdict())
+    gate = report.gate
+    gate.accepted = gate.withdrawn = None
+    if rows and verdict_of(report) == Verdict.FAIL:
+        taken = {key: size for row in rows for key, size in row.findings.items()}
+        if not rows[-1].findings:
+            gate.withdrawn = Acceptance(**rows[-1]._asdict())
+        elif all(size <= taken.get(key, -1) * _slack(key) for key, size in findings(conn, report).items()):
+            gate.accepted = Acceptance(**rows[-1]._asdict())
     report.verdict = verdict_of(report)
 
 
-def findings(report: Report) -> set[str]:
-    """A key for each thing that fails the gate."""
-    found = [
-        *(("limit", b.limit, b.target, b.module, b.function) for b in report.gate.breaches),
-        *(("call", each.symbol, each.target) for each in report.new_symbols if each.forbidden),
-        *(("RUN line", each.module, each.target) for each in report.unmet_expectations),
-    ]
-    failures = (key for group in report.new_failures if not group.is_excused for key in _members(group))
-    return {*map(_key, found), *failures}
+def findings(conn: Connection, report: Report) -> dict[str, float]:
+    """The size of each thing that fails the gate."""
+    gate, calls = report.gate, [each for each in report.new_symbols if each.forbidden]
+    return {
+        **{f"{b.limit} {_key((b.target, b.module, b.function))}": b.percent for b in gate.breaches},
+        **({"unlisted": gate.unlisted_breaches} if gate.unlisted_breaches else {}),
+        **{_key(("calls", each.symbol, each.target)): each.count for each in calls},
+        **{_key((each.symbol, f.target, f.module, f.function)): 1 for each in calls for f in each.functions},
+        **{_key(("RUN line", each.module, each.target)): 1 for each in report.unmet_expectations},
+        **dict.fromkeys(_failures(conn, report), 1),
+    }
 
 
-def failure_key(signature: str, module: str, function: str | None, target: str) -> str:
-    return _key((signature, target, module, function))
+def failure_key(signature: str, it: NamedFunction) -> str:
+    return _key((signature, it.target, it.module, it.function))
 
 
-def _members(group: PairGroup) -> Iterator[str]:
-    """The signature alone stands for more functions than a report lists."""
-    yield from (failure_key(group.signature, f.module, f.function, f.target) for f in group.functions)
-    if sum(each.modules for each in group.functions) < group.count or any(
-        f.modules > 1 for f in group.functions
-    ):
-        yield group.signature
+def _failures(conn: Connection, report: Report) -> Iterator[str]:
+    """From the pairs, since a report does not list them all."""
+    failing = {group.signature for group in report.new_failures if not group.is_excused}
+    excuses = [(g.signature, excuse) for g in report.new_failures if (excuse := g.known or g.muted)]
+    comparison, query = (
+        get_comparison(conn, report.comparison),
+        PairQuery(change=Change.NEW_FAILURE, limit=2000),
+    )
+    for pair in every_item(lambda page: Changes(conn, comparison, page).page(), query) if failing else ():
+        key, place = str(pair.head_signature), (pair.module, pair.function, pair.target, pair.demangled)
+        if key in failing and not any(its == key and excuse.covers(*place) for its, excuse in excuses):
+            yield failure_key(key, pair)
+
+
+def _slack(key: str) -> float:
+    """What is measured anew each time comes out otherwise each time."""
+    is_noisy = any(key.partition(" ")[0] in check.limits for check in CHECKS if not check.is_repeatable)
+    return 1.5 if is_noisy else 1
 
 
 def _key(parts: tuple[str | None, ...]) -> str:

@@ -71,6 +71,11 @@ class PairQuery(Paging):
     code_diff: bool = Field(False, description="Add the diff of the finished code.")
     fold: bool = Field(False, description="Leave out the further copies of an inline function.")
 
+    @field_validator("signature", "group", "sort")
+    @classmethod
+    def _in_either_case(cls, word: str | None) -> str | None:
+        return word and word.strip().lower()
+
     @field_validator("sort")
     @classmethod
     def _has_figures(cls, name: str | None) -> str | None:

@@ -1,7 +1,7 @@
 """The jobs of one check for one comparison, and what they found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from iselwatch_services.results.functions import FunctionRef
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.results import of_function
 from iselwatch_services.store.bulk import batches
+from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import check_results, corpus_modules, functions, jobs, modules
 
 NO_WORKER = "no worker had the engines"
@@ -53,11 +54,12 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
     ours = select(*jobs.c["id", "payload", "state", "output", "error"]).where(jobs.c.kind == check.job.name)
     ended = {_place(CheckJob(**job.payload)): job for job in conn.execute(ours.where(comparison.owner.jobs))}
     summaries = {target.target: check.summary(target=target.name) for target in comparison.head.targets}
-    outputs, everything = defaultdict(list), 0
+    outputs, everything, weigher = defaultdict(list), 0, _Weigher(conn, comparison)
     for path, planned in _plan(conn, comparison, check):
         summary, job = summaries[planned.target], ended.get(_place(planned))
         if job and job.state == JobState.DONE:
             rows = conn.execute(_FINDINGS.where(check_results.c.job_id == job.id)).all()
+            rows = list(weigher.weighed(planned, rows)) if check.has_figures else rows
             output = check.job.output(**job.output, findings={row.ordinal: row.finding for row in rows})
             places = {r.ordinal: FunctionRef(**r._mapping, module=path, target=summary.target) for r in rows}
             outputs[planned.target].append(Batch(output, places))
@@ -74,6 +76,22 @@ def summarize_check(conn: Connection, comparison: Comparison, check: Check[Any, 
     return list(summaries.values())
 
 
+class _Weigher:
+    """Figures are added up without wrong code, and without further copies of an inline function."""
+
+    def __init__(self, conn: Connection, comparison: Comparison) -> None:
+        wrong = select(*Pairs(comparison).found.c["module_id", "target", "ordinal"])
+        self._wrong = set(map(tuple, conn.execute(wrong)))
+        self._seen: set[tuple[Any, ...]] = set()
+
+    def weighed(self, job: CheckJob, rows: Sequence[AnyRow]) -> Iterator[AnyRow]:
+        for row in rows:
+            copy = (row.odr, job.target, *row.finding.values())
+            if (job.module, job.target, row.ordinal) not in self._wrong and copy not in self._seen:
+                self._seen |= set() if row.odr is None else {copy}
+                yield row
+
+
 def _diff(conn: Connection, comparison: Comparison, function: FunctionRef) -> str | None:
     query = PairQuery(
         **function.model_dump(include={"module", "function", "target"}), diff=True, code_diff=True
@@ -84,7 +102,7 @@ def _diff(conn: Connection, comparison: Comparison, function: FunctionRef) -> st
 
 _FINDINGS = (
     select(*check_results.c["ordinal", "finding"], functions.c.name.label("function"))
-    .add_columns(*functions.c["demangled", "source"])
+    .add_columns(*functions.c["demangled", "source", "odr"])
     .join_from(check_results, functions, of_function(functions, check_results, check_results))
     .order_by(check_results.c.ordinal)
 )

@@ -127,7 +127,11 @@ class FailureGroups:
         for group in groups:
             events = histories[group.signature].events if group.signature in histories else {}
             last = next((name for name in reversed(earlier) if name in events), None)
-            if last is None or events[last] == Event.FIXED:
+            is_gone = last is not None and events[last] in (Event.FIXED, Event.CHANGED)
+            own = series and series.version_of(self._comparison.head.id)
+            if is_gone and own:
+                group.since = own.name
+            elif last is None or is_gone:
                 group.since, group.since_start = self._comparison.base.engine.name, True
             else:
                 group.since, group.since_start = last, last == earlier[0]

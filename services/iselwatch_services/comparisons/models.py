@@ -228,6 +228,7 @@ class Gate(BaseModel):
     policy: str | None = Field(None, description="Where it came from, or `none`. Null in a report of 0.1.0.")
     excused: int = Field(0, description="How many new failures are known, muted, or expected by a RUN line.")
     accepted: Acceptance | None = Field(None, description="If so, no finding fails the gate.")
+    withdrawn: Acceptance | None = Field(None, description="Who took an acceptance back, and when.")
     no_longer_occurring: list[KnownFailure] = []
     breaches: list[Breach] = Field([], description="Of each limit on functions, the 1,000 worst.")
     unlisted_breaches: int = 0

@@ -29,7 +29,8 @@ class Notifier:
         for number, address in enumerate(re.split(r",?\s+|,(?=\w+://)", settings.notify), 1):
             sender = self._addresses[hashlib.sha256(address.encode()).hexdigest()] = Apprise()
             if not sender.add(address):
-                raise InputError(f"ISELWATCH_NOTIFY: address {number} is not a URL that Apprise knows")
+                hint = "; a webhook is json:// or jsons://" * address.startswith("http")
+                raise InputError(f"ISELWATCH_NOTIFY: address {number} is not a URL that Apprise knows{hint}")
 
     def __call__(self) -> None:
         self._collect()

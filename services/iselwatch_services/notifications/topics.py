@@ -16,6 +16,7 @@ from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.errors import InputError
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.models import Run
+from iselwatch_services.runs.results import ResultFilter, every_result
 from iselwatch_services.runs.series import SeriesIndex
 from iselwatch_services.signatures.catalog import SignatureInfo
 from iselwatch_services.signatures.history import Event, Status, load_histories
@@ -77,16 +78,26 @@ def _of_comparison(conn: Connection, report: Report) -> Iterator[Message]:
     base, head = report.base, report.head
     for group in report.new_failures:
         _is_first(conn, _signature_topic(head, group.signature))
-    parts = [head.labels.commit or head.engine.digest, head.corpus.name, *sorted(findings(report))]
-    if report.verdict == Verdict.FAIL and _is_first(
-        conn, hashlib.sha256("\0".join(parts).encode()).hexdigest()
-    ):
+    if report.verdict != Verdict.FAIL:
+        return
+    parts = [head.labels.commit or head.engine.digest, head.corpus.name, *sorted(findings(conn, report))]
+    is_first = _is_first(conn, hashlib.sha256("\0".join(parts).encode()).hexdigest())
+    others = [
+        *report.gate.breaches,
+        *report.unmet_expectations,
+        *(s for s in report.new_symbols if s.forbidden),
+    ]
+    were_told = all(
+        _was(conn, f"told {_signature_topic(head, g.signature)}")
+        for g in report.new_failures
+        if not g.is_excused
+    )
+    if is_first and (others or not were_told):
         lines = [
             _line("new failure", group, group.count) for group in report.new_failures if not group.is_excused
         ]
         lines += [
-            f"past {b.limit}: {b.demangled or b.target} grew by {b.percent:.1f}%"
-            for b in report.gate.breaches
+            f"past {b.limit}: {b.demangled or b.target}, {b.percent:+.1f}%" for b in report.gate.breaches
         ]
         lines += [
             f"forbidden call: {each.symbol} on {each.target}" for each in report.new_symbols if each.forbidden
@@ -118,8 +129,25 @@ def _fresh_signatures(conn: Connection, run: Run) -> Iterator[str]:
         is_news = (is_back or history.status == Status.NEW) and not (
             about.is_muted or about.signature in known
         )
-        if is_news and _is_first(conn, _signature_topic(run, about.signature)):
+        topic = _signature_topic(run, about.signature)
+        if is_news and not _are_muted(conn, run, about) and _is_first(conn, topic):
+            _is_first(conn, f"told {topic}")
             yield _line("back again" if is_back else "new signature", about, history.functions)
+
+
+def _are_muted(conn: Connection, run: Run, about: SignatureInfo) -> bool:
+    """Whether narrow mutes cover all its functions in this run."""
+    return bool(about.mutes) and all(
+        any(
+            mute.covers(row.module, row.function, run.target_name(row.target), row.demangled)
+            for mute in about.mutes
+        )
+        for row in every_result(conn, run, ResultFilter(signature=about.signature))
+    )
+
+
+def _was(conn: Connection, topic: str) -> bool:
+    return bool(conn.scalar(select(exists().where(topics.c.topic == topic))))
 
 
 def _line(label: str, about: SignatureInfo, count: int) -> str:

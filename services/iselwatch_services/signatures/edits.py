@@ -1,20 +1,24 @@
 """Giving a signature an owner, a link or a mute, and the record of who did."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from iselwatch_services.errors import InputError, NotFoundError
 from iselwatch_services.fleet.context import Context
-from iselwatch_services.paging import Line
+from iselwatch_services.paging import Phrase
 from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
-from iselwatch_services.signatures.narrowing import Link, Narrowed, Reason
+from iselwatch_services.signatures.narrowing import Narrowed, Reason
 from iselwatch_services.store.bulk import insert_or_ignore
 from iselwatch_services.store.database import Lock, now
 from iselwatch_services.store.ownership_schema import mutes, signature_edits, signature_owners
+from iselwatch_services.text import one_line
+
+_NAMES_SOMETHING = re.compile(r"(?![*?@/.]*(?:\.ll|\.bc)?$)")
 
 
 class SignatureChange(Narrowed):
@@ -22,23 +26,25 @@ class SignatureChange(Narrowed):
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    owner: Line | Literal[""] | None = Field(None, description="Empty for nobody.")
-    link: Link | Literal[""] | None = Field(None, description="Empty for none.")
+    owner: Phrase | None = Field(None, max_length=200, description="Empty for nobody.")
+    link: Phrase | None = Field(None, max_length=2000, description="Empty for none.")
     mute_until: date | None = Field(None, description="The last day, in UTC. It replaces a mute as narrow.")
     reason: Reason | None = None
     unmute: bool = Field(False, description="End the mute that is narrowed so, or else all.")
 
-    @field_validator("link", "owner", mode="before")
+    @field_validator("owner")
     @classmethod
-    def _stripped(cls, given: object) -> object:
-        return given.strip() if isinstance(given, str) else given
+    def _on_one_line(cls, owner: str | None) -> str | None:
+        if owner and one_line(owner) != owner:
+            raise ValueError("must be one line, without control characters")
+        return owner
 
-    @field_validator("link", mode="before")
+    @field_validator("link")
     @classmethod
-    def _on_the_web(cls, given: object) -> object:
-        if isinstance(given, str) and given.strip() and not given.strip().startswith(("http://", "https://")):
-            raise ValueError("must start with http:// or https://")
-        return given
+    def _on_the_web(cls, link: str | None) -> str | None:
+        if link and not re.fullmatch(r"(?i)https?://[^\s\x00-\x1f]+", link):
+            raise ValueError("must start with http:// or https://, and hold no space")
+        return link
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -125,7 +131,7 @@ def _mute(
     elif change.mute_until and not any(
         (m.until, m.reason) == (change.mute_until, change.reason) for m in alike
     ):
-        if before.vague and not any(glob.strip("*?@/") for glob in change.globs.values()):
+        if before.vague and not any(map(_NAMES_SOMETHING.match, change.globs.values())):
             raise InputError(
                 f"signature {before.signature} is vague, so muting all of it would hide other faults; "
                 "narrow the mute to a function, a module or a target"

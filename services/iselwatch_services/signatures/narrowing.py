@@ -30,8 +30,10 @@ class Narrowed(BaseModel):
         def fits(name: str, glob: str | None) -> bool:
             return glob in (None, name) or fnmatchcase(name, glob or "")
 
-        names = {function or "", demangled or function or ""}
-        # As a report prints a symbol, and as one types a C++ function: without its parameters.
-        names |= {f"@{function}", *(name.partition("(")[0] for name in names if name.find("(") > 0)}
-        is_named = any(fits(name, self.function) for name in names)
-        return is_named and fits(module, self.module) and fits(target, self.target)
+        # Also as a report prints a symbol, and as one types a C++ function: without its parameters.
+        names, bare = (function or "", demangled or "", f"@{function}"), demangled or ""
+        is_named = any(fits(name, self.function) for name in names if name or not function) or any(
+            fits(bare[:index], self.function) for index, letter in enumerate(bare) if letter == "(" and index
+        )
+        is_there = fits(module, self.module) or fits(f"./{module}", self.module)
+        return is_named and is_there and fits(target.lower(), self.target and self.target.lower())

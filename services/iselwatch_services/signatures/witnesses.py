@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select
 from iselwatch_services.results.functions import FunctionRef, names_in
 from iselwatch_services.runs.catalog import get_run
 from iselwatch_services.runs.results import of_function
+from iselwatch_services.store.database import AnyRow
 from iselwatch_services.store.schema import (
     check_results,
     comparisons,
@@ -15,6 +16,7 @@ from iselwatch_services.store.schema import (
     functions,
     job_owners,
     runs,
+    wrong_code,
 )
 
 
@@ -27,7 +29,15 @@ class Witnessed(NamedTuple):
     command: str | None
 
 
-def newest_witness(conn: Connection, signature: str) -> Witnessed | None:
+def known_wrong(conn: Connection, result: AnyRow) -> str | None:
+    """The signature, if a comparison found this result's code wrong."""
+    its_code = {name: getattr(result, name) for name in ("module_id", "target", "ordinal", "finished")}
+    signature: str | None = conn.scalar(select(wrong_code.c.signature).filter_by(**its_code))
+    return signature
+
+
+def newest_witness(conn: Connection, signature: str, of: AnyRow | None = None) -> Witnessed | None:
+    """`of` narrows it to the function of a result."""
     found = check_results.c
     its_comparison = (job_owners.c.kind == "comparison") & (comparisons.c.id == job_owners.c.owner_id)
     its_path = (corpus_modules.c.corpus_id == runs.c.corpus_id) & (
@@ -43,6 +53,7 @@ def newest_witness(conn: Connection, signature: str) -> Witnessed | None:
         .join(functions, of_function(functions, check_results, check_results))
         .join(failures, (failures.c.shard_id == found.job_id) & (failures.c.ordinal == found.ordinal))
         .where(func.coalesce(found.head_signature, found.base_signature) == signature)
+        .where(*(found[name] == getattr(of, name) for name in ("module_id", "target", "ordinal") if of))
         .order_by(found.head_signature.is_(None), comparisons.c.id.desc(), functions.c.ir_instructions)
         .limit(1)
     ).first()

@@ -49,7 +49,7 @@ acceptances = Table(
     Column("head_digest", Text, nullable=False),
     Column("head_commit", Text),
     Column("flags", Text, nullable=False),  # of both engines
-    Column("findings", Json, nullable=False),
+    Column("findings", Json, nullable=False),  # each one's size, by its key; none in a withdrawal
     Column("reason", Text, nullable=False),
     Column("by", Text, nullable=False),
     Column("at", UtcTime, nullable=False),

@@ -38,18 +38,16 @@ class Excuses:
         for signature, about in load_ownership(conn).items():
             self._entries[signature] += about.mutes
         self._accepted: defaultdict[str, list[int]] = defaultdict(list)  # the versions, by finding
-        for row in conn.execute(select(*acceptances.c["head_digest", "head_commit", "findings"])):
+        for row in conn.execute(select(*acceptances.c["head_digest", "head_commit", "corpora", "findings"])):
             for index, version in enumerate(series.versions):
-                if version.digest == row.head_digest or (
-                    version.commit and version.commit == row.head_commit
-                ):
+                is_head = version.digest == row.head_digest or (version.commit or "") == row.head_commit
+                if is_head and any(row.corpora.endswith(p.corpus_digest) for p in version.points.values()):
                     for finding in row.findings:
                         self._accepted[finding].append(index)
 
     def covers(self, signature: str, it: FunctionRef, since: int) -> bool:
         """An acceptance ends with the fault, so one from before version `since` was of another."""
-        keys = (signature, failure_key(signature, it.module, it.function, it.target))
-        return any(index >= since for key in keys for index in self._accepted.get(key, ())) or any(
+        return any(index >= since for index in self._accepted.get(failure_key(signature, it), ())) or any(
             each.covers(it.module, it.function, it.target, it.demangled) for each in self._entries[signature]
         )
 

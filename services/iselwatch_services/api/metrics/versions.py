@@ -17,7 +17,7 @@ from iselwatch_services.signatures.regressions import Regression, open_regressio
 MAX_SERIES = 6
 MAX_VERSIONS = 5
 MAX_TARGETS = 8
-MAX_REGRESSIONS = 30
+MAX_WATCHED_SERIES, MAX_REGRESSIONS = 30, 20
 # A subset of the stored buckets, so that each count is exact.
 BOUNDS_US = tuple(bound for bound in TIME_BUCKETS_US if bound >= 100 and str(bound)[0] in "13")
 
@@ -47,8 +47,13 @@ _GAUGES = {
 def version_metrics(conn: Connection) -> Iterator[Metric]:
     families = _Families()
     index = SeriesIndex(conn)
-    for key in index.keys()[:MAX_SERIES]:
+    keys = index.keys()
+    for key in keys[:MAX_SERIES]:
         families.add_series(conn, index.load(key))
+    for key in [key for key in keys[MAX_SERIES:] if index.size(key) > 1][: MAX_WATCHED_SERIES - MAX_SERIES]:
+        if found := open_regressions(conn, series := index.load(key)):
+            judged = latest_judgement(conn, series, series.versions[::-1][:MAX_VERSIONS])
+            families.add_regressions(series, found, Excuses(conn, series, judged))
     yield from families.gauges.values()
     yield families.times
 
@@ -70,7 +75,7 @@ class _Families:
         load_totals(conn, versions)
         judged = latest_judgement(conn, series, versions)
         excuses = Excuses(conn, series, judged)
-        settled = self._add_regressions(series, open_regressions(conn, series), excuses)
+        settled = self.add_regressions(series, open_regressions(conn, series), excuses)
         for age, version in enumerate(versions):
             labels = [*series.key, version.name, version.engine]
             self.gauges["version_age"].add_metric(labels, age)
@@ -88,7 +93,7 @@ class _Families:
             if judged and judged.version is version:
                 self._add_comparison(labels, judged, excuses.count_in(judged))
 
-    def _add_regressions(self, series: Series, found: Sequence[Regression], excuses: Excuses) -> set[str]:
+    def add_regressions(self, series: Series, found: Sequence[Regression], excuses: Excuses) -> set[str]:
         """Returns the signatures of which all are excused."""
         standing = [each for each in found if not excuses.covers(each.signature, each.function, each.version)]
         counts = Counter((each.version, each.baseline) for each in standing)
