@@ -416,3 +416,24 @@ def test_what_cannot_be_run_says_why(monkeypatch, tmp_path, shared):
     assert reason("wasm32") == ("no emulator for wasm32", False)
     monkeypatch.setenv("ISELWATCH_SANDBOX", "false")
     assert reason("aarch64", None) == ("code is not executed without the sandbox", True)
+
+
+def test_an_instruction_that_the_emulator_gets_wrong_is_no_miscompile(shared):
+    module = """define i32 @f(i32 %a) {
+      %r = call i32 @llvm.cttz.i32(i32 %a, i1 false)
+      ret i32 %r
+    }"""
+    found = execute(module, "llc-22", "llc-22 -mattr=+zbb", "riscv64", shared)["f"].execution
+    assert found.outcome == "agrees" or "ctzw, which qemu gets wrong" in found.reason
+
+
+FOUND = sorted((CASES / "llvm-22").glob("*.ll"))
+
+
+@pytest.mark.parametrize(
+    "file", [each for each in FOUND if "; wrong: " in each.read_text()], ids=lambda f: f.stem
+)
+def test_the_wrong_code_that_the_sweep_found(file, shared):
+    target = file.read_text().split()[2]
+    [found] = execute(file.read_text(), None, "llc-22", target, shared).values()
+    assert found.execution.outcome == "miscompile"

@@ -276,7 +276,7 @@ class Inputs:
         if slot.is_count:
             counts = pools.as_rows(pools.COUNTS * 4, bits)
             return tame, np.concatenate([counts, tame, pools.integer_edges(bits)[:8]])
-        ties = [pools.integer_ties(bits)] * (slot.is_converted and bits > 10)
+        ties = [pools.integer_ties(bits)] * 4 * (slot.is_converted and bits > 10)
         return tame, np.concatenate(
             [pools.integer_edges(bits), pools.as_rows(self._constants(None), bits), *ties]
         )

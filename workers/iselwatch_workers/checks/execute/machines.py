@@ -25,6 +25,15 @@ class Scratch(NamedTuple):
     when: str = ""  # a pattern on the target's flags
 
 
+class Misrun(NamedTuple):
+    """An instruction of 32 bits that qemu gets wrong before some release."""
+
+    name: str
+    encoding: int
+    mask: int
+    mended_in: int
+
+
 class Linux(NamedTuple):
     """The numbers of the system calls, and what else differs between its ports."""
 
@@ -62,6 +71,7 @@ class Machine:
     preserves_vectors: bool = False
     thread_bias: int = 0  # that the offsets given to `__tls_get_addr` lack
     cpus: tuple[tuple[str, str], ...] = (("", "max"),)  # by a pattern on the flags; the first that starts
+    misruns: tuple[Misrun, ...] = ()
     scalable: str = ""  # a pattern on flags and attributes that may mean scalable vectors
     vector_length: str = ""  # the emulator's option, given {bits} or {bytes}
     vscale_bits: int = 128
@@ -166,6 +176,7 @@ _RISCV64 = Machine(
     "riscv64-|riscv64$",
     "qemu-riscv64",
     _GENERIC,
+    misruns=(Misrun("ctzw", 0x6010101B, 0xFFF0707F, 8),),  # it also counts the upper half's zeros
     syscall="ecall",
     syscall_registers="x10 x17 x10 x11 x12 x13 x14 x15",
     state="li t0, {state}",

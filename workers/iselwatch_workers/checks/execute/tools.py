@@ -6,6 +6,7 @@ import shutil
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
@@ -152,6 +153,11 @@ class Tools:
             if _cpus[self.emulator, cpu]:
                 return [self.emulator, "-cpu", cpu]
         raise UnavailableToolError(f"{self.machine.emulator} has no such CPU; install a newer qemu-user")
+
+    @cached_property
+    def emulator_release(self) -> int:
+        said = self._sandboxes.run(Command([str(self.emulator), "--version"]), 10).stdout
+        return int(found[1]) if (found := re.search(rb"version (\d+)", said)) else 0
 
     def run(self, emulation: Sequence[str], executable: Executable, plan: bytes, seconds: float) -> Exit:
         """What it printed is in `files["stdout"]`, however it ended."""
