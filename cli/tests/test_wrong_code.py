@@ -123,3 +123,19 @@ def test_a_missing_emulator_is_in_the_headline_and_is_not_remembered(iselwatch, 
     assert "install qemu-user" in iselwatch(*compare).stdout.splitlines()[0]
     iselwatch.env["PATH"] = path
     assert iselwatch.json(*compare)["execution"]["agrees"] >= 1
+
+
+def test_code_that_agrees_with_wrong_code_is_known_to_be_wrong(iselwatch, tmp_path):
+    [group] = iselwatch.json("compare", "m.ll", TARGET, "--base=llc-22", "--head", wrong("a"), status=1)[
+        "new_failures"
+    ]
+    longer = r'/@scale(/,/}/s/^ *ret .*/ call void asm sideeffect "nop", ""()\n&/'
+    later = faulty_llc(tmp_path / "later", f"sed -i 's/, 77/, 78/; {longer}' $input")
+    report = iselwatch.json("compare", "m.ll", TARGET, "--base", wrong("a"), "--head", later)
+    run = report["head"]["id"]
+    assert report["execution"]["agrees"] == 1
+    assert [each["wrong_code"] for each in iselwatch.results(run)] == [group["signature"], None]
+    assert (
+        f"1 function: iselwatch results {run} --signature {group['signature']}"
+        in iselwatch("summary", run).stdout
+    )

@@ -18,3 +18,10 @@ define fp128 @larger_quad(fp128 %a, fp128 %b) {
   %larger = call fp128 @llvm.maximum.f128(fp128 %a, fp128 %b)
   ret fp128 %larger
 }
+
+; GlobalISel makes this an fmax on AArch64, which does not keep the bits of a signalling NaN.
+define double @at_least_one(double %x) {
+  %small = fcmp ole double %x, 1.0
+  %value = select i1 %small, double 1.0, double %x
+  ret double %value
+}

@@ -73,6 +73,8 @@ def summary_lines(summary: RunSummary) -> Iterator[str]:
             yield one_line(
                 f"fallback: {target.target}: GlobalISel left {count} to SelectionDAG: {see} --fallback"
             )
+    for key, wrong in list(summary.wrong_code.items())[:LISTED_GROUPS]:
+        yield f"wrong code, as comparisons found: {plural(wrong, 'function')}: {see} --signature {key}"
     entries = list(failure_blocks(summary.failures, run.id, LISTED_GROUPS, reproduce=True))
     yield from block_lines(failure_section("Failures", summary.failures, entries, f"{see} --failed"))
     yield from block_lines(unused_sections(run.run_lines, LISTED_GROUPS))
@@ -120,6 +122,8 @@ def result_lines(result: Result, *, full: bool) -> Iterator[str]:
     else:
         detail = failure.message.replace("\n", "; ")
         marks += f" at {failure.stage}" * (failure.stage != Stage.SELECTION)
+    if result.wrong_code and failure is None:
+        marks += f" (a comparison found its code wrong: {result.wrong_code})"
     outcome = failure.outcome if failure else result.outcome
     yield one_line(f"{result} {outcome}{marks}: {detail}")
     if full:

@@ -30,8 +30,7 @@ def failure_blocks(
             group.count,
             f" x {group.outcome}{' after selection' * (group.stage == Stage.FINISH)} on ",
             Quote(group.architecture),
-            ": ",
-            summary_of(group, run),
+            *(": ", summary_of(group, run)) * (group.summary != group.outcome),
         )
         diff = group.diff if isinstance(group, PairGroup) else None
         yield Entry(title, list(_facts(group)), group.smallest.reproduce if reproduce else None, diff)

@@ -1,12 +1,15 @@
 """A run's answer: its totals per target, and its failures by signature."""
 
-from pydantic import BaseModel
+from collections import Counter
+
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs.models import Progress, Run
 from iselwatch_services.runs.progress import run_progress
 from iselwatch_services.signatures.catalog import FailureGroup, failure_groups
+from iselwatch_services.signatures.history import known_miscompiles
 
 
 class TargetSummary(Totals):
@@ -19,6 +22,9 @@ class RunSummary(BaseModel):
     progress: Progress
     targets: list[TargetSummary]
     failures: list[FailureGroup]
+    wrong_code: dict[str, int] = Field(
+        {}, description="By signature: functions that comparisons found wrong."
+    )
 
 
 def summarize_run(conn: Connection, run: Run) -> RunSummary:
@@ -29,6 +35,7 @@ def summarize_run(conn: Connection, run: Run) -> RunSummary:
         progress=run_progress(conn, run),
         targets=summarize_targets(conn, run),
         failures=failure_groups(conn, run),
+        wrong_code=dict(sum(known_miscompiles(conn, [run.id]).values(), Counter[str]()).most_common()),
     )
 
 

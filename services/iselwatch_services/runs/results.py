@@ -96,6 +96,7 @@ class Result(NamedFunction):
     reproduce: str | None
     finish: Finish | None = Field(None, description="Null if it was not asked for, or selection failed.")
     execution: dict[str, Any] | None = Field(None, description="Only from a run with `execute`.")
+    wrong_code: str | None = Field(None, description="The signature, if a comparison found this code wrong.")
     mir: str | None = Field(None, description="Only with `full`.")
     ir: str | None = Field(None, description="Only with `full`.")
     profile: dict[str, Any] | None = Field(None, description="Only with `full`, from the built-in engine.")
@@ -188,6 +189,8 @@ def cursor_of(run: Run, row: AnyRow) -> tuple[int, int, int]:
 
 def page_results(conn: Connection, run: Run, query: ResultQuery) -> Page[Result]:
     """Results in order of module, then of target, then as the module defines the functions."""
+    place = tuple_(shards.c.module_id, shards.c.target, results.c.ordinal, results.c.finished)
+    known = wrong_code.alias("known")
     wanted = (
         _filtered(conn, run, query)
         .outerjoin(failures, of_result(failures, results))
@@ -195,6 +198,8 @@ def page_results(conn: Connection, run: Run, query: ResultQuery) -> Page[Result]
         .add_columns(*results.c["finished", "frame_bytes", "spills", "needs", "execution"])
         .add_columns(*failures.c["message", "stderr", "case_digest", "command", "flaky"])
         .add_columns(*listings.c["libcalls", "body"])
+        .outerjoin(known, tuple_(*known.c["module_id", "target", "ordinal", "finished"]) == place)
+        .add_columns(known.c.signature.label("wrong_code"))
     )
     if query.full:
         wanted = (
@@ -306,6 +311,7 @@ def _result(run: Run, row: AnyRow, full: bool) -> Result:
         **dict.fromkeys(failure) if row.late else failure,
         finish=_finish(row, failure if stage == Stage.FINISH else None, full),
         execution=json.loads(row.execution) if row.execution else None,
+        wrong_code=row.wrong_code,
         opcodes=body.opcodes if body else [],
         libcalls=row.libcalls.split("\n") if row.libcalls else [],
         suspect=row.suspect,
