@@ -418,13 +418,35 @@ def test_what_cannot_be_run_says_why(monkeypatch, tmp_path, shared):
     assert reason("aarch64", None) == ("code is not executed without the sandbox", True)
 
 
-def test_an_instruction_that_the_emulator_gets_wrong_is_no_miscompile(shared):
-    module = """define i32 @f(i32 %a) {
-      %r = call i32 @llvm.cttz.i32(i32 %a, i1 false)
-      ret i32 %r
+@pytest.mark.parametrize(
+    ("target", "result", "operand", "operation"),
+    [
+        ("riscv64::+zbb", "i32", "i32", "call i32 @llvm.cttz.i32(i32 %a, i1 false)"),
+        ("powerpc64le-linux-gnu:pwr9", "i128", "ptr", "atomicrmw add ptr %a, i128 1 seq_cst, align 16"),
+        ("powerpc64le-linux-gnu:pwr9", "<4 x i32>", "<4 x float>", "fptosi <4 x float> %a to <4 x i32>"),
+        ("powerpc64-linux-gnu:pwr9", "float", "i64", "sitofp i64 %a to float"),
+    ],
+)
+def test_an_instruction_that_the_emulator_gets_wrong_is_no_miscompile(
+    shared, target, result, operand, operation
+):
+    module = f"define {result} @f({operand} %a) {{\n  %r = {operation}\n  ret {result} %r\n}}"
+    found = execute(module, None, "llc-22", target, shared)["f"].execution
+    assert found.outcome == "agrees" or "which qemu gets wrong" in found.reason
+
+
+def test_on_powerpc_a_routine_is_found_or_said_to_be_missing(shared):
+    module = """define i64 @found(float %a) {
+      %r = call i64 @llvm.lrint.i64.f32(float %a)
+      ret i64 %r
+    }
+    define ppc_fp128 @missing(ppc_fp128 %a) {
+      %r = call ppc_fp128 @llvm.sqrt.ppcf128(ppc_fp128 %a)
+      ret ppc_fp128 %r
     }"""
-    found = execute(module, "llc-22", "llc-22 -mattr=+zbb", "riscv64", shared)["f"].execution
-    assert found.outcome == "agrees" or "ctzw, which qemu gets wrong" in found.reason
+    found = execute(module, None, "llc-22", "powerpc64le-linux-gnu:pwr9", shared)
+    assert found["found"].execution.outcome == "agrees"
+    assert found["missing"].execution.reason == "the library lacks sqrtl"
 
 
 FOUND = sorted((CASES / "llvm-22").glob("*.ll"))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.layout import DataLayout
@@ -11,7 +10,7 @@ from iselwatch_engine.ir.values import Instruction
 from iselwatch_services.checks.execute.findings import Side
 from iselwatch_workers.checks.execute.builds import Builds
 from iselwatch_workers.checks.execute.library.routines import APPROXIMATE
-from iselwatch_workers.checks.execute.machines import Misrun
+from iselwatch_workers.checks.execute.machines import Machine, Misrun
 from iselwatch_workers.checks.execute.plans import Record
 from iselwatch_workers.checks.execute.runtime import STACK_SIZE, Status
 from iselwatch_workers.checks.execute.survey import callee_name, instructions
@@ -38,9 +37,9 @@ def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, rec
     if is_mathematical and any(map(APPROXIMATE.fullmatch, executable.elf.symbols)):
         return "it depends on a routine that is only approximate"
     for misrun in builds.tools.machine.misruns:
-        is_used = any(_holds(executable, each.name, misrun, builds.tools.machine.order) for each in functions)
-        if is_used and builds.tools.emulator_release < misrun.mended_in:
-            return f"it has {misrun.name}, which qemu gets wrong before release {misrun.mended_in}"
+        is_used = any(_holds(executable, each.name, misrun, builds.tools.machine) for each in functions)
+        if is_used and builds.tools.emulator_release < misrun.right_from:
+            return f"it has {misrun.name}, which qemu gets wrong"
     frame = sum(
         ours.alloc_size(step.element_type) * getattr(step.operands[0], "value", STACK_SIZE)
         for step in steps
@@ -49,8 +48,11 @@ def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, rec
     return "it may have run out of stack" * (frame >= STACK_SIZE // 128 and record.status == Status.FAULTED)
 
 
-def _holds(executable: Executable, function: str, misrun: Misrun, order: Literal["little", "big"]) -> bool:
-    code = executable.elf.initial(*executable.elf.symbols.get(function, (0, 0)))
+def _holds(executable: Executable, function: str, misrun: Misrun, machine: Machine) -> bool:
+    (address, size), order = executable.elf.symbols.get(function, (0, 0)), machine.order
+    if machine.has_descriptors:
+        address = int.from_bytes(executable.elf.initial(address, machine.word), order)
+    code = executable.elf.initial(address, size)
     words = (int.from_bytes(code[at : at + 4], order) for at in range(0, len(code) - 3, 2))
     return any(word & misrun.mask == misrun.encoding for word in words)
 

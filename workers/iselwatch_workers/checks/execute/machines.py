@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Literal, NamedTuple
 
 from iselwatch_services.targets import Target
@@ -26,12 +27,12 @@ class Scratch(NamedTuple):
 
 
 class Misrun(NamedTuple):
-    """An instruction of 32 bits that qemu gets wrong before some release."""
+    """Instructions of 32 bits that qemu 7.2 gets wrong."""
 
     name: str
     encoding: int
     mask: int
-    mended_in: int
+    right_from: float = inf  # a release that was seen to get them right
 
 
 class Linux(NamedTuple):
@@ -71,6 +72,7 @@ class Machine:
     preserves_vectors: bool = False
     thread_bias: int = 0  # that the offsets given to `__tls_get_addr` lack
     cpus: tuple[tuple[str, str], ...] = (("", "max"),)  # by a pattern on the flags; the first that starts
+    has_descriptors: bool = False  # a function's symbol is the place of its address
     misruns: tuple[Misrun, ...] = ()
     scalable: str = ""  # a pattern on flags and attributes that may mean scalable vectors
     vector_length: str = ""  # the emulator's option, given {bits} or {bytes}
@@ -176,7 +178,7 @@ _RISCV64 = Machine(
     "riscv64-|riscv64$",
     "qemu-riscv64",
     _GENERIC,
-    misruns=(Misrun("ctzw", 0x6010101B, 0xFFF0707F, 8),),  # it also counts the upper half's zeros
+    misruns=(Misrun("ctzw", 0x6010101B, 0xFFF0707F, 10),),  # it also counts the upper half's zeros
     syscall="ecall",
     syscall_registers="x10 x17 x10 x11 x12 x13 x14 x15",
     state="li t0, {state}",
@@ -221,6 +223,11 @@ _PPC64LE = Machine(
     set_thread="mr 13, 3",
     thread_offset=0x7000,
     thread_bias=0x8000,
+    misruns=(
+        Misrun("stqcx.", 0x7C00016D, 0xFC0007FF, 10),  # it never succeeds
+        Misrun("a VSX conversion to integers", 0xF0000220, 0xFC0002BC, 10),  # a NaN spoils the other lanes
+        Misrun("xscvsxdsp or xscvuxdsp", 0xF00004A0, 0xFC0007BC),  # it rounds twice
+    ),
     preserves_vectors=True,
     cpus=(("", "power10"), ("", "power9")),
     has_half=False,
@@ -296,6 +303,7 @@ MACHINES = (
         _PPC64,
         triples="(powerpc|ppc)64(-|$)",
         call="ld 12, {at}(11); ld 0, 0(12); ld 2, 8(12); mtctr 0; bctrl",
+        has_descriptors=True,
         linker=("powerpc64-linux-gnu-ld", "binutils-powerpc64-linux-gnu"),
     ),
     Machine(

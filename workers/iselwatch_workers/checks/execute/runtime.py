@@ -182,9 +182,16 @@ def _scrambling(machine: Machine, flags: str) -> Iterator[str]:
             yield f'  call void asm sideeffect "", "{constraints}"({", ".join(junk)})'
 
 
-def linker_script(missing: Iterable[str]) -> str:
+def missing_ir(names: Iterable[str]) -> str:
+    """Functions, since an alias that the linker makes would lack PowerPC's second entry point."""
+    body = "nounwind {\n  call void @iselwatch.missing()\n  unreachable\n}\n"
+    return "declare void @iselwatch.missing()\n" + "".join(
+        f'define weak void @"{name}"() {body}' for name in names
+    )
+
+
+def linker_script() -> str:
     """What a module defines starts at fixed addresses, so that most of it lies alike in two builds."""
-    provided = "".join(f'PROVIDE("{name}" = iselwatch.missing);\n' for name in missing)
     after = "ALIGN(0x100000)"
     placed = {
         # Far from the module's variables, beyond which its code may write.
@@ -203,7 +210,7 @@ def linker_script(missing: Iterable[str]) -> str:
     # AT() starts a segment, or the gaps would be in the file.
     sections = (f"  {at} : AT(ADDR({at.split()[0]})) {{ {parts} }}\n" for at, parts in placed.items())
     return f"""ENTRY(iselwatch.start)
-{provided}iselwatch.threads = ADDR(.tdata);
+iselwatch.threads = ADDR(.tdata);
 SECTIONS {{
   .state {STATE:#x} : {{ *(.iselwatch.state) }}
   .areas (NOLOAD) : {{ . += {PLAN + PLAN_SIZE - STATE:#x}; }}

@@ -14,7 +14,7 @@ from iselwatch_services.text import decode
 from iselwatch_workers.checks.execute.elf import Elf
 from iselwatch_workers.checks.execute.library.routines import library_ir, provides
 from iselwatch_workers.checks.execute.machines import Machine
-from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, runtime_ir
+from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, missing_ir, runtime_ir
 from iselwatch_workers.engines.driver import run_on_module
 from iselwatch_workers.engines.tools import newest
 from iselwatch_workers.sandbox.process import Command, Exit, Sandboxes
@@ -117,7 +117,9 @@ class Tools:
             ir = library_ir(self.machine, routines, attributes)
             parts[f"library{len(parts) - 2}"] = self.compile(ir, flags, "the library")
         missing = sorted(name for name in wanted if not _LINKER_SYMBOLS.fullmatch(name) and '"' not in name)
-        script, folder = linker_script(missing), self._sandboxes.folder
+        if missing:
+            parts["missing"] = self.compile(missing_ir(missing), flags, "the library")
+        script, folder = linker_script(), self._sandboxes.folder
         files = {f"{stem}.o": part.elf.content for stem, part in parts.items()}
         argv = [
             self.linker,

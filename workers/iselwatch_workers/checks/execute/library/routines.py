@@ -393,7 +393,7 @@ def is_routine(name: str) -> bool:
 def provides(machine: Machine, name: str) -> bool:
     """Those for PowerPC's pair of doubles are missing."""
     is_long = name.endswith("l") and name != "ceil" and not name.startswith("__")
-    is_pair = machine.long_double == "ppc_fp128" and (is_long or "tf" in name)
+    is_pair = machine.long_double == "ppc_fp128" and (is_long or (name.startswith("__") and "tf" in name))
     return bool(_ANY.fullmatch(name) or name in _UNCHECKED) and not is_pair
 
 
