@@ -459,3 +459,9 @@ def test_the_wrong_code_that_the_sweep_found(file, shared):
     target = file.read_text().split()[2]
     [found] = execute(file.read_text(), None, "llc-22", target, shared).values()
     assert found.execution.outcome == "miscompile"
+
+
+@pytest.mark.parametrize("target", ["armv8a-linux-gnueabihf", "thumbv7m-none-eabi"])
+def test_on_arm_a_routine_returns_a_bfloat_as_the_convention_says(shared, target):
+    module = "define bfloat @f(float %a) {\n  %r = fptrunc float %a to bfloat\n  ret bfloat %r\n}"
+    assert execute(module, None, "llc-22", target, shared)["f"].execution.outcome == "agrees"

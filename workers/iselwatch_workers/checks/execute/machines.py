@@ -84,6 +84,7 @@ class Machine:
     variadic_as_fixed: bool = False  # any further argument of up to 16 bytes travels as a fixed one would
     va_list_size: int = 0  # if it is more than a pointer
     has_half: bool = True  # library routines take a half as a float, not as an integer
+    has_bfloat: bool = False  # they do so with a bfloat, even if not with a half
     long_double: str = "fp128"
     sign_extends_unsigned: bool = False
     linker: tuple[str, str] = ("ld.lld", "lld-19")  # and its package
@@ -169,6 +170,7 @@ _ARM = Machine(
     variadic_as_fixed=True,
     runtime_features="+v5t",
     word=4,
+    has_bfloat=True,
     has_half=False,
     long_double="double",
 )

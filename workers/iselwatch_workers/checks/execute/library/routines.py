@@ -59,7 +59,8 @@ class _Routine(Code):
         self.is_unsigned = bool(re.search("uns|_u", name)) and not machine.sign_extends_unsigned
 
     def spelt(self, form: Format) -> str:
-        return form.type if form.bits > 16 or self.has_half else "i16"
+        is_float = form.bits > 16 or self.has_half or (form.type == "bfloat" and self.machine.has_bfloat)
+        return form.type if is_float else "i16"
 
     def number(self, mode: str, room: int = 0) -> Number:
         form = self.formats[mode]
