@@ -119,9 +119,8 @@ class FailureGroups:
     def _date(self, groups: Sequence[PairGroup]) -> None:
         """By head's series; where that says nothing, they fail at least since base."""
         series = SeriesIndex(self._conn).around(self._comparison.head.id)
-        versions = takewhile(
-            lambda v: self._comparison.head.id not in v.runs, series.versions if series else []
-        )
+        every = series.versions if series else []
+        versions = list(takewhile(lambda version: self._comparison.head.id not in version.runs, every))
         earlier = [version.name for version in versions]
         histories = {h.about.signature: h for h in load_histories(self._conn, series)} if series else {}
         for group in groups:
@@ -134,4 +133,6 @@ class FailureGroups:
             elif last is None or is_gone:
                 group.since, group.since_start = self._comparison.base.engine.name, True
             else:
-                group.since, group.since_start = last, last == earlier[0]
+                specs = histories[group.signature].counts.get(last, {}).keys()
+                was_good = any(specs & version.points.keys() for version in versions[: earlier.index(last)])
+                group.since, group.since_start = last, not was_good

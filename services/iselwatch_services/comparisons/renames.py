@@ -16,6 +16,7 @@ from iselwatch_services.comparisons.pairs import OTHER_SELECTION, Pairs, base, h
 from iselwatch_services.results.listings import load_code, opcode_growth
 
 _SAMPLE, _WITNESSES = 20_000, 8
+_WIDTH = re.compile(r"(?<=[A-Z])\d+")
 _WIDTH_OF_OPERAND = re.compile(r"(?<=[rm]i)\d+$")
 
 
@@ -52,8 +53,10 @@ def _heir(conn: Connection, opcode: str, functions: Sequence[tuple[Counter[str],
     finished = [row for gained, row in functions if heir in gained and row.base and row.head]
     if _WIDTH_OF_OPERAND.sub("", opcode) == _WIDTH_OF_OPERAND.sub("", heir):
         return heir  # x86's encoder chooses the width of an immediate
+    is_as_wide = _WIDTH.findall(opcode) == _WIDTH.findall(heir)  # which a mnemonic does not show
     is_shown = any(row.base == row.head for row in finished) or any(
-        _mnemonics(conn, row.base) == _mnemonics(conn, row.head) for row in finished[:_WITNESSES]
+        _mnemonics(conn, row.base) == _mnemonics(conn, row.head)
+        for row in finished[: _WITNESSES * is_as_wide]
     )
     return heir if is_shown else None
 
