@@ -184,7 +184,8 @@ def _scrambling(machine: Machine, flags: str) -> Iterator[str]:
 
 def missing_ir(names: Iterable[str]) -> str:
     """Functions, since an alias that the linker makes would lack PowerPC's second entry point."""
-    body = "nounwind {\n  call void @iselwatch.missing()\n  unreachable\n}\n"
+    # Aligned, because `__stack_chk_guard` is among them, and is read as a word.
+    body = "nounwind align 16 {\n  call void @iselwatch.missing()\n  unreachable\n}\n"
     return "declare void @iselwatch.missing()\n" + "".join(
         f'define weak void @"{name}"() {body}' for name in names
     )
@@ -198,7 +199,7 @@ def linker_script() -> str:
         ".own 0x1a80000": "*runtime.o(.data .data.* .sdata .sdata.* .bss .bss.* .sbss .sbss.*)",
         ".got 0x1aa0000": "*(.got .toc)",
         ".opd ALIGN(8)": "*(.opd)",
-        ".runtime 0x1b00000": "*runtime.o(.text .text.*) *library*.o(.text .text.*)",
+        ".runtime 0x1b00000": "*runtime.o(.text .text.*) *library*.o(.text .text.*) *missing.o(.text)",
         ".driver 0x1c00000": "*driver.o(.text .text.*)",
         ".text 0x1e00000": f"*(.text .text.* .ltext .ltext.*) . = ALIGN({PAGE_SIZE:#x});",
         ".strings ALIGN(0x400000)": "*(.rodata.str*)",
