@@ -35,14 +35,10 @@ def accept(context: Context, comparison_id: int, request: AcceptRequest) -> Repo
     with context.db.write(Lock.PLANNING) as conn:
         report = get_report(conn, comparison_id)
         if report.verdict == Verdict.FAIL:
-            row = {"comparison": comparison_id, "reason": request.reason, "by": context.actor, "at": now()}
-            conn.execute(
-                insert(acceptances).values(**row, **_subject(report), findings=findings(conn, report))
-            )
+            _record(conn, report, context.actor, request.reason, findings(conn, report))
         elif report.verdict == Verdict.UNDETERMINED and not report.gate.accepted:
-            doubts = "; ".join(report.gate.doubts) or "not all could be compared"
             raise ConflictError(
-                f"comparison {comparison_id} has no verdict, which cannot be accepted: {doubts}"
+                f"comparison {comparison_id} has no verdict, which cannot be accepted: {report.finding}"
             )
         elif not report.gate.accepted:
             raise ConflictError(f"comparison {comparison_id} passes, so there is nothing to accept")
@@ -55,14 +51,7 @@ def withdraw(context: Context, comparison_id: int) -> Report:
         report = get_report(conn, comparison_id)
         if report.gate.accepted:
             conn.execute(delete(acceptances).where(*_of_same_builds(report)))
-            row = {
-                "comparison": comparison_id,
-                "reason": "",
-                "by": context.actor,
-                "at": now(),
-                "findings": {},
-            }
-            conn.execute(insert(acceptances).values(**row, **_subject(report)))
+            _record(conn, report, context.actor, "", {})
         head = report.head
         same_head = (engines.c.digest == head.engine.digest) | (runs.c.commit == (head.labels.commit or ""))
         passing = select(comparisons.c.id).where(
@@ -151,6 +140,11 @@ def _of_same_builds(report: Report) -> Iterator[ColumnElement[bool]]:
     if "head_commit" in same:
         base |= same["head_commit"] & (acceptances.c.base_commit.is_(None) | ("base_commit" not in same))
     yield base & (same["head_digest"] | same.get("head_commit", False))
+
+
+def _record(conn: Connection, report: Report, by: str, reason: str, taken: dict[str, float]) -> None:
+    row = {"comparison": report.comparison, "reason": reason, "by": by, "at": now(), "findings": taken}
+    conn.execute(insert(acceptances).values(**row, **_subject(report)))
 
 
 def _judged_again(conn: Connection, report: Report) -> Report:

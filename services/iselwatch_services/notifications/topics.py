@@ -126,9 +126,7 @@ def _fresh_signatures(conn: Connection, run: Run) -> Iterator[str]:
         known = {entry.signature for entry in policy_of(conn, run.corpus)[0].known_failure if not entry.globs}
     for history in load_histories(conn, series):
         about, is_back = history.about, history.events.get(series.versions[-1].name) == Event.CAME_BACK
-        is_news = (is_back or history.status == Status.NEW) and not (
-            about.is_muted or about.signature in known
-        )
+        is_news = (is_back or history.status == Status.NEW) and about.signature not in known
         topic = _signature_topic(run, about.signature)
         if is_news and not _are_muted(conn, run, about) and _is_first(conn, topic):
             _is_first(conn, f"told {topic}")
@@ -136,7 +134,7 @@ def _fresh_signatures(conn: Connection, run: Run) -> Iterator[str]:
 
 
 def _are_muted(conn: Connection, run: Run, about: SignatureInfo) -> bool:
-    """Whether narrow mutes cover all its functions in this run."""
+    """Whether mutes cover all its functions in this run."""
     return bool(about.mutes) and all(
         any(
             mute.covers(row.module, row.function, run.target_name(row.target), row.demangled)

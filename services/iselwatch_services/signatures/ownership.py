@@ -39,11 +39,6 @@ class Ownership(BaseModel):
         widest = max(self.mutes, key=lambda mute: (not mute.globs, mute.until))
         return f"{widest.until}{' in part' * bool(widest.globs)}"
 
-    @property
-    def is_muted(self) -> bool:
-        """For every function."""
-        return any(not mute.globs for mute in self.mutes)
-
 
 def load_ownership(conn: Connection) -> defaultdict[str, Ownership]:
     """By signature. People write these by hand, so there are few."""
