@@ -1,5 +1,6 @@
 """One worker process: it claims a job, keeps the lease while it works, and commits under the fence."""
 
+import gc
 import logging
 import threading
 import time
@@ -20,6 +21,8 @@ from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.jobs.context import JobContext, load_source
 from iselwatch_workers.sandbox.process import AbandonedError, Sandboxes
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # at 700, Python walks the same parsed module over and over
+
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +40,7 @@ class Executor:
     def __init__(
         self, db: Database, settings: Settings, worker: str, is_draining: Callable[[], bool] = lambda: False
     ) -> None:
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         self._is_draining = is_draining
         self._db = db
         self._settings = settings

@@ -44,24 +44,27 @@ class Mode(NamedTuple):
 
 
 class Builds:
-    """The module's functions that are `left_out` get stand-ins too."""
+    """The module's functions that are `left_out` get stand-ins too. None: one may yet prove to hang."""
 
     def __init__(
         self,
         sources: Mapping[Side, Source],
         names: Sequence[str],
         tools: Tools,
-        left_out: Collection[str] = (),
+        left_out: Collection[str] | None,
     ) -> None:
         self.sides, self.tools, self._sources = list(sources), tools, sources
         self.drivers = {side: source.driver for side, source in sources.items()}
         head = sources["head"]
-        live = head.module.reachable(names, left_out)
+        live = head.module.reachable(names, left_out or ())
         self.has_lost_callees = bool(left_out) and len(head.module.reachable(names)) > len(live)
-        self.functions = {
-            side: compile_with(source.driver, _cut(source, live, bool(left_out)), f"{side}'s code", len(live))
-            for side, source in sources.items()
-        }
+        self.functions: dict[Side, Part] = {}
+        for side, source in sources.items():
+            ir, limits = _cut(source, live, bool(left_out)), source.driver.limits
+            seconds = limits.hasty(ir).to_read(ir) if left_out is None and len(live) > len(names) else None
+            self.functions[side] = compile_with(
+                source.driver, ir, f"{side}'s code", len(live), seconds=seconds
+            )
         self.survey = _surveyed(head.driver, head.module.slice(live, Skip.DECLARATION))
         lengths = [bits for name in names if name in self.survey.functions for bits in self.lengths(name)]
         vscale = max(max(lengths, default=0) // tools.machine.vscale_bits, 1)
@@ -171,8 +174,15 @@ class Builds:
         return compile_with(driver, ir.encode(), "the driver", ir.count("\ndefine "), flags)
 
 
-def compile_with(driver: Driver, ir: bytes, what: str, functions: int, flags: Sequence[str] = ()) -> Part:
-    seconds = driver.limits.to_read(ir) + driver.limits.timeout * min(functions, 10)
+def compile_with(
+    driver: Driver,
+    ir: bytes,
+    what: str,
+    functions: int,
+    flags: Sequence[str] = (),
+    seconds: float | None = None,
+) -> Part:
+    seconds = seconds or driver.limits.to_read(ir) + driver.limits.timeout * min(functions, 10)
     command = f"{driver.engine.identity.command} {shlex.join([*driver.target_flags, *flags])}"
     if driver.engine.adapter.finishes_itself:
         return Part.of(

@@ -1,7 +1,8 @@
 """How arguments and results lie in the memory through which the driver hands them over."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from struct import Struct
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.layout import DataLayout, align_to
@@ -12,6 +13,10 @@ from iselwatch_workers.checks.execute.runtime import AREA_SIZE
 
 _MOST_MEMBERS = 512
 _UNSUPPORTED = ("inalloca", "preallocated", "swifterror", "byref")
+_UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
+
+Area = bytes | memoryview
+Reader = Callable[[Area], Concrete]
 
 
 class NotRunnableError(Exception):
@@ -52,9 +57,22 @@ class Cell:
     def size(self, vscale: int) -> int:
         return lane_count(self.type, vscale) * self.lane_size
 
-    def lanes(self, area: bytes, form: Format, vscale: int) -> list[int]:
+    def lanes(self, area: Area, form: Format, vscale: int) -> list[int]:
         starts = range(self.at, self.at + self.size(vscale), self.lane_size)
         return [int.from_bytes(area[at : at + self.lane_size], form.machine.order) for at in starts]
+
+    def reader(self, form: Format, vscale: int) -> Reader:
+        order, bits = form.machine.order, form.layout.size_in_bits(self.element)
+        mask, start, end = (1 << bits) - 1, self.at, self.at + self.lane_size
+        if not isinstance(self.type, ty.VectorType):
+            return lambda area: int.from_bytes(area[start:end], order) & mask
+        if self.lane_size not in _UNSIGNED:
+            return lambda area: tuple([lane & mask for lane in self.lanes(area, form, vscale)])
+        lanes = f"{'>' if order == 'big' else '<'}{lane_count(self.type, vscale)}{_UNSIGNED[self.lane_size]}"
+        unpack = Struct(lanes).unpack_from
+        if bits == 8 * self.lane_size:
+            return lambda area: unpack(area, start)
+        return lambda area: tuple([lane & mask for lane in unpack(area, start)])
 
 
 @dataclass(frozen=True)
@@ -65,16 +83,15 @@ class Parcel:
     attributes: Attributes
     cells: tuple[Cell, ...]
 
-    def value(self, area: bytes, form: Format, vscale: int) -> Concrete:
+    def reader(self, form: Format, vscale: int) -> Reader:
+        """What takes the value from an area. It is made once for hundreds of inputs."""
         cells = iter(self.cells)
 
-        def build(type_: ty.Type) -> Concrete:
-            if isinstance(type_, ty.StructType | ty.ArrayType):
-                return [build(member) for member in _members(type_)]
-            cell = next(cells)
-            mask = (1 << form.layout.size_in_bits(cell.element)) - 1
-            lanes = [lane & mask for lane in cell.lanes(area, form, vscale)]
-            return lanes if isinstance(type_, ty.VectorType) else lanes[0]
+        def build(type_: ty.Type) -> Reader:
+            if not isinstance(type_, ty.StructType | ty.ArrayType):
+                return next(cells).reader(form, vscale)
+            members = [build(member) for member in _members(type_)]
+            return lambda area: tuple([read(area) for read in members])
 
         return build(self.type)
 
@@ -91,11 +108,12 @@ class Parcel:
             stored[at : at + size] = number.to_bytes(size, order)
         return bytes(stored[: (bits * len(lanes) + 7) // 8] if self.cells and not cell.path else stored)
 
-    def is_extended(self, area: bytes, form: Format, vscale: int) -> bool:
+    def is_extended(self, area: Area, form: Format) -> bool:
         """The driver relies on `signext` and `zeroext` to widen an integer, so a broken promise shows."""
         for cell in self.cells:
             if isinstance(cell.type, ty.IntType):
-                [wide], bits = cell.lanes(area, form, vscale), cell.type.bits
+                wide = int.from_bytes(area[cell.at : cell.at + cell.lane_size], form.machine.order)
+                bits = cell.type.bits
                 is_negative = cell.is_signed and wide >> bits - 1 & 1
                 if wide >> bits != ((1 << 8 * cell.lane_size - bits) - 1 if is_negative else 0):
                     return False

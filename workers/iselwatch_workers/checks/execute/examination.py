@@ -79,7 +79,7 @@ class _Examination:
     ) -> Iterator[tuple[str, tuple[Builds, Judgement] | str]]:
         """What cannot be run together is halved, until the function that is to blame is alone."""
         try:
-            builds = Builds(self._sources, names, self._tools, left_out or ())
+            builds = Builds(self._sources, names, self._tools, left_out)
             judgements = list(Judge(builds, is_brief=self._is_brief).judge(list(builds.trials.prototypes)))
         except RefusedError as error:
             yield from dict.fromkeys(names, error.failure.message).items()

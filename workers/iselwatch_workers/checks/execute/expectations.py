@@ -10,11 +10,12 @@ from typing import NamedTuple
 from iselwatch_engine.ir import types as ty
 from iselwatch_workers.checks.execute import runtime
 from iselwatch_workers.checks.execute.callees import Conduct
-from iselwatch_workers.checks.execute.cells import Format, Parcel
+from iselwatch_workers.checks.execute.cells import Format, Parcel, Reader
 from iselwatch_workers.checks.execute.drivers import returned_parameter
 from iselwatch_workers.checks.execute.inputs import Segment
 from iselwatch_workers.checks.execute.library.routines import is_routine
 from iselwatch_workers.checks.execute.plans import Record
+from iselwatch_workers.checks.execute.pools import Bytes
 from iselwatch_workers.checks.execute.reference import (
     Allowed,
     Call,
@@ -22,6 +23,7 @@ from iselwatch_workers.checks.execute.reference import (
     Concrete,
     Ending,
     Memory,
+    Outcome,
     Program,
     Region,
     Stop,
@@ -58,6 +60,10 @@ class Verdict:
     faults: Sequence[Fault] = ()
 
 
+_RIGHT = Verdict(Ruling.RIGHT)
+_STATUS_AFTER = {Ending.RETURNED: Status.RETURNED, Ending.STOPPED: Status.STOPPED}
+
+
 @dataclass(frozen=True)
 class Setting:
     """All that the reference needs besides the input."""
@@ -69,24 +75,13 @@ class Setting:
     registers: Sequence[str]  # those that must be preserved, in the order of their places
 
 
-@dataclass
-class _Expected:
-    conduct: Conduct
-    arguments: Sequence[Allowed]
-    pointees: dict[int, Allowed] = field(default_factory=dict)
+class Bench:
+    """One function in one executable: what the expectations of all its inputs share."""
 
-
-class Expectation:
-    def __init__(self, trial: Trial, image: bytes, setting: Setting, wording: Wording, steps: int) -> None:
-        self._trial, self._image, self._setting, self._wording, self._steps = (
-            trial,
-            image,
-            setting,
-            wording,
-            steps,
-        )
-        self._form, self._vscale = setting.form, setting.vscale
-        self._places = [
+    def __init__(self, trial: Trial, images: Bytes, setting: Setting, names: Sequence[str]) -> None:
+        """`names` are those of its arguments."""
+        self.trial, self.images, self.setting, self.names = trial, images, setting, names
+        self.places = [
             (segment, address)
             for segment in trial.inputs.memory
             if segment.size
@@ -96,8 +91,40 @@ class Expectation:
                 else setting.addresses.get(segment.address.name)
             )
         ]
-        self._run()
+        self.parameters = [each.reader(setting.form, setting.vscale) for each in trial.prototype.parameters]
+        kept = slice(trial.inputs.kept.offset, trial.inputs.kept.offset + trial.inputs.kept.size)
+        self.preserved = (slice(8 * len(setting.registers)), kept if setting.registers else slice(0))
+        self._readers: dict[int, Reader] = {}
+
+    def read(self, parcel: Parcel, area: bytes) -> Concrete:
+        if (reader := self._readers.get(id(parcel))) is None:  # the trial keeps its parcels alive
+            reader = self._readers[id(parcel)] = parcel.reader(self.setting.form, self.setting.vscale)
+        return reader(area)
+
+
+@dataclass
+class _Expected:
+    conduct: Conduct
+    arguments: Sequence[Allowed]
+    pointees: dict[int, Allowed] = field(default_factory=dict)
+
+
+class Expectation:
+    def __init__(self, bench: Bench, row: int, steps: int) -> None:
+        self._bench, self._trial, self._setting = bench, bench.trial, bench.setting
+        self._image, self._form, self._vscale = (
+            bench.images[row].tobytes(),
+            bench.setting.form,
+            bench.setting.vscale,
+        )
+        self._calls: list[_Expected] = []
+        self._pure: list[_Expected] = []
+        self._outcome = self._run(steps)
         self.steps, self.blocks = self._outcome.steps, self._outcome.blocks
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self._trial, self._image, self._form, self._vscale, self._bench.names)
 
     @property
     def has_ended(self) -> bool:
@@ -121,25 +148,21 @@ class Expectation:
         start = starts[counted[len(self._calls) - 1] + 1] if self._calls else 0
         return replace(record, data=record.data[start * 2 * record.machine.word :])
 
-    def _run(self) -> None:
-        trial, image, prototype = self._trial, self._image, self._trial.prototype
-        self._calls, self._pure = list[_Expected](), list[_Expected]()
+    def _run(self, steps: int) -> Outcome:
+        trial, image, setting, fixed = self._trial, self._image, self._setting, self._trial.prototype.fixed
         regions = [
-            Region(address, image[each.offset : each.offset + each.size]) for each, address in self._places
+            Region(address, image[each.offset : each.offset + each.size])
+            for each, address in self._bench.places
         ]
-        area = image[trial.inputs.arguments.offset :][: prototype.size]
-        values = [(each.type, each.value(area, self._form, self._vscale)) for each in prototype.parameters]
-        fixed = len(values) if prototype.fixed is None else prototype.fixed
-        world = World(
-            regions,
-            self._setting.addresses,
-            external=trial.conducts,
-            answer=self._answer,
-            vscale=self._vscale,
-            steps=self._steps,
-        )
-        arguments = [value for _, value in values[:fixed]]
-        self._outcome = self._setting.program.run(trial.function.name, arguments, world, values[fixed:])
+        area = image[trial.inputs.arguments.offset :]
+        values = [read(area) for read in self._bench.parameters]
+        world = World(regions, setting.addresses, trial.conducts, self._answer, self._vscale, steps)
+        if fixed is None:
+            return setting.program.run(trial.function.name, values, world)
+        variadic = [
+            (each.type, value) for each, value in zip(trial.prototype.parameters, values, strict=True)
+        ]
+        return setting.program.run(trial.function.name, values[:fixed], world, variadic[fixed:])
 
     def _answer(self, call: Call, memory: Memory) -> "Concrete | None":
         """As the runtime does."""
@@ -158,9 +181,7 @@ class Expectation:
             raise Stop("cut" if conduct.returns else "stopped")
         if (same := returned_parameter(prototype)) is not None:
             return call.arguments[same]  # type: ignore[return-value]
-        return (
-            None if call.result_type is ty.VOID else prototype.result.value(answer, self._form, self._vscale)
-        )
+        return None if call.result_type is ty.VOID else self._bench.read(prototype.result, answer)
 
     def _lies_in(self, storage: Storage | None, pointer: Allowed, memory: Memory) -> bool:
         if storage is Storage.OTHER:
@@ -208,10 +229,11 @@ class Expectation:
             return Verdict(Ruling.UNDEFINED)
         if outcome.ending in (Ending.CANNOT_TELL, Ending.OUT_OF_STEPS):
             return Verdict(Ruling.UNKNOWN, f"the reference cannot tell: {outcome.reason}")
-        faults = list(islice(self._call_faults(record), 1)) or list(
-            islice(self._final_faults(record), _FAULTS)
-        )
-        return Verdict(Ruling.WRONG, "", faults) if faults else Verdict(Ruling.RIGHT, self._doubt)
+        has_calls = self._calls or record.has_calls
+        faults = [*islice(self._call_faults(record), 1)] if has_calls else []
+        if faults := faults or [*islice(self._final_faults(record), _FAULTS)]:
+            return Verdict(Ruling.WRONG, "", faults)
+        return Verdict(Ruling.RIGHT, self._doubt) if self._doubt else _RIGHT
 
     def _call_faults(self, record: Record) -> Iterator[Fault]:
         made = calls_of(record, self._trial, pure=False)
@@ -224,7 +246,7 @@ class Expectation:
             expected = self._calls[index] if index < len(self._calls) else None
             if not expected or index >= len(made) or not self._matches(expected, *made[index]):
                 right = self._spelt(expected) if expected else "no such call"
-                yield Fault("call", f"call {index + 1}", right, partial(self._wording.call, index=index))
+                yield Fault("call", f"call {index + 1}", right, partial(self.wording.call, index=index))
         for conduct, area in calls_of(record, self._trial, pure=True) if record.has_ended else ():
             alike = [each for each in self._pure if each.conduct is conduct]
             is_speculatable = conduct and conduct.is_speculatable
@@ -236,7 +258,7 @@ class Expectation:
 
     def _pure_calls(self, record: Record, conduct: Conduct | None) -> str:
         made = [call for call in calls_of(record, self._trial, pure=True) if call[0] is conduct]
-        return " and ".join(self._wording.spelt_call(*call) for call in made[:3]) or "no such call"
+        return " and ".join(self.wording.spelt_call(*call) for call in made[:3]) or "no such call"
 
     def _spelt(self, expected: _Expected) -> str:
         values = [self._said(each) for each in expected.arguments]
@@ -288,18 +310,22 @@ class Expectation:
         return True
 
     def _holds(self, allowed: Allowed, parcel: Parcel, area: bytes) -> bool:
-        is_extended = any(allowed.open) or parcel.is_extended(area, self._form, self._vscale)
-        return is_extended and not self._wrong(allowed, parcel.as_stored(area, self._form, self._vscale))
+        is_extended = parcel.is_extended(area, self._form)
+        if is_extended and allowed.admits(self._bench.read(parcel, area)):
+            return True
+        return (is_extended or any(allowed.open)) and not self._wrong(
+            allowed, parcel.as_stored(area, self._form, self._vscale)
+        )
 
     def _wrong(self, allowed: Allowed, observed: bytes) -> list[int]:
         self._doubt = self._doubt or allowed.doubt
-        return [] if observed == allowed.data and not any(allowed.open) else allowed.wrong(observed)
+        return allowed.wrong(observed)
 
     def _final_faults(self, record: Record) -> Iterator[Fault]:
         outcome, inputs = self._outcome, self._trial.inputs
         if outcome.reason == "cut":
             return
-        right = {Ending.RETURNED: Status.RETURNED, Ending.STOPPED: Status.STOPPED}.get(outcome.ending)
+        right = _STATUS_AFTER.get(outcome.ending)
         if record.status not in ((Status.FAULTED, *_SAYS_NOTHING) if right is None else (right, Status.CUT)):
             yield Fault(
                 "ending",
@@ -311,18 +337,19 @@ class Expectation:
             return
         after, result = record.applied_to(self._image), self._trial.prototype.result
         if outcome.result and not self._holds(outcome.result, result, after[inputs.result.offset :]):
-            shown = self._after(lambda image: self._wording.value(result, image[inputs.result.offset :]))
+            shown = self._after(lambda image: self.wording.value(result, image[inputs.result.offset :]))
             yield Fault("result", "result", self._said(outcome.result), shown)
-        for segment, address in self._places:
+        for segment, address in self._bench.places:
             allowed = outcome.memory.read(address, segment.size)
             if wrong := self._wrong(allowed, after[segment.offset : segment.offset + segment.size]):
                 yield self._memory_fault(
                     segment, allowed, wrong[0], min(wrong[-1] + 1, wrong[0] + _SHOWN_BYTES)
                 )
+        scalars, kept = self._bench.preserved
+        if after[scalars] == self._image[scalars] and after[kept] == self._image[kept]:
+            return
         spans = {name: slice(8 * n, 8 * n + 8) for n, name in enumerate(self._setting.registers)}
-        if self._setting.registers and inputs.kept.size:
-            kept = slice(inputs.kept.offset, inputs.kept.offset + inputs.kept.size)
-            spans[f"that {self._trial.prototype.convention} promises to keep"] = kept
+        spans[f"that {self._trial.prototype.convention} promises to keep"] = kept
         for name, span in spans.items():
             if after[span] != self._image[span]:
                 shown = self._after(partial(self._register, span))
@@ -333,7 +360,7 @@ class Expectation:
 
     def _memory_fault(self, segment: Segment, allowed: Allowed, start: int, end: int) -> Fault:
         shown = self._after(lambda image: image[segment.offset + start : segment.offset + end].hex(" "))
-        return Fault("memory", self._wording.place(segment, start), _hexadecimal(allowed, start, end), shown)
+        return Fault("memory", self.wording.place(segment, start), _hexadecimal(allowed, start, end), shown)
 
     def _after(self, show: Callable[[bytes], str]) -> Callable[[Record], str]:
         return lambda record: (

@@ -7,19 +7,21 @@ called wrong until it is wrong again, alone in a new process, with drivers from 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from iselwatch_services.checks.execute.findings import ExecutionOutcome, Side
 from iselwatch_workers.checks.execute import runtime
 from iselwatch_workers.checks.execute.builds import Author, Builds, Mode
 from iselwatch_workers.checks.execute.differences import Names, compare
 from iselwatch_workers.checks.execute.excuses import excuse
-from iselwatch_workers.checks.execute.expectations import Expectation, Ruling, Setting, Verdict
+from iselwatch_workers.checks.execute.expectations import Bench, Expectation, Ruling, Setting, Verdict
 from iselwatch_workers.checks.execute.plans import Process, Record, Task, address_of, images_of
 from iselwatch_workers.checks.execute.runtime import Status
+from iselwatch_workers.checks.execute.screening import screen_for
 from iselwatch_workers.checks.execute.tools import Executable
 from iselwatch_workers.checks.execute.trials import Trial
-from iselwatch_workers.checks.execute.wording import ENDINGS, Wording
+from iselwatch_workers.checks.execute.wording import ENDINGS
 
 _STEPS, _STEPS_OF_A_SAMPLE, _COST_OF_A_RUN = 20_000, 1_000, 100
 # In steps, for one function at one vector length.
@@ -27,17 +29,15 @@ _BUDGET, _BUDGET_WITHOUT_BASE, _BRIEF_BUDGET = 50_000, 80_000, 4_000
 _BUDGET_FOR_BASE = 12_000  # after that, only head is followed while it is right
 _STEPS_OF_A_PROGRAM = 1_000_000  # once for a function, where both builds end and differ
 _FOLLOWED = 3  # the blocks that ran are counted in one function of so many
-_SAMPLES, _SUSPECTS, _TRIES_OF_A_SUSPECT, _BATCH = 8, 4, 8, 40
+_SAMPLES, _SUSPECTS, _TRIES_OF_A_SUSPECT, _BATCH, _BENCHES = 8, 4, 8, 40, 8
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(NamedTuple):
     """One build on one input."""
 
     process: Process
     record: Record
     verdict: Verdict
-    wording: Wording
     expectation: Expectation
 
 
@@ -98,6 +98,7 @@ class Judge:
         )
         self._builds, self._machine = builds, builds.tools.machine
         self._names, self._setting = cache(Names), cache(self._setting_for)
+        self._bench = lru_cache(_BENCHES)(self._bench_for)
         sides, authors = builds.sides, builds.authors
         self._own = cache(
             lambda side: next(a for a in (side, *authors) if builds.can_link(side, a) or a == "neither")
@@ -106,8 +107,10 @@ class Judge:
         self._shared = next(shared, None)
 
     def judge(self, names: Sequence[str]) -> Iterator[Judgement]:
+        # Without a base, an input that the reference does not come to shows nothing.
+        most = None if "base" in self._builds.sides else _BUDGET_WITHOUT_BASE // _COST_OF_A_RUN
         for start in range(0, len(names), _BATCH):
-            trials = [self._builds.trials.prepare(name) for name in names[start : start + _BATCH]]
+            trials = [self._builds.trials.prepare(name, most) for name in names[start : start + _BATCH]]
             first = self._round(trials, self._shared)
             # Where the drivers matter, the first round may have hidden something else.
             unsettled = [each.trial for each in first.values() if each.abi_change or each.blames_driver]
@@ -162,6 +165,7 @@ class Judge:
         trial, head = found.trial, records["head"]
         found.statuses.update(record.status for record in head)
         found.missing = processes["head"].executable.missing
+        screen = None
         if "base" in records:
             names = self._names(processes["base"].executable), self._names(processes["head"].executable)
             alike, rows = compare(records["base"], head, names)
@@ -170,6 +174,7 @@ class Judge:
                 self._sample(found, mode, processes["head"], head)
         else:
             found.is_followed = True
+            screen = screen_for(self._bench(trial, mode.bits, processes["head"].executable), head, _STEPS)
             # The golden ratio's steps visit tame and wild inputs in turn.
             rows = sorted(
                 (n for n, each in enumerate(head) if each.status != Status.SKIPPED),
@@ -182,10 +187,15 @@ class Judge:
             if budget < 0 or suspects >= _SUSPECTS:
                 found.has_unjudged |= "base" in records
                 break
+            if screen and (passed := screen(row)):
+                budget -= passed[0] + _COST_OF_A_RUN
+                found.blocks.update(passed[1])
+                found.ended += 1
+                continue
             seen: dict[Side, Observation] = {}
             for side in reversed(self._builds.sides):
-                expect = partial(self._expect, trial, row, mode, processes[side].executable)
-                expectation, wording = expect(found.steps_for(row))
+                bench = self._bench(trial, mode.bits, processes[side].executable)
+                expectation = Expectation(bench, row, found.steps_for(row))
                 steps = min(expectation.steps, _STEPS)
                 spent += steps + _COST_OF_A_RUN
                 # Short runs are free, since a small function's builds may differ harmlessly on most inputs.
@@ -193,11 +203,9 @@ class Judge:
                 have_ended = "base" in records and all(each[row].has_ended for each in records.values())
                 if expectation.is_endless and have_ended and found.long_row is None:
                     found.long_row = row
-                    expectation, wording = expect(_STEPS_OF_A_PROGRAM)
+                    expectation = Expectation(bench, row, _STEPS_OF_A_PROGRAM)
                 record = records[side][row]
-                seen[side] = Observation(
-                    processes[side], record, expectation.judge(record), wording, expectation
-                )
+                seen[side] = Observation(processes[side], record, expectation.judge(record), expectation)
                 verdict = seen[side].verdict
                 is_settled = (
                     verdict.ruling is Ruling.RIGHT and not verdict.reason and spent > _BUDGET_FOR_BASE
@@ -249,7 +257,9 @@ class Judge:
         steps = 0
         for row in rows[:_SAMPLES] if ended else range(0, len(records), len(records) // 3 + 1):
             if len(found.blocks) < total and (steps < _STEPS_OF_A_SAMPLE or not ended):
-                expectation, _ = self._expect(found.trial, row, mode, process.executable, _STEPS_OF_A_SAMPLE)
+                expectation = Expectation(
+                    self._bench(found.trial, mode.bits, process.executable), row, _STEPS_OF_A_SAMPLE
+                )
                 steps += expectation.steps + _COST_OF_A_RUN
                 found.blocks.update(expectation.blocks)
                 if not ended and expectation.has_ended:  # a trap
@@ -299,18 +309,16 @@ class Judge:
             [record] = process.run([Task(trial, range(row, row + 1))], is_careful=True)[trial]
             if record.status != Status.ILLEGAL:
                 break
-        expectation, wording = self._expect(trial, row, mode, process.executable, found.steps_for(row))
-        return Observation(process, record, expectation.judge(record), wording, expectation)
+        expectation = Expectation(
+            self._bench(trial, mode.bits, process.executable), row, found.steps_for(row)
+        )
+        return Observation(process, record, expectation.judge(record), expectation)
 
-    def _expect(
-        self, trial: Trial, row: int, mode: Mode, executable: Executable, steps: int
-    ) -> tuple[Expectation, Wording]:
-        image = images_of(Task(trial, range(row, row + 1)), executable, self._machine).tobytes()
+    def _bench_for(self, trial: Trial, bits: int, executable: Executable) -> Bench:
+        images = images_of(Task(trial, range(len(trial.inputs.images))), executable, self._machine)
         is_free = trial.function.linkage in ("internal", "private") and self._builds.has_flag("ipra")
-        setting = self._setting(executable, mode.bits, is_free)
         names = [each.name for each in self._builds.survey.body(trial.function).arguments]
-        wording = Wording(trial, image, setting.form, setting.vscale, names)
-        return Expectation(trial, image, setting, wording, steps), wording
+        return Bench(trial, images, self._setting(executable, bits, is_free), names)
 
     def _setting_for(self, executable: Executable, bits: int, is_free: bool) -> Setting:
         builds = self._builds

@@ -4,12 +4,14 @@ A plan is a block for each function: its size, ten words of header, tables, and 
 For each input, the report has its calls, then the words that changed, and last how it ended.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from struct import iter_unpack
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.ir.module import GlobalValue
@@ -27,6 +29,7 @@ _HASTY_US, _PATIENT_US = 20_000, 999_999
 _LAST_POINTEE = (-1, 0, 0, 0, 0, 0, 0)
 _MOST_DEATHS = 3
 _STATUSES = list(Status)
+_PAIR = {("little", 4): "<II", ("little", 8): "<QQ", ("big", 4): ">II", ("big", 8): ">QQ"}
 
 
 @dataclass
@@ -37,14 +40,18 @@ class Record:
     machine: Machine
     status: Status
 
-    @cached_property
-    def pairs(self) -> list[list[int]]:
-        pairs: list[list[int]] = np.frombuffer(self.data, _word_type(self.machine)).reshape(-1, 2).tolist()
-        return pairs
+    @property
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        return iter_unpack(_PAIR[self.machine.order, self.machine.word], self.data)
 
     @property
     def has_ended(self) -> bool:
         return self.status <= Status.STOPPED
+
+    @property
+    def has_calls(self) -> bool:
+        """Calls come first."""
+        return int.from_bytes(self.data[: self.machine.word], self.machine.order) == CALL
 
     @cached_property
     def calls(self) -> list[tuple[int, bytearray]]:
@@ -61,13 +68,27 @@ class Record:
 
     def applied_to(self, image: bytes) -> bytes:
         """The image as the function left it."""
-        after = bytearray(image)
+        after, size, word, order = bytearray(image), len(image), self.machine.word, self.machine.order
         for key, value in self.pairs:
-            if key < len(image):
-                after[key : key + self.machine.word] = value.to_bytes(self.machine.word, self.machine.order)
-            elif 0 <= key - BYTE < len(image):
+            if key < size:
+                after[key : key + word] = value.to_bytes(word, order)
+            elif 0 <= key - BYTE < size:
                 after[key - BYTE] = value & 0xFF
         return bytes(after)
+
+
+def applied(records: Sequence[Record], images: Bytes, machine: Machine) -> tuple[Bytes, NDArray[np.bool_]]:
+    """`Record.applied_to` for all rows, and which of them have only whole words of the image to apply."""
+    words = _word_type(machine)
+    keys, values = np.frombuffer(b"".join(record.data for record in records), words).reshape(-1, 2).T
+    rows, is_word = (
+        np.cumsum(keys == END) - (keys == END),
+        (keys < images.shape[1]) & (keys % machine.word == 0),
+    )
+    after, is_plain = images.copy(), np.ones(len(records), np.bool_)
+    after.view(words)[rows[is_word], keys[is_word] // machine.word] = values[is_word]
+    is_plain[rows[~is_word & (keys != END)]] = False
+    return after, is_plain
 
 
 class Task(NamedTuple):

@@ -71,7 +71,7 @@ class Trials:
         externals = [each for each in variables if isinstance(each, GlobalVariable) and each.is_declaration]
         self.driver_ir = driver_ir(list(distinct), self.stand_ins.values(), externals, form)
 
-    def prepare(self, name: str) -> Trial:
+    def prepare(self, name: str, most_inputs: int | None = None) -> Trial:
         survey, prototype = self.survey, self.prototypes[name]
         function = survey.functions[name]
         reach = survey.reach(function)
@@ -91,5 +91,7 @@ class Trials:
         variables = [each for each in reach if isinstance(each, GlobalVariable) and survey.is_writable(each)]
         is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop and not conducts
         most = _INPUTS[is_cheap][bool(_DELICATE.search(survey.text(function)))]
-        inputs = Inputs(name, prototype, conducts, variables, shapes, self.form, most)
+        inputs = Inputs(
+            name, prototype, conducts, variables, shapes, self.form, min(most, most_inputs or most)
+        )
         return Trial(function, reach, prototype, self._thunks[name], conducts, inputs)

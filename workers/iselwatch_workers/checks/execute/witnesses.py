@@ -21,12 +21,12 @@ def witness_of(evidence: Evidence) -> Witness:
     sides = evidence.sides
     head = sides["head"]
     faults = next((each.verdict.faults for each in (head, *sides.values()) if each.verdict.faults), ())
-    witness = Witness(inputs=head.wording.inputs(head.record))
+    witness = Witness(inputs=head.expectation.wording.inputs(head.record))
     witness.right = [_line(fault.place, fault.right) for fault in faults]
     for side, seen in sides.items():
         other = sides.get("base" if side == "head" else "head", seen)
         shown = [_line(fault.place, fault.shown(seen.record)) for fault in faults]
-        setattr(witness, side, shown or seen.wording.conduct(seen.record, other.record))
+        setattr(witness, side, shown or seen.expectation.wording.conduct(seen.record, other.record))
     return witness
 
 
@@ -102,7 +102,9 @@ def _names(trial: Trial, seen: Observation) -> Iterator[str]:
         for at in range(segment.size):
             is_memory = segment in inputs.memory
             place = (
-                seen.wording.place(segment, at) if is_memory else f"{segment.name}+{at}".removesuffix("+0")
+                seen.expectation.wording.place(segment, at)
+                if is_memory
+                else f"{segment.name}+{at}".removesuffix("+0")
             )
             for key in (segment.offset + at, runtime.BYTE + segment.offset + at):
                 if key in changed or (key % word == 0 and key < runtime.BYTE and at < 256):

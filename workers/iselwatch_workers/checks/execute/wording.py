@@ -37,8 +37,8 @@ class Wording:
 
     def value(self, parcel: Parcel, area: bytes, *, is_given: bool = False) -> str:
         area = bytes(area).ljust(runtime.AREA_SIZE // 4, b"\0")
-        text = spoken(parcel.type, parcel.value(area, self._form, self._vscale))[:_LONGEST_LINE]
-        if is_given or parcel.is_extended(area, self._form, self._vscale):
+        text = spoken(parcel.type, parcel.reader(self._form, self._vscale)(area))[:_LONGEST_LINE]
+        if is_given or parcel.is_extended(area, self._form):
             return text
         return (
             f"{text}, in a register that holds {parcel.cells[0].lanes(area, self._form, self._vscale)[0]:#x}"

@@ -58,6 +58,8 @@ class Promises:
         }
         if any("inalloca" in each or "preallocated" in each or "swifterror" in each for each in parameters):
             raise CannotTell("inalloca, preallocated or swifterror")
+        made = (self._checks, self._result_checks, self._returned, self._noreturn, self._noalias, self.byval)
+        self.are_none = self._contract.is_empty and not any(made)
 
     def around(self, machine: Machine, arguments: list[Value], body: Operation) -> Value:
         """Call `body` with the arguments, and hold it to the promises."""

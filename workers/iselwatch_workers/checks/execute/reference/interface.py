@@ -79,6 +79,9 @@ class Allowed(Protocol):
     def allows(self, observed: bytes) -> bool:
         """Stricter than the mask: a NaN must be a NaN, and one of two roundings must be one of them."""
 
+    def admits(self, value: Concrete) -> bool:
+        """A quick yes for a value as ints and tuples. After a no, ask `wrong`."""
+
     def wrong(self, observed: bytes) -> list[int]:
         """The offsets of the bytes that are not allowed."""
 
@@ -100,7 +103,7 @@ class Memory(Protocol):
         """Whether it points to an object whose address is unknown."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Region:
     """One object, as far as bounds go, but for the globals that lie in it. Regions do not overlap."""
 
@@ -109,7 +112,7 @@ class Region:
     writable: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """A call that left the module. A `byval` argument is given as what it points to."""
 
@@ -125,14 +128,20 @@ class Call:
 # Its result is that of the call; None for void. It may raise Stop, Trap, Undefined or CannotTell.
 Answer: TypeAlias = "Callable[[Call, Memory], Concrete | None]"
 
+# It is given arguments and a result, as ints within their widths and tuples. If the function plainly may
+# return that, it tells the steps and the blocks that ran. None says nothing: `Program.run` decides.
+Prober: TypeAlias = "Callable[[list[Concrete], Concrete], tuple[int, Collection[str]] | None]"
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class World:
     """All that a function runs in.
 
-    `addresses` places globals and functions, by name without @ or quotes. A global inside a region has that
-    region's bytes; any other starts with its initializer. One without an address works, but its address is
-    unknown, like an alloca's. `answer` is asked about declared functions, those in `external`, and
+    `addresses` places globals and functions, by name without @ or quotes, and must not change after a run.
+    A global inside a region has that region's bytes; any other starts with its initializer. One without an
+    address works, but its address is unknown, like an alloca's.
+
+    `answer` is asked about declared functions, those in `external`, and
     pointers to anything but the module's other definitions. It is not asked about the C library's functions
     that code generators know, such as memcmp, strlen and sqrt, unless they are in `external`.
     """
@@ -145,7 +154,7 @@ class World:
     steps: int = 200_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     """After any ending but RETURNED, `memory` and `calls` are those of the moment at which the run ended."""
 

@@ -58,7 +58,7 @@ class Placement:
     """The module's symbols that were given addresses, in their order."""
 
     def __init__(self, source: Source, addresses: Mapping[str, int]) -> None:
-        self.addresses = dict(addresses)
+        self.addresses = addresses
         self.images: dict[str, Bytes] = {}  # what initializers come to under these addresses
         self.names = {address: name for name, address in addresses.items()}
         placed = [(addresses[name], symbol) for name, symbol in source.symbols.items() if name in addresses]

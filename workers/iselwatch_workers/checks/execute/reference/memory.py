@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from iselwatch_workers.checks.execute.reference.interface import CannotTell, Region, Undefined
@@ -23,6 +24,8 @@ ByteOrder: TypeAlias = Literal["little", "big"]
 Watcher: TypeAlias = Callable[[Pointer, int, bool], None]
 
 LARGEST_OBJECT = 1 << 24
+
+_ADDRESS = attrgetter("address")
 
 
 class Bytes:
@@ -141,8 +144,8 @@ class AddressSpace:
         self.order, self.ones = order, ones(pointer_bits)
         self.watchers: list[Watcher] = []
         self.allocas = 0
-        self._regions = sorted(regions, key=lambda region: region.address)
-        self._starts = [region.address for region in self._regions]
+        self._regions = sorted(regions, key=_ADDRESS)
+        self._starts = list(map(_ADDRESS, self._regions))
         self._touched: dict[int, Allocation] = {}
 
     def region_at(self, address: int) -> Allocation | None:

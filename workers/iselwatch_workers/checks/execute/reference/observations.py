@@ -17,7 +17,6 @@ from iselwatch_workers.checks.execute.reference.values import (
     Poison,
     Value,
     as_open,
-    ones,
     plain,
 )
 
@@ -57,11 +56,16 @@ class Observable:
     def allows(self, observed: bytes) -> bool:
         return not self.wrong(observed)
 
+    def admits(self, value: Concrete) -> bool:
+        return self.value == value or admits(self.value, value)
+
     def wrong(self, observed: bytes) -> list[int]:
         store, size = self.store, len(self.store.data)
         if len(observed) < size:
             raise ValueError(f"{len(observed)} bytes were observed of {size}")
         observed = observed[:size]
+        if store.mask is None and observed == store.data:
+            return []
         differing = int.from_bytes(observed) ^ int.from_bytes(store.data)
         differing &= ~int.from_bytes(store.mask or b"")
         found = {at for at, byte in enumerate(differing.to_bytes(size)) if byte} if differing else set()
@@ -80,6 +84,13 @@ class Observable:
 
     def __repr__(self) -> str:
         return f"{self.type} {self}"
+
+
+def admits(value: Value, observed: Value) -> bool:
+    """True only where that is plain: `Observable.wrong` knows more."""
+    if type(value) is tuple:
+        return all(map(admits, value, observed))
+    return value.admits(observed) if type(value) is Choice else value is POISON or value == observed
 
 
 def _digits(bits: int, mask: int, width: int) -> str:
@@ -113,7 +124,10 @@ def _show(shapes: Shapes, type_: Type, value: Value) -> str:
 def taken(shapes: Shapes, type_: Type, given: Concrete | Allowed) -> Value:
     """A value from the caller."""
     if isinstance(given, int):
-        return given & ones(shapes.width(type_))
+        return given & shapes.ones(type_)
+    if type(given) is tuple and type(type_) is ty.VectorType and len(given) == shapes.lanes(type_):
+        mask = shapes.ones(type_)
+        return given if max(given) <= mask and min(given) >= 0 else tuple([lane & mask for lane in given])
     if isinstance(given, Observable):
         return (
             given.value

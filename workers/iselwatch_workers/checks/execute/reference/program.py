@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from iselwatch_engine.errors import EngineError
@@ -17,16 +17,18 @@ from iselwatch_workers.checks.execute.reference.interface import (
     Ended,
     Ending,
     Outcome,
+    Prober,
     Undefined,
     World,
 )
 from iselwatch_workers.checks.execute.reference.machine import Machine, Placement
-from iselwatch_workers.checks.execute.reference.observations import MemoryView, Observable, taken
+from iselwatch_workers.checks.execute.reference.observations import MemoryView, Observable, admits, taken
 from iselwatch_workers.checks.execute.reference.routine import Routine
 from iselwatch_workers.checks.execute.reference.shapes import Shapes
 from iselwatch_workers.checks.execute.reference.source import Source
 
 _INDEX_WIDTH = re.compile(r"(?:^|-)p0?:(\d+):\d+:\d+:(\d+)")
+_PLACEMENTS = 8
 
 
 class Program:
@@ -38,7 +40,7 @@ class Program:
         self._triple, self._flags = triple or self.module.triple, flags
         self._shapes: dict[int, Shapes] = {}
         self._routines: dict[tuple[Shapes, Function], Routine] = {}
-        self._placement = Placement(self._source, {})
+        self._placements: dict[int, Placement] = {}  # by the identity of their addresses, which they hold
         widths = _INDEX_WIDTH.search(self.module.data_layout)
         self._has_fat_pointers = bool(widths and widths[1] != widths[2])
 
@@ -50,18 +52,14 @@ class Program:
         variadic: Sequence[tuple[Type, Concrete]] = (),
     ) -> Outcome:
         """Run a function, named without @ or quotes. A `byval` argument is the address of what is copied."""
-        world, symbol = world or World(), self._source.symbols.get(function)
-        if not isinstance(symbol, Function) or symbol.is_declaration:
-            raise ValueError(f"the module does not define a function {function}")
-        if world.vscale not in self._shapes:
-            self._shapes[world.vscale] = Shapes(self._source.layout, world.vscale)
-        if world.addresses != self._placement.addresses:
-            self._placement = Placement(self._source, world.addresses)
-        shapes, signature = self._shapes[world.vscale], symbol.function_type
-        machine = Machine(self._source, shapes, world, self._placement, partial(self._routine, shapes))
+        symbol, machine = self._defined(function), self._machine(world := world or World())
+        shapes, signature = machine.shapes, symbol.function_type
         ending, reason, result = Ending.RETURNED, "", None
         try:
-            given = [taken(shapes, *pair) for pair in zip(signature.parameters, arguments, strict=True)]
+            given = [
+                taken(shapes, type_, each)
+                for type_, each in zip(signature.parameters, arguments, strict=True)
+            ]
             rest = [(type_, taken(shapes, type_, each)) for type_, each in variadic]
             value = machine.routine(symbol)(machine, given, rest)
             result = None if signature.result is ty.VOID else Observable(shapes, signature.result, value)
@@ -74,6 +72,37 @@ class Program:
         return Outcome(
             ending, reason, result, MemoryView(machine, shapes), machine.calls, blocks, steps, machine.where
         )
+
+    def prober(self, function: str, world: World) -> Prober:
+        """For many runs of a function that refers to no variable, in a world without memory or answers."""
+        symbol, machine = self._defined(function), self._machine(world)
+        ran = machine.blocks[symbol] = set()
+
+        def probe(arguments: list[Concrete], result: Concrete) -> tuple[int, Collection[str]] | None:
+            machine.steps, machine.depth, machine.watchers = world.steps, 0, []
+            ran.clear()
+            try:
+                value = machine.routine(symbol)(machine, arguments, ())
+            except (Ended, RecursionError):
+                return None
+            return (world.steps - machine.steps, ran) if value == result or admits(value, result) else None
+
+        return probe
+
+    def _defined(self, function: str) -> Function:
+        symbol = self._source.symbols.get(function)
+        if not isinstance(symbol, Function) or symbol.is_declaration:
+            raise ValueError(f"the module does not define a function {function}")
+        return symbol
+
+    def _machine(self, world: World) -> Machine:
+        if (shapes := self._shapes.get(world.vscale)) is None:
+            shapes = self._shapes[world.vscale] = Shapes(self._source.layout, world.vscale)
+        if (placement := self._placements.get(id(world.addresses))) is None:
+            if len(self._placements) >= _PLACEMENTS:
+                self._placements.clear()
+            placement = self._placements[id(world.addresses)] = Placement(self._source, world.addresses)
+        return Machine(self._source, shapes, world, placement, partial(self._routine, shapes))
 
     def _routine(self, shapes: Shapes, function: Function) -> Routine:
         routine = self._routines.get((shapes, function))

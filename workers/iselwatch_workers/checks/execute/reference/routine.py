@@ -74,6 +74,17 @@ class Routine:
         if machine.depth >= _DEEPEST_CALLS:
             raise CannotTell("calls nested too deep")
         frame = Frame(variadic)
+        machine.depth += 1
+        if self._promises.are_none:
+            result = self._run(machine, frame, arguments)
+        else:
+            result = self._run_as_promised(machine, frame, arguments)
+        machine.depth -= 1
+        for allocation in frame.allocas:
+            allocation.alive = False
+        return result
+
+    def _run_as_promised(self, machine: Machine, frame: Frame, arguments: list[Value]) -> Value:
         byval = self._promises.byval
         copies = {index: calls.copy_of(machine, arguments[index], *byval[index]) for index in byval}
 
@@ -84,12 +95,7 @@ class Routine:
                 frame.allocas.append(given[index].allocation)
             return self._run(machine, frame, given)
 
-        machine.depth += 1
-        result = self._promises.around(machine, arguments, enter)
-        machine.depth -= 1
-        for allocation in frame.allocas:
-            allocation.alive = False
-        return result
+        return self._promises.around(machine, arguments, enter)
 
     def _run(self, machine: Machine, frame: Frame, arguments: Sequence[Value]) -> Value:
         r = self._context.registers.copy()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from iselwatch_engine.ir import types as ty
@@ -65,6 +66,7 @@ class Shapes:
         self.pointer_bits = layout.pointer_bits()
         self._codecs: dict[Type, tuple[Reader, Writer]] = {}
         self._sizes: dict[Type, int] = {}
+        self.ones: Callable[[Type], int] = cache(lambda type_: ones(self.width(type_)))
 
     def scale(self, type_: Type) -> int:
         return self.vscale if self.vscale > 1 and _scalable(type_) else 1
