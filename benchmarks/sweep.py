@@ -8,6 +8,7 @@ so an interrupted run goes on where it was.
 
 import argparse
 import json
+import re
 import shlex
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -42,22 +43,26 @@ class Store:
         return [json.loads(line) for line in self(*arguments, "--format", "jsonl").splitlines()]
 
 
-def corpus(store, arguments, name, oldest):
+def corpus(store, arguments, name, oldest, left_out=()):
     folder = arguments.folder / name
     store("sweep", "-o", folder, "--engine", oldest, *["--quick"] * arguments.quick)
     for index, file in enumerate(sorted(folder.rglob("*.ll"))):
-        if index % arguments.every:
+        if index % arguments.every or file.name.startswith(left_out):
             file.unlink()
     return folder
 
 
-def compare(store, folder, arguments, common):
+def compare(store, _target, arguments, common):
+    folder = corpus(store, arguments, "sweep-to-compare", arguments.base)
     report = json.loads(store("compare", folder, "--base", arguments.base, "--head", arguments.head, *common))
     changes = store.lines("changes", report["comparison"], "--change", "new_failure")
     return report["counts"], [(each["head_signature"], each["head_outcome"], each) for each in changes]
 
 
-def execute(store, folder, arguments, common):
+def execute(store, target, arguments, common):
+    """Where there are no scalable vectors, their functions do not compile, and so cannot run."""
+    left_out = () if re.search(r"\+(sve2?|v)\b", target) else "scalable"
+    folder = corpus(store, arguments, "sweep-to-execute", arguments.head, left_out)
     run = json.loads(store("run", folder, "--engine", arguments.head, "--execute", *common))["run"]
     results = store.lines("results", run)
     outcomes = Counter(
@@ -79,17 +84,17 @@ def main():
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="take every nth module")
     parser.add_argument("--jobs", default="1")
+    parser.add_argument("--timeout", default="10", help="seconds for one function")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     store = Store(arguments.folder)
     print(f"export ISELWATCH_DB={shlex.quote(store.url)}")
-    for step, oldest in ((compare, arguments.base), (execute, arguments.head)):
+    for step in (compare, execute):
         if arguments.only not in (None, step.__name__):
             continue
-        folder = corpus(store, arguments, f"sweep-to-{step.__name__}", oldest)
         for target in arguments.target or TARGETS:
             before, common = cpu_seconds(), ["--target", target, "--jobs", arguments.jobs, "--format", "json"]
-            counts, found = step(store, folder, arguments, common)
+            counts, found = step(store, target, arguments, [*common, "--timeout", arguments.timeout])
             print(f"{step.__name__} on {target}: {counts}, {cpu_seconds() - before:.0f} s of CPU", flush=True)
             groups = defaultdict(list)
             for signature, outcome, each in found:

@@ -32,7 +32,8 @@ from iselwatch_services.settings import Settings
 from iselwatch_services.store.database import retry
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_workers.engines.engine import EMBEDDED, Engine, load_engine
-from iselwatch_workers.runtime.pool import LocalPool, usable_cores, worker_name
+from iselwatch_workers.runtime.pool import LocalPool, worker_name
+from iselwatch_workers.sandbox.clock import usable_cores
 
 
 class Local(Service):

@@ -200,3 +200,35 @@ def test_a_type_too_deep_for_llvms_parser_costs_the_function_that_uses_it():
     deep = "[1 x " * 100_000 + "i8" + "]" * 100_000
     text = plain_functions("a") + f"define void @deep() {{\n  %v = alloca {deep}\n  ret void\n}}\n"
     assert select(text, "llc-22").outcomes == {"a": "ok", "deep": "crash"}
+
+
+def hanging(names, code):
+    """Shell code that names one of these functions as a watched llc does, and then runs `code`."""
+    started = "[2026-01-01 00:00:00.0] 0x1  Executing Pass 'Instruction Selection' on Function '$name'..."
+    return f'for name in {" ".join(names)}; do if selects $name; then echo "{started}" >&2; {code}; fi; done'
+
+
+def test_each_hang_is_waited_out_once_and_beside_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr("iselwatch_workers.engines.driver.usable_cores", lambda: 2)
+    code = 'spin 1; echo $name >> "$0.long"; spin 1; echo $name >> "$0.long"; spin 60'
+    llc = faulty_llc(tmp_path / "llc", hanging(["f2", "f9"], code))
+    found = select(plain_functions(NAMES), llc, timeout=3)
+    assert found.outcomes == {**only("f2", "timeout"), "f9": "timeout"}
+    assert found["f2"].message == "not selected within 3 s"
+    long = (tmp_path / "llc.long").read_text().split()
+    assert sorted(long[:2]) == sorted(long[2:]) == ["f2", "f9"]
+
+
+def test_a_function_that_needs_most_of_its_time_passes(tmp_path):
+    llc = faulty_llc(tmp_path / "llc", hanging(["f4"], "spin 0.8"))
+    assert set(select(plain_functions(NAMES), llc, timeout=3).outcomes.values()) == {"ok"}
+
+
+def test_a_run_of_like_failures_costs_one_process_each(tmp_path):
+    bad = "define <vscale x 4 x i32> @bad{}(<vscale x 4 x i32> %a) {{\n  ret <vscale x 4 x i32> %a\n}}\n"
+    llc = faulty_llc(tmp_path / "llc", "")
+    found = select("".join(map(bad.format, range(30))) + plain_functions("z"), llc)
+    assert found.outcomes.pop("z") == "ok"
+    assert len({found[f"bad{index}"].signature for index in range(30)}) == 1
+    assert all(found[f"bad{index}"].case.count(b"define") == 1 for index in range(30))
+    assert len(calls(llc)) <= 35

@@ -45,7 +45,7 @@ def capture(
     from iselwatch_services.settings import load_settings
     from iselwatch_workers.corpora.capture import builds
     from iselwatch_workers.corpora.capture.findings import Request
-    from iselwatch_workers.runtime.pool import usable_cores
+    from iselwatch_workers.sandbox.clock import usable_cores
 
     if flags and not flags[0].startswith("-"):
         raise InputError(f"capture takes one BUILD, and after `--` only flags; {flags[0]} is neither")

@@ -48,7 +48,7 @@ def serve(
     from iselwatch_services.store.upgrade import open_database
     from iselwatch_workers.engines.engine import EMBEDDED
     from iselwatch_workers.engines.registry import EngineRegistry
-    from iselwatch_workers.runtime.pool import usable_cores
+    from iselwatch_workers.sandbox.clock import usable_cores
 
     settings = _server_settings()
     if settings.broker and (engines or watch):
@@ -81,7 +81,7 @@ def worker(
     from iselwatch_services.store.upgrade import open_database
     from iselwatch_workers.engines.registry import EngineRegistry
     from iselwatch_workers.runtime.celery_worker import run_worker
-    from iselwatch_workers.runtime.pool import usable_cores
+    from iselwatch_workers.sandbox.clock import usable_cores
 
     settings = _server_settings()
     if not settings.broker:

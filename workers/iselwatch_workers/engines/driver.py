@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic, TypeVar
@@ -34,6 +35,7 @@ from iselwatch_workers.engines.flags import expand, find_override, split_setting
 from iselwatch_workers.engines.inspection import STOP, blame, build_files, find_compiler
 from iselwatch_workers.ir.mir import read_mir
 from iselwatch_workers.ir.symbols import Symbols
+from iselwatch_workers.sandbox.clock import usable_cores
 from iselwatch_workers.sandbox.process import Command, Exit, Host, Sandboxes, Watchdog
 from iselwatch_workers.sandbox.trace import SandboxError
 
@@ -41,12 +43,19 @@ _SIDE_FILE = "side.json"
 _OUTPUT_LIMIT = 256 * MIB
 
 T = TypeVar("T")
+A = TypeVar("A")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class Limits:
     timeout: float
     memory_mib: int
+
+    def hasty(self, content: bytes) -> "Limits":
+        """For a first attempt: what a sound module of this size needs, so that a hang costs little more."""
+        seconds = max(self.timeout / 20, 0.25) + 8 * len(content) / MIB
+        return replace(self, timeout=seconds) if seconds < self.timeout / 2 else self
 
     def to_read(self, content: bytes) -> float:
         """Seconds for starting up, reading and printing a module: nobody's function is to blame for those."""
@@ -64,6 +73,12 @@ class Attempt(Generic[T]):
     expired: bool = False
     despite_errors: dict[str, T] = field(default_factory=dict)  # of an unwatched attempt that went on
     printed: bytes = b""  # if nothing failed
+    is_hasty: bool = False
+
+    @property
+    def is_merely_slow(self) -> bool:
+        """It ran out of less time than each of its functions is allowed."""
+        return self.expired and (self.is_hasty or not self.watched)
 
     @property
     def refusal(self) -> Failure | None:
@@ -75,9 +90,19 @@ class Attempt(Generic[T]):
 class Stage(Generic[T]):
     """Something that an engine does to all functions of a module in one process."""
 
-    attempt: Callable[[bytes, bool], Attempt[T]]  # given a module, and whether to watch
+    driver: "Driver"
+    run: Callable[["Driver", bytes, bool], Attempt[T]]  # given a module, and whether to watch
     silence: Failure  # of a function that is missing from the output
-    uncut: Callable[[bytes], dict[str | None, Failure]] = field(default=lambda content: {})  # see `try_uncut`
+    uncut: Callable[["Driver", bytes], Attempt[T]] | None = None  # see `try_uncut`
+
+    def attempt(self, content: bytes, watched: bool) -> Attempt[T]:
+        return self.run(self.driver, content, watched)
+
+    def hasten(self, content: bytes, watched: bool) -> Attempt[T]:
+        limits = self.driver.limits.hasty(content)
+        if limits == self.driver.limits:
+            return self.attempt(content, watched)
+        return replace(self.run(replace(self.driver, limits=limits), content, watched), is_hasty=True)
 
 
 class RefusedError(Exception):
@@ -114,10 +139,23 @@ class Driver:
     @property
     def selection(self) -> Stage[Selected]:
         return Stage(
-            lambda content, watched: self.select(content, watched=watched),
+            self,
+            lambda driver, content, watched: driver.select(content, watched=watched),
             self.silence("printed no MIR"),
-            partial(self.try_uncut, STOP),
+            lambda driver, content: driver.try_uncut(STOP, content),
         )
+
+    def side_by_side(self, work: Callable[["Driver", A], R], items: Sequence[A]) -> list[R]:
+        """For hangs, which would else be waited out one after another."""
+        if len(items) < 2:
+            return [work(self, item) for item in items]
+
+        def apart(item: A) -> R:
+            with self.sandboxes.sibling() as sandboxes:
+                return work(replace(self, sandboxes=sandboxes), item)
+
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            return list(threads.map(apart, items))
 
     def silence(self, what: str) -> Failure:
         message = f"the engine reported no error, but {what} for the function"
@@ -167,14 +205,13 @@ class Driver:
         despite = read(symbols, log) if went_on and not watched else {}
         return Attempt(content, watched, stderr, {}, failures, went_on, ended.expired, despite)
 
-    def try_uncut(self, flag: str, content: bytes) -> dict[str | None, Failure]:
-        """How a module of many shards fails in one process, unless by limits that were not made for that."""
+    def try_uncut(self, flag: str, content: bytes) -> Attempt[T]:
+        """A module of many shards in one process, for its failures alone. It has the time of one function."""
         if not self.engine.adapter.finishes_itself:  # nor has it a pass over the whole module
-            return {}
-        ended = self.run([flag], content, 20 * self.limits.to_read(content))
-        failures = self.judge(ended, content, False, lambda symbols, log: {}).failures
-        no_fault = (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY)
-        return {name: each for name, each in failures.items() if each.signature.outcome not in no_fault}
+            return Attempt(content, False, "")
+        return self.judge(
+            self.run([flag], content, self.limits.timeout), content, False, lambda symbols, log: {}
+        )
 
     def time(self, content: bytes, functions: int) -> dict[str, int]:
         """Selection time by function; nothing if the engine fails. All functions share their time limits."""

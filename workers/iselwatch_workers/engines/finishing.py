@@ -36,49 +36,44 @@ class Finisher:
     @property
     def selection(self) -> Stage[Selected]:
         """The verifier costs little here. Once it refuses something, it is left to `verification`."""
-        return Stage(self._select, self._driver.selection.silence)
+        return Stage(self._driver, self._select, self._driver.selection.silence)
 
     @property
     def verification(self) -> Stage[Selected]:
-        return Stage(self._verify, at_finish(self._driver.selection.silence))
+        return Stage(self._driver, self._verify, at_finish(self._driver.selection.silence))
 
     @property
     def emission(self) -> Stage[Finished]:
-        return Stage(self._emit, at_finish(self._driver.silence(NO_CODE)), self._emit_uncut)
+        return Stage(self._driver, self._emit, at_finish(self._driver.silence(NO_CODE)), _emit_uncut)
 
     def assembly(self, content: bytes) -> bytes:
         """Empty if the engine fails."""
-        return self._run(["-filetype=asm"], content, True).stdout
+        return self._run(self._driver, ["-filetype=asm"], content, True).stdout
 
-    def _emit_uncut(self, content: bytes) -> dict[str | None, Failure]:
-        failures = self._driver.try_uncut(finish_flag(self._driver.target.triple), content)
-        return {name: at_finish(failure) for name, failure in failures.items()}
-
-    def _select(self, content: bytes, watched: bool) -> Attempt[Selected]:
+    def _select(self, driver: Driver, content: bytes, watched: bool) -> Attempt[Selected]:
         verify = self._adapter.finishes_itself and not self.refused
-        self._last = self._driver.select(content, watched=watched, verify=verify)
+        attempt = self._last = driver.select(content, watched=watched, verify=verify)
         refused = {
             name: at_finish(failure)
-            for name, failure in self._last.failures.items()
+            for name, failure in attempt.failures.items()
             if failure.signature.pass_name == VERIFIER or "*** Bad machine code: " in failure.stderr
         }
         if verify and refused:
             self.refused = refused
-            return self._select(content, watched)
-        return self._last
+            return self._select(driver, content, watched)
+        return attempt
 
-    def _verify(self, content: bytes, watched: bool) -> Attempt[Selected]:
-        return _late(self._driver.select(content, watched=watched, verify=True))
+    def _verify(self, driver: Driver, content: bytes, watched: bool) -> Attempt[Selected]:
+        return _late(driver.select(content, watched=watched, verify=True))
 
-    def _emit(self, content: bytes, watched: bool) -> Attempt[Finished]:
-        driver = self._driver
+    def _emit(self, driver: Driver, content: bytes, watched: bool) -> Attempt[Finished]:
         content = _PRIVATE.sub(rb"\1internal", content)  # the same code, with a symbol to find it by
         in_file = self._adapter.writes_remarks
         watched |= not in_file
         flags = (
             remarks.file_flags(driver.sandboxes.folder / _REMARKS_FILE) if in_file else remarks.PRINTING_FLAGS
         )
-        ended = self._run([finish_flag(driver.target.triple), *flags], content, watched)
+        ended = self._run(driver, [finish_flag(driver.target.triple), *flags], content, watched)
 
         def read(symbols: Symbols, log: PassLog) -> dict[str, Finished]:
             found = (
@@ -89,7 +84,7 @@ class Finisher:
             frames = {symbols.original(name): frame for name, frame in found.items()}
             return {
                 name: self._finished(code, frames.get(name, remarks.Frame()))
-                for name, code in self._read(ended.stdout, content, symbols).items()
+                for name, code in self._read(driver, ended.stdout, content, symbols).items()
             }
 
         attempt = _late(driver.judge(ended, content, watched, read))
@@ -98,8 +93,7 @@ class Finisher:
             return replace(attempt, failures={None: replace(attempt.refusal, signature=signature)})
         return attempt
 
-    def _run(self, flags: list[str], content: bytes, watched: bool) -> Exit:
-        driver = self._driver
+    def _run(self, driver: Driver, flags: list[str], content: bytes, watched: bool) -> Exit:
         watching, seconds, watchdog = driver.pace(content, watched)
         if self._adapter.finishes_itself:
             return driver.run([*flags, *watching], content, seconds, watchdog, [_REMARKS_FILE])
@@ -112,9 +106,12 @@ class Finisher:
             return selected
         return driver.run_tool([*finisher, *flags, *watching], mir, seconds, None, watchdog, [_REMARKS_FILE])
 
-    def _read(self, output: bytes, content: bytes, symbols: Symbols) -> dict[str, Code]:
+    def _read(self, driver: Driver, output: bytes, content: bytes, symbols: Symbols) -> dict[str, Code]:
         """Where the object says nothing to people, or nothing to us, the engine's assembly does."""
-        driver, triple = self._driver, self._driver.target.triple
+        driver, triple = (
+            replace(driver, limits=self._driver.limits),
+            driver.target.triple,
+        )  # no longer in haste
         if not output or not back_end_of(triple).writes_objects:
             return read_assembly(output, symbols)
         request = json.dumps(list(symbols.names)).encode() + b"\n" + output
@@ -125,7 +122,9 @@ class Finisher:
         found = {name: Code(*fields) for name, fields in json.loads(answer.stdout).items()}
         if found and back_end_of(triple).is_disassembled:
             return found
-        for name, code in read_assembly(self.assembly(content), symbols).items():
+        for name, code in read_assembly(
+            self._run(driver, ["-filetype=asm"], content, True).stdout, symbols
+        ).items():
             found[name] = found[name]._replace(text=code.text) if name in found else code
         return found
 
@@ -137,6 +136,10 @@ class Finisher:
         )
         spills = frame.spills if is_counted else None
         return Finished(code.size, frame.bytes, spills, code.undefined, bytes.fromhex(code.digest), code.text)
+
+
+def _emit_uncut(driver: Driver, content: bytes) -> Attempt[Finished]:
+    return _late(driver.try_uncut(finish_flag(driver.target.triple), content))
 
 
 def _late(attempt: Attempt[T]) -> Attempt[T]:

@@ -4,6 +4,8 @@ The shard is first tried in one process. If that fails, the culprits are hunted 
 run alone for the record, and the rest are tried together once more, unless the engine got through
 them the first time. Their results thus come from a module that differs from the original as little as it can.
 Whatever else went wrong on the way is in the end laid on some function too.
+
+Attempts are made in haste. A function that takes longer is a suspect, and gets its whole time once, alone.
 """
 
 import re
@@ -11,15 +13,15 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import Generic, TypeVar
 
 from iselwatch_services.back_ends import back_end_of
 from iselwatch_services.results.outcomes import Outcome
-from iselwatch_services.results.records import Failure
+from iselwatch_services.results.records import Failure, Signature
 from iselwatch_workers.engines.diagnostics.classify import as_refusal, count_diagnostics
 from iselwatch_workers.engines.diagnostics.passes import OUTPUT_LENGTH
-from iselwatch_workers.engines.driver import Attempt, RefusedError, Stage
+from iselwatch_workers.engines.driver import Attempt, Driver, RefusedError, Stage
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.jobs.outline import cut_into_shards
 from iselwatch_workers.jobs.source import Source
@@ -41,6 +43,14 @@ class Scope(Enum):
     PART = auto()
 
 
+class Pace(IntEnum):
+    """Of an attempt, from the cheapest to the one whose timeout counts."""
+
+    UNWATCHED = auto()
+    HASTY = auto()
+    PATIENT = auto()
+
+
 class Isolation(Generic[T]):
     def __init__(self, stage: Stage[T], source: Source, scope: Scope) -> None:
         self.results: dict[str, T | Failure] = {}
@@ -51,6 +61,8 @@ class Isolation(Generic[T]):
         self._back_end = back_end_of(source.driver.target.triple)
         self._original: bytes | None = None
         self._unsettled: list[tuple[Attempt[T], Sequence[str]]] = []  # failed attempts, and their functions
+        self._suspects: list[str] = []  # of hanging
+        self._repeated: set[Signature] = set()  # seen twice on one function
 
     def run(self, functions: Sequence[str], original: bytes | None) -> dict[str, T | Failure]:
         """`original` is the module as it came, if these are all of its functions."""
@@ -58,20 +70,23 @@ class Isolation(Generic[T]):
         skips = [skip for skip in Skip if keeps_bodies or skip != Skip.DEAD_BODY]
         self._original = original
         if original is None:
-            attempt = self._together(functions, skips[0], watched=False)
+            attempt = self._together(functions, skips[0], Pace.UNWATCHED)
         else:
-            attempt = self._attempt(original, functions, watched=False)
+            attempt = self._attempt(original, functions, Pace.UNWATCHED)
             if attempt.refusal:
                 raise RefusedError(attempt.refusal)
             if attempt.failures and not functions:  # with no function to blame, it was the reader
                 raise RefusedError(as_refusal(next(iter(attempt.failures.values()))))
-        slow, everyone = False, functions
+        pace, everyone = Pace.UNWATCHED, functions
         while True:
             self.heard.update(attempt.stderr.splitlines())
             if self._accept(attempt.selected, functions):
                 break
-            slow |= attempt.expired
             self._hunt(attempt, functions)
+            if not self._wait_out_suspects():
+                pace = Pace.PATIENT
+            elif attempt.expired and self._open(functions) == list(functions):
+                pace = Pace.HASTY if pace == Pace.UNWATCHED else Pace.PATIENT
             if self._explains(attempt, functions) and self._accept(
                 attempt.despite_errors, self._open(functions)
             ):
@@ -79,14 +94,14 @@ class Isolation(Generic[T]):
             if self._open(functions) == list(functions):
                 self._settle_attempts()
             rest = self._open(functions)
-            if rest == list(functions) and not _merely_slow(attempt):
+            if rest == list(functions) and not attempt.is_merely_slow:
                 skips.pop(0)  # none of these is to blame, so a skipped one is, or the module itself
             if not skips or not rest:
                 for function in rest:
                     self._settle_alone(function)
                 break
             functions = rest
-            attempt = self._together(functions, skips[0], watched=slow)
+            attempt = self._together(functions, skips[0], pace)
         self._settle_attempts()
         if self._scope == Scope.FIRST_PART and self._open(everyone) == list(everyone):
             self._try_uncut(everyone)
@@ -96,7 +111,7 @@ class Isolation(Generic[T]):
         """Take on a failure of the uncut module, unless some shard is going to meet one by itself."""
         everyone = self._source.module.functions
         content = self._source.whole(everyone)
-        if not (failures := self._stage.uncut(content)):
+        if not (failures := self._uncut(content)):
             return
         name, failure = next(iter(failures.items()))
         groups = [
@@ -104,11 +119,26 @@ class Isolation(Generic[T]):
         ]
         if name and name in everyone:
             groups.insert(0, [name])
-        if not any(self._isolated(group, is_kept=False).failures for group in groups):
-            failure = replace(failure, flaky=not self._stage.uncut(content))
+        if not any(self._isolated(group, Pace.PATIENT, is_kept=False).failures for group in groups):
+            failure = replace(failure, flaky=not self._uncut(content))
             self.results[name if name and name in functions else functions[0]] = (
                 failure if name in functions else _guess(failure)
             )
+
+    def _uncut(self, content: bytes) -> dict[str | None, Failure]:
+        """Passing limits that were not made for this is no fault. A hang is left to the shard that has it."""
+        driver, uncut = self._stage.driver, self._stage.uncut
+        if uncut is None:
+            return {}
+        attempt = uncut(replace(driver, limits=driver.limits.hasty(content)), content)
+        running = [name for name in attempt.failures if name and name in self._source.module.functions]
+        if attempt.expired and not (running and self._isolated(running, is_kept=False).expired):
+            limits = replace(driver.limits, timeout=20 * driver.limits.to_read(content))
+            attempt = uncut(replace(driver, limits=limits), content)
+        no_fault = (Outcome.TIMEOUT, Outcome.OUT_OF_MEMORY)
+        return {
+            name: each for name, each in attempt.failures.items() if each.signature.outcome not in no_fault
+        }
 
     def _open(self, functions: Sequence[str]) -> list[str]:
         """Those that have not failed."""
@@ -134,6 +164,11 @@ class Isolation(Generic[T]):
         """Record the failures in a group, starting from an attempt that did not get through it."""
         if attempt.refusal:  # the engine read the module, so it is our way of skipping that it refuses
             return
+        if attempt.expired and not attempt.watched:
+            # Its last words name whatever happened to be running.
+            running = [function for function in group if function in attempt.failures]
+            if not running or not self._isolated(running).failures:
+                return
         if attempt.went_on and _ABOUT_ASM.search(attempt.stderr) and list(attempt.failures) == [None]:
             # The commonest failure of retargeted code. What this misses, the next round finds.
             with_asm = [function for function in group if self._source.module.has_inline_asm(function)]
@@ -166,30 +201,58 @@ class Isolation(Generic[T]):
                 self._record(function, failure, attempt)
         if blamed:
             unseen = [] if attempt.went_on else group[max(map(group.index, blamed)) + 1 :]
-            return _cut(unseen, HUNT_GROUP)
+            return _cut(self._while_failing(unseen) if group[0] in blamed else unseen, HUNT_GROUP)
         if None not in attempt.failures or len(group) == 1:
             return []
         return _cut(group, min(HUNT_GROUP, (len(group) + 1) // 2) if attempt.watched else HUNT_GROUP)
 
+    def _while_failing(self, functions: Sequence[str]) -> Sequence[str]:
+        """Failures come in runs, and there a function is best tried alone at once. The rest are returned."""
+        for index, function in enumerate(functions):
+            attempt = self._isolated([function])
+            if not attempt.failures:
+                return functions[index + 1 :]
+            failure = attempt.failures.get(function)
+            if failure and failure.signature in self._repeated and not attempt.expired:
+                self.results[function] = failure
+            else:
+                self._investigate(attempt, [function], is_rerun=True)
+        return []
+
     def _record(self, function: str, first: Failure, attempt: Attempt[T]) -> None:
         """Run a blamed function again: alone, and if it passes so, among the same neighbours."""
-        alone = self._isolated([function])
+        if attempt.is_merely_slow:
+            self._suspects.append(function)
+            return
+        alone = self._isolated([function], Pace.PATIENT)
         again = _failure_of(function, alone)
         if again is None and alone.content != attempt.content:
-            if _merely_slow(attempt):
-                return
-            repeated = self._try(attempt.content, [function], watched=True)
+            repeated = self._try(attempt.content, [function], Pace.PATIENT)
             again = repeated.failures.get(function)
             if again is None and repeated.failures:  # a skipped neighbour, or the module, all along
                 return
-        if again is not None:
-            varies = again.signature.summary != first.signature.summary and not _merely_slow(attempt)
-            self.results[function] = replace(again, varies=varies)
-        elif not _merely_slow(attempt):
+        if again is None:
             self.results[function] = replace(first, flaky=True)
+            return
+        self.results[function] = replace(again, varies=again.signature.summary != first.signature.summary)
+        if again.signature == first.signature and not again.message.startswith("signal "):
+            self._repeated.add(again.signature)
+
+    def _wait_out_suspects(self) -> bool:
+        """Whether all of them failed."""
+        suspects, self._suspects = list(dict.fromkeys(self._suspects)), []
+
+        def alone(driver: Driver, function: str) -> Attempt[T]:
+            apart = Isolation(replace(self._stage, driver=driver), self._source, self._scope)
+            return apart._isolated([function], Pace.PATIENT)
+
+        for function, attempt in zip(suspects, self._stage.driver.side_by_side(alone, suspects), strict=True):
+            if failure := _failure_of(function, attempt):
+                self.results[function] = failure
+        return not self._open(suspects)
 
     def _settle_alone(self, function: str) -> None:
-        attempt = self._isolated([function])
+        attempt = self._isolated([function], Pace.PATIENT)
         self.results[function] = _failure_of(function, attempt) or attempt.selected[function]
 
     def _settle_attempts(self) -> None:
@@ -200,7 +263,7 @@ class Isolation(Generic[T]):
                 seen := self._unexplained(attempt, functions)
             ):
                 continue
-            again = self._try(attempt.content, functions, watched=True)
+            again = self._try(attempt.content, functions, Pace.PATIENT)
             name, failure = self._unexplained(again, functions) or seen
             if not again.failures:
                 self.results[name or functions[0]] = replace(failure if name else _guess(failure), flaky=True)
@@ -223,7 +286,7 @@ class Isolation(Generic[T]):
         found: dict[int, Failure] = {}
 
         def fails(count: int) -> bool:
-            nameless = self._isolated(functions[:count], is_kept=False).failures.get(None)
+            nameless = self._isolated(functions[:count], Pace.PATIENT, is_kept=False).failures.get(None)
             if nameless and nameless.signature.summary == failure.signature.summary:
                 found[count] = nameless
             return count in found
@@ -234,7 +297,7 @@ class Isolation(Generic[T]):
         elif failure.case == self._original:  # in any other module, it comes of how we skip functions
             self.results[functions[0]] = _guess(failure)
 
-    def _together(self, functions: Sequence[str], skip: Skip, *, watched: bool) -> Attempt[T]:
+    def _together(self, functions: Sequence[str], skip: Skip, pace: Pace) -> Attempt[T]:
         module = self._source.module
         if self._scope == Scope.WHOLE and skip in (Skip.DEAD_BODY, Skip.STUB):
             content = module.whole(functions, skip)
@@ -242,9 +305,11 @@ class Isolation(Generic[T]):
             content = module.slice_for_merging(functions, constants=self._back_end.name == "PowerPC")
         else:
             content = module.slice(functions, skip)
-        return self._attempt(content, functions, watched=watched)
+        return self._attempt(content, functions, pace)
 
-    def _isolated(self, functions: Sequence[str], *, is_kept: bool = True) -> Attempt[T]:
+    def _isolated(
+        self, functions: Sequence[str], pace: Pace = Pace.HASTY, *, is_kept: bool = True
+    ) -> Attempt[T]:
         """If the engine refuses a cut of a module that it has read, cut less."""
         module = self._source.module
         for render, skip in (
@@ -252,22 +317,22 @@ class Isolation(Generic[T]):
             (module.slice, Skip.UNCOMPILED),
             (module.whole, Skip.DEAD_BODY),
         ):
-            attempt = (self._attempt if is_kept else self._try)(
-                render(functions, skip), functions, watched=True
-            )
+            attempt = (self._attempt if is_kept else self._try)(render(functions, skip), functions, pace)
             if not attempt.refusal:
                 break
         return attempt
 
-    def _attempt(self, content: bytes, functions: Sequence[str], *, watched: bool) -> Attempt[T]:
-        attempt = self._try(content, functions, watched=watched)
-        if attempt.failures and not attempt.refusal and not _merely_slow(attempt):
+    def _attempt(self, content: bytes, functions: Sequence[str], pace: Pace) -> Attempt[T]:
+        attempt = self._try(content, functions, pace)
+        if attempt.failures and not attempt.refusal and not attempt.is_merely_slow:
             self._unsettled.append((replace(attempt, selected={}, despite_errors={}), functions))
         return attempt
 
-    def _try(self, content: bytes, functions: Sequence[str], *, watched: bool) -> Attempt[T]:
+    def _try(self, content: bytes, functions: Sequence[str], pace: Pace) -> Attempt[T]:
         """Each function has passed, or there is a failure. It names a function of the module, or none."""
-        attempt = self._stage.attempt(content, watched)
+        attempt = (self._stage.attempt if pace == Pace.PATIENT else self._stage.hasten)(
+            content, pace != Pace.UNWATCHED
+        )
         missing = next((function for function in functions if function not in attempt.selected), None)
         if missing is not None and not attempt.failures:
             # The output may have been cut short, so only the first gap says anything, and no output nothing.
@@ -288,11 +353,6 @@ def _failure_of(function: str, alone: Attempt[T]) -> Failure | None:
 
 def _guess(failure: Failure) -> Failure:
     return replace(failure, message=failure.message + _GUESSED)
-
-
-def _merely_slow(attempt: Attempt[T]) -> bool:
-    """Unwatched, all functions shared one time limit."""
-    return attempt.expired and not attempt.watched
 
 
 def _cut(functions: Sequence[str], size: int) -> list[Sequence[str]]:

@@ -27,10 +27,6 @@ from iselwatch_workers.sandbox.launcher import die_with_parent
 _IDLE_SECONDS = (0.01, 0.25)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
 def worker_name() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
 

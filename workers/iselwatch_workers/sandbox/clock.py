@@ -11,6 +11,10 @@ _WALL = 20, 120  # for any reason: then the machine is overloaded
 _TICKS = os.sysconf("SC_CLK_TCK")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
 class MachineError(Exception):
     """Trouble of the machine's, which says nothing about the engine. The job is to be tried again."""
 

@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -154,6 +155,18 @@ class Sandboxes:
             self._empty_folder()
         refusals = find_refusals(events, access, self.policy.store) if events and self.is_confined else []
         return Exit(status, printed, said, expired, overflowed, files, events, refusals)
+
+    @contextmanager
+    def sibling(self) -> Iterator["Sandboxes"]:
+        """For another thread of the same job."""
+        other = Sandboxes()
+        other.abandon, other.policy = self.abandon, self.policy
+        try:
+            yield other
+        finally:
+            other.close()
+            if other.ran_unknown_code:
+                self.ran_unknown_code = True
 
     def close(self) -> None:
         while self._launchers:
