@@ -67,7 +67,7 @@ def parse_policy(path: str, text: str) -> Policy:
         elif cause["type"] == "float_type":
             cause["msg"] = "should be a number, without quotes or %"
         raise InputError(f"{path}: {describe_problem(cause)}") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # of TOML, or of a number with thousands of digits
         # Escaped, the line shows what an editor hides: a no-break space, or curly quotes.
         place = re.search(r"at line (\d+), column \d+\)$", str(error))
         lines = text.split("\n")

@@ -12,6 +12,7 @@ from iselwatch_services.text import decode
 from iselwatch_workers.engines.driver import UnfinishableError
 from iselwatch_workers.engines.finishing import Finisher
 from iselwatch_workers.engines.tools import newest
+from iselwatch_workers.ir.objects.assembly import split_functions
 from iselwatch_workers.ir.slices import Skip
 from iselwatch_workers.ir.symbols import Symbols
 from iselwatch_workers.jobs.context import CheckedSide, JobContext
@@ -29,7 +30,7 @@ _STAND_INS = {
     "SystemZ": ["z14"],
     "X86": ["x86-64"],
 }
-_FUNCTION = re.compile(r"(\S+) -- Begin function (.*)\n((?s:.*?))-- End function")
+_COMMENT_SIGN = re.compile(r"(?<!\S)(\S{1,2}) -- Begin function ")
 _BLOCK = re.compile(r"^(?:[.$L]*(BB\d+_\d+):|\S+ %bb\.\d+:)", re.MULTILINE)
 _LOOP = re.compile(r"(?:This (?:Inner )?Loop Header:|in Loop: Header=(\S+)) Depth=(\d+)")
 _INSTRUCTION = re.compile(r"^[ \t]+[A-Za-z].*", re.MULTILINE)
@@ -86,7 +87,7 @@ class _Side:
 
     def cycles(self, program: str, cpu: str) -> dict[int, float]:
         """By ordinal, without the functions of which the model knows too little."""
-        if not (begin := _FUNCTION.search(self._assembly)):
+        if not (begin := _COMMENT_SIGN.search(self._assembly)):
             return {}
         text = "\n".join(
             [*dict.fromkeys(_MODE.findall(self._assembly)), *_marked(self._regions, begin[1]), ""]
@@ -119,7 +120,7 @@ class _Side:
 
 def regions_of(assembly: str, symbols: Symbols) -> Iterator[Region]:
     """For each loop, the blocks that lie in no loop within it. llc's comments tell which those are."""
-    for _, symbol, body in _FUNCTION.findall(assembly):
+    for _, symbol, body in split_functions(assembly)[0]:
         loops: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
         first, *rest = _BLOCK.split(body)
         for label, block in [(None, first), *zip(rest[::2], rest[1::2], strict=True)]:

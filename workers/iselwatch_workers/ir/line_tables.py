@@ -7,7 +7,7 @@ from iselwatch_services.text import decode
 _NODE = re.compile(
     r'^[ \t]*(!\d+)\s*=\s*(?:distinct\s+)?!DI(?:Subprogram|File)\(((?:"[^"]*"|[^"\n])*)', re.MULTILINE
 )
-_FIELD = re.compile(r'(\w+):\s*("[^"]*"|[^,()\s]+)')
+_FIELD = re.compile(r'\b(\w++):\s*("[^"]*"|[^,()\s]+)')
 _ATTACHMENT = re.compile(r"!dbg\s+(!\d+)")
 
 

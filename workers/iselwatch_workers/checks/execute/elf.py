@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from iselwatch_services.text import decode
 
+DAMAGE = (struct.error, IndexError, OverflowError)
 _SYMTAB, _PT_LOAD, _PT_TLS, _STT_SECTION, _STT_FILE, _STT_TLS = 2, 1, 7, 3, 4, 6
 
 
@@ -23,7 +24,7 @@ class _Segment(NamedTuple):
 
 
 class Elf:
-    """Raises `struct.error` or `IndexError` if it is damaged."""
+    """Raises one of `DAMAGE` if it is damaged."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from functools import cached_property
 from iselwatch_services.settings import MIB
 from iselwatch_services.targets import Target
 from iselwatch_services.text import decode
-from iselwatch_workers.checks.execute.elf import Elf
+from iselwatch_workers.checks.execute.elf import DAMAGE, Elf
 from iselwatch_workers.checks.execute.library.routines import library_ir, provides
 from iselwatch_workers.checks.execute.machines import Machine
 from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, missing_ir, runtime_ir
@@ -59,7 +58,7 @@ class Part:
         try:
             if ended.stdout.startswith(b"\x7fELF"):
                 return cls(ir, commands, Elf(ended.stdout))
-        except (struct.error, IndexError):
+        except DAMAGE:
             pass
         raise BuildError(f"{what} could not be compiled{_complaint(ended)}")
 

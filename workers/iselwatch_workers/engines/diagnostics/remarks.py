@@ -11,8 +11,8 @@ from iselwatch_workers.ir.mir import yaml_scalar
 
 _PASSES = "regalloc|prolog-?epilog"
 PRINTING_FLAGS = [f"-pass-remarks-missed={_PASSES}", f"-pass-remarks-analysis={_PASSES}"]
-_RECORD = re.compile(r"^Function: +(.*)\n(?:Hotness.*\n)?Args:\n((?:  .*\n)*)", re.MULTILINE)
-_ARGUMENT = re.compile(r"^  - \w+: +'?(.*?)'?$", re.MULTILINE)
+_RECORD = re.compile(r"^Function: ++(.*+)\n(?:Hotness.*+\n)?Args:\n((?:  .*+\n)*)", re.MULTILINE)
+_ARGUMENT = re.compile(r"^  - \w+: ++'?(.*?)'?$", re.MULTILINE)
 
 
 class Frame(NamedTuple):
@@ -40,8 +40,8 @@ def _frames(remarks: Iterable[tuple[str, str]]) -> dict[str, Frame]:
     sizes: dict[str, int] = {}
     spills: defaultdict[str, int] = defaultdict(int)
     for function, text in remarks:
-        if size := re.search(r"(\d+) stack bytes", text):
+        if size := re.search(r"(?<!\d)(\d{1,18}) stack bytes", text):
             sizes[function] = int(size[1])
         elif text.endswith("generated in function"):
-            spills[function] += sum(map(int, re.findall(r"(\d+) (?:folded )?spills", text)))
+            spills[function] += sum(map(int, re.findall(r"(?<!\d)(\d{1,18}) (?:folded )?spills", text)))
     return {function: Frame(size, spills[function]) for function, size in sizes.items()}

@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 
+class DamagedObjectError(Exception):
+    pass
+
+
 @dataclass(eq=False)
 class Section:
     data: bytearray  # empty if it only holds zeros. Addends are taken out.
