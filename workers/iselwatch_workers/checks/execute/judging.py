@@ -107,10 +107,11 @@ class Judge:
         self._shared = next(shared, None)
 
     def judge(self, names: Sequence[str]) -> Iterator[Judgement]:
-        # Without a base, an input that the reference does not come to shows nothing.
-        most = None if "base" in self._builds.sides else _BUDGET_WITHOUT_BASE // _COST_OF_A_RUN
+        has_base = "base" in self._builds.sides
         for start in range(0, len(names), _BATCH):
-            trials = [self._builds.trials.prepare(name, most) for name in names[start : start + _BATCH]]
+            trials = [
+                self._builds.trials.prepare(name, has_base=has_base) for name in names[start : start + _BATCH]
+            ]
             first = self._round(trials, self._shared)
             # Where the drivers matter, the first round may have hidden something else.
             unsettled = [each.trial for each in first.values() if each.abi_change or each.blames_driver]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.module import Function, GlobalValue, GlobalVariable
 from iselwatch_workers.checks.execute.callees import (
     Conduct,
@@ -15,16 +16,19 @@ from iselwatch_workers.checks.execute.callees import (
     prototype_of,
     stand_ins_for,
 )
-from iselwatch_workers.checks.execute.cells import Format, NotRunnableError
+from iselwatch_workers.checks.execute.cells import Format, NotRunnableError, lane_count
 from iselwatch_workers.checks.execute.drivers import driver_ir, thunk, thunk_name
 from iselwatch_workers.checks.execute.inputs import Inputs
 from iselwatch_workers.checks.execute.runtime import answer_index
 from iselwatch_workers.checks.execute.shapes import Shapes
-from iselwatch_workers.checks.execute.survey import Site, Survey
+from iselwatch_workers.checks.execute.survey import Site, Survey, instructions
 
 _INPUTS = ((120, 400), (1500, 4000))
 """By whether a function is small, without loops and calls; and then by whether it is delicate."""
 _SMALL_LINES = 40
+_FEWEST_ALONE, _MOST_ALONE, _LANES_ALONE = 120, 800, 1600
+# They treat all values alike.
+_MOVES = {"ret", "call", "load", "store", "alloca", "shufflevector", "insertvalue", "extractvalue", "va_arg"}
 # Operations whose faults may show on one input in hundreds.
 _DELICATE = re.compile(
     r"\b(half|bfloat|float|double|fp128|x86_fp80|i128|[us](div|rem)|atomicrmw|cmpxchg)\b|\d x [ihbfd]\w+>"
@@ -71,7 +75,7 @@ class Trials:
         externals = [each for each in variables if isinstance(each, GlobalVariable) and each.is_declaration]
         self.driver_ir = driver_ir(list(distinct), self.stand_ins.values(), externals, form)
 
-    def prepare(self, name: str, most_inputs: int | None = None) -> Trial:
+    def prepare(self, name: str, *, has_base: bool) -> Trial:
         survey, prototype = self.survey, self.prototypes[name]
         function = survey.functions[name]
         reach = survey.reach(function)
@@ -91,7 +95,19 @@ class Trials:
         variables = [each for each in reach if isinstance(each, GlobalVariable) and survey.is_writable(each)]
         is_cheap = len(function.lines) < _SMALL_LINES and not shapes.has_loop and not conducts
         most = _INPUTS[is_cheap][bool(_DELICATE.search(survey.text(function)))]
-        inputs = Inputs(
-            name, prototype, conducts, variables, shapes, self.form, min(most, most_inputs or most)
-        )
+        if not has_base:
+            most = min(most, self._most_alone(prototype, reach))
+        inputs = Inputs(name, prototype, conducts, variables, shapes, self.form, most)
         return Trial(function, reach, prototype, self._thunks[name], conducts, inputs)
+
+    def _most_alone(self, prototype: Prototype, reach: Sequence[GlobalValue]) -> int:
+        """Without a base, the reference follows every input, at a cost for each lane."""
+        reached = [each for each in reach if isinstance(each, Function)]
+        defined = [each for each in reached if not each.is_declaration]
+        opcodes = {each.opcode for function in defined for each in instructions(self.survey.body(function))}
+        if opcodes <= _MOVES and not any(each.name.startswith("llvm.") for each in reached):
+            return _FEWEST_ALONE
+        # Scalar code beside a vector must not pay for it, so only the narrowest argument counts.
+        cells = [cell for each in prototype.parameters for cell in each.cells if cell.type is not ty.PTR]
+        lanes = min((lane_count(cell.type, 1) for cell in cells), default=1)
+        return max(_FEWEST_ALONE, min(_MOST_ALONE, _LANES_ALONE // lanes))
