@@ -30,7 +30,7 @@ def measured():
 
     def sample():
         while not done.wait(2):
-            pids = list(_descendants(os.getpid()))
+            pids = list(descendants(os.getpid()))
             result.total_mib = max(result.total_mib, sum(_mib(pid, "smaps_rollup", "Pss:") for pid in pids))
             result.largest_mib = max([result.largest_mib, *(_mib(pid, "status", "VmHWM:") for pid in pids)])
 
@@ -54,12 +54,12 @@ def cpu_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def _descendants(pid):
+def descendants(pid):
     with suppress(OSError):
         for task in Path(f"/proc/{pid}/task").glob("*/children"):
             for child in map(int, task.read_text().split()):
                 yield child
-                yield from _descendants(child)
+                yield from descendants(child)
 
 
 def _mib(pid, file, field):

@@ -29,14 +29,14 @@ class Iselwatch:
         """Run it and check the exit status, which may be one of several."""
         return self.finish(self.start(*arguments), status)
 
-    def start(self, *arguments):
+    def start(self, *arguments, output=subprocess.PIPE):
         # A shell's background job ignores SIGINT, and so would the command.
         command = ["env", "--default-signal=INT", sys.executable, "-m", "iselwatch", *map(str, arguments)]
         return subprocess.Popen(
             command,
             env=self.env,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.PIPE,
             text=True,
         )

@@ -87,8 +87,8 @@ def _unprivileged_in(folder):
 
 
 class Postgres:
-    def __init__(self, durable=False):
-        self.folder = Path(tempfile.mkdtemp(prefix="iselwatch-postgres-"))
+    def __init__(self, durable=False, parent=None):
+        self.folder = Path(tempfile.mkdtemp(prefix="iselwatch-postgres-", dir=parent))
         self.port = free_port()
         self._names = itertools.count()
         owner = _unprivileged_in(self.folder)
