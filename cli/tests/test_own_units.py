@@ -109,3 +109,17 @@ define double @f(double %a, double %b, double %c) {
     iselwatch("run", "c", "--engine=llc-22", "--run-lines", "--execute")
     [row] = iselwatch.results(1)
     assert "FMADDDrrr" in row["opcodes"] and row["execution"]["outcome"] == "agrees"
+
+
+def test_a_module_that_was_built_for_a_shared_library_is_compiled_so(iselwatch, folder):
+    text = 'target triple = "x86_64-linux-gnu"\n@v = thread_local global i32 0\n'
+    text += "define ptr @f() {\n  ret ptr @v\n}\n"
+    (folder / "plain.ll").write_text(text)
+    (folder / "shared.ll").write_text(
+        text + '!llvm.module.flags = !{!0}\n!0 = !{i32 8, !"PIC Level", i32 2}\n'
+    )
+    iselwatch("run", "c", "--engine=llc-22", "--target=module")
+    assert [(row["target"], "__tls_get_addr" in row["finish"]["needs"]) for row in iselwatch.results(1)] == [
+        ("x86_64-linux-gnu", False),
+        ("x86_64-linux-gnu::::pic", True),
+    ]

@@ -82,3 +82,34 @@ def test_a_limit_counts_the_code_that_moved_into_a_new_function(iselwatch, tmp_p
 )
 def test_modules_are_paired_by_path(before, after, pairs):
     assert {pair for pair in _modules(before.split(), after.split()) if all(pair)} == pairs
+
+
+@pytest.mark.parametrize(("base_fails", "head_fails"), [(0, 1), (1, 1), (1, 2)])
+def test_the_instances_of_a_rust_generic_are_paired(iselwatch, tmp_path, base_fails, head_fails):
+    for side, digit, failing, triple in (
+        ("old", "a", base_fails, "aarch64--"),
+        ("new", "b", head_fails, "aarch64"),
+    ):
+        names = [f"_ZN1a1f17h{digit * 15}{index}E" for index in range(3)]
+        text = "".join(map(broken, names[:failing])) + functions(**dict.fromkeys(names[failing:], 3))
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "m.ll").write_text(f"; RUN: llc -mtriple={triple} < %s\n{text}")
+    arguments = [
+        "--base-path",
+        tmp_path / "old",
+        "--base=llc-22",
+        "--head=llc-22",
+        "--run-lines",
+        "--no-finish",
+    ]
+    counts = iselwatch.json("compare", tmp_path / "new", *arguments, status=head_fails - base_fails)["counts"]
+    assert (counts["new_failure"], counts["still_failing"]) == (head_fails - base_fails, base_fails)
+    assert counts["not_compared"] == 0
+
+
+def test_modules_stay_paired_when_a_new_folder_lengthens_their_paths():
+    assert set(_modules(["a.c.bc", "b.c.bc"], ["src/a.c.bc", "src/b.c.bc", "tests/t.c.bc"])) == {
+        ("a.c.bc", "src/a.c.bc"),
+        ("b.c.bc", "src/b.c.bc"),
+        (None, "tests/t.c.bc"),
+    }

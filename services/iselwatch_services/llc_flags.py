@@ -96,6 +96,8 @@ def _flags(words: Sequence[str], others: list[str]) -> Iterator[tuple[str, str |
     for word in rest:
         if level := re.fullmatch(r"--?O=?(\w)", word):
             yield "O", level[1]
+        elif word in ("-O", "--O"):
+            yield "O", next(rest, "")
         elif flag := re.fullmatch(r"--?([^=]+)(?:=(.*))?", word, re.DOTALL):
             yield flag[1], next(rest, "") if flag[2] is None and _takes_value(flag[1]) else flag[2]
         else:

@@ -148,14 +148,13 @@ def is_triple(text: str) -> bool:
     return len(text) < 200 and re.fullmatch(_WORD, text) is not None
 
 
+def telling_words(triple: str) -> list[str]:
+    rest = [word for word in triple.split("-")[1:] if word not in ("", "pc", "unknown", "none")]
+    return [architecture_of(triple), *rest]
+
+
 def same_triple(one: str, other: str) -> bool:
-    """But for the words that say nothing."""
-
-    def said(triple: str) -> list[str]:
-        rest = [word for word in triple.split("-")[1:] if word not in ("", "pc", "unknown", "none")]
-        return [architecture_of(triple), *rest]
-
-    return said(one) == said(other)
+    return telling_words(one) == telling_words(other)
 
 
 def target_of_line(words: Sequence[str], default: Target | None) -> Target:

@@ -7,6 +7,7 @@ from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.sources import Sources
 from iselwatch_services.errors import InputError
 from iselwatch_services.settings import Settings
+from iselwatch_services.signatures.narrowing import Narrowed
 from iselwatch_services.store.upgrade import open_database
 
 ENTRY = '[[known_failure]]\nsignature = "0123456789abcdef"\nreason = "why"\n'
@@ -106,3 +107,18 @@ def test_a_forbidden_call_as_people_spell_it(entry):
 def test_forbidden_calls_inside_a_table():
     with pytest.raises(InputError, match="above the first table"):
         parse_policy("p", '[limits]\nforbidden_calls = ["x"]')
+
+
+@pytest.mark.parametrize(
+    ("typed", "covered"),
+    [
+        ("f(char*)", ["f(char*)"]),
+        ("f(char*, *)", ["f(char*, int)"]),
+        ("f(*)", ["f(char*)", "f(char const*)", "f(char*, int)"]),
+        ("V::operator*", ["V::operator*(int)"]),
+        ("V::*", ["V::operator*(int)", "V::operator[](int)"]),
+    ],
+)
+def test_the_star_of_a_pointer_excuses_no_other_function(typed, covered):
+    names = ["f(char*)", "f(char const*)", "f(char*, int)", "V::operator*(int)", "V::operator[](int)"]
+    assert [name for name in names if Narrowed(function=typed).covers("m", "_Z", "t", name)] == covered

@@ -232,3 +232,32 @@ def test_the_command_names_what_it_missed(tmp_path, iselwatch):
     printed = iselwatch("capture", build, "-o", tmp_path / "c", "--strict", "--", "-DNAME=f", status=1).stdout
     assert "Captured 1 module" in printed and "  b.c: b.c:1:2: error: no\n" in printed
     assert functions(tmp_path / "c") == {"a.c.bc": ["f"]}
+
+
+def test_commands_as_makefiles_write_them(tmp_path):
+    clang = need("clang-19")
+    commands = {
+        "a": f"nice -n 5 env -i {clang} -Wp,-MMD,a.d,-DX",
+        "b": f"mkdir -p obj && {clang} -DX -flto -fsanitize=null,cfi -Xclang -stats-file=stats",
+        "c": f"{need('gcc')} -DX -mtune=intel",
+        "d": f"{clang} @wide.rsp",
+    }
+    build = write(tmp_path / "b", {f"{name}.c": "#ifdef X\nvoid f(void) {}\n#endif" for name in commands})
+    (build / "wide.rsp").write_text("-DX", "utf-16")
+    listed = database(build, [(f"{name}.c", f"{start} -c {name}.c") for name, start in commands.items()])
+    before = state(build)
+    found = capture(listed, tmp_path / "out")
+    assert functions(tmp_path / "out") == {"a.c.bc": ["f"], "b.c.bc": ["f"], "c.c.bc": ["f"]}
+    assert found.failed == [("d.c", "its response file wide.rsp is not in UTF-8; is it UTF-16?")]
+    assert state(build) == before
+
+
+def test_no_file_of_a_folder_is_lost_in_silence(tmp_path):
+    sources = write(tmp_path / "s", {f"{name}.c": f"void {name}(void) {{}}" for name in "abcd"})
+    build = write(tmp_path / "b", {"empty.o": "", "text.ll": "; IR"})
+    steps = f"""{need("clang-19")} -flto -c *.c && {need("gcc")} -c a.c -o ../b/native.os
+        ar rcS inner.a a.o && ar rcS ../b/outer.a inner.a b.o && ar rcST ../b/thin.a c.o d.o && rm c.o"""
+    subprocess.run(steps, shell=True, check=True, cwd=sources)
+    found = capture(build, tmp_path / "out")
+    assert sorted(functions(tmp_path / "out")) == ["outer.a/b.bc", "outer.a/inner.a/a.bc", "thin.a/d.bc"]
+    assert [each.file for each in found.failed] == ["empty.o", "native.os", "text.ll", "thin.a"]

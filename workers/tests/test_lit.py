@@ -26,6 +26,8 @@ def read(text, default=DEFAULT_TRIPLE):
     ("line", "spec"),
     [
         ("llc <%s", f"llc {X86}"),
+        ("timeout 60 env -u A llc -O 0 %/s", f"llc {X86} -O0"),
+        ("if true; then ! llc < %s; fi", f"not llc {X86}"),
         (
             "llc -mtriple riscv64 \\\n; RUN:  -mattr=f --mattr +d,-c < %s\\\n; RUN: | FileCheck %s",
             "llc -mtriple=riscv64 -mattr=+f,+d,-c",
@@ -125,3 +127,8 @@ def test_no_listed_flag_takes_a_string(llc):
     flags = declared(need(llc))
     assert len(listed & flags.keys()) > 500
     assert {kind for name in listed for kind, _ in flags.get(name, ())} <= CLOSED_TYPES
+
+
+def test_a_call_through_another_program_is_counted():
+    text = "; RUN: sh -c 'llc < %s'\n; RUN: valgrind llc < %s | grep llc\n"
+    assert read(text) == ["it calls llc through sh", "it calls llc through valgrind"]

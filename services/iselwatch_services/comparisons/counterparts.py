@@ -3,7 +3,8 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, delete, select
@@ -15,6 +16,7 @@ from iselwatch_services.runs.models import Run
 from iselwatch_services.runs.results import results_of
 from iselwatch_services.store.bulk import copy_rows
 from iselwatch_services.store.schema import corpus_modules, counterparts, functions, results, shards
+from iselwatch_services.targets import Target, telling_words
 
 T = TypeVar("T")
 
@@ -31,6 +33,8 @@ class _Result(NamedTuple):
     name: str | None
     demangled: str | None
     outcome: str
+    size: int | None
+    fails: bool
 
 
 _Units = dict[str, list[_Result]]  # of one module, by target
@@ -62,6 +66,7 @@ def _results(conn: Connection, run: Run) -> dict[str, _Units]:
     query = (
         select(shards.c.id, results.c.ordinal, shards.c.module_id, corpus_modules.c.path, shards.c.target)
         .add_columns(corpus_modules.c.position, *functions.c["name", "demangled"], results.c.outcome)
+        .add_columns(functions.c.ir_instructions, results.c.signature.is_not(None))
         .select_from(results_of(run))
         .order_by(corpus_modules.c.position, shards.c.target, results.c.ordinal)
     )
@@ -74,7 +79,7 @@ def _results(conn: Connection, run: Run) -> dict[str, _Units]:
 
 
 def _modules(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str | None, str | None]]:
-    """Failing the same path: but for .ll or .bc, but for the folder that holds all, or the only ones."""
+    """By path; but for .ll or .bc; but for the folder that holds all; as the end of a path; as the only ones."""
     shared = {
         path: posixpath.commonprefix(list(paths)).rfind("/") + 1
         for paths in (before, after)
@@ -84,9 +89,14 @@ def _modules(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str 
     def stem(path: str) -> str:
         return posixpath.splitext(path)[0]
 
+    def shortest_end(path: str) -> str:
+        parts = path.split("/")
+        return next(end for count in range(len(parts)) if (end := "/".join(parts[-1 - count :])) in shared)
+
     keys: list[Callable[[str], Hashable]] = [str, stem]
     if not set(map(stem, before)) & set(map(stem, after)):
         keys.append(lambda path: stem(path[shared[path] :]))
+    keys.append(shortest_end)
     if len(before) == len(after) == 1:
         keys.append(bool)
     return _matched(before, after, keys)
@@ -95,7 +105,7 @@ def _modules(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str 
 def _functions_of(
     before: _Units, after: _Units, *, is_by_module: bool
 ) -> Iterator[tuple[_Result | None, _Result | None]]:
-    keys: list[Callable[[str], Hashable]] = [str, *[bool] * is_by_module]  # a compiler may respell its triple
+    keys: list[Callable[[str], Hashable]] = [str, _however_spelt, *[bool] * is_by_module]
     for old_target, new_target in _matched(list(before), list(after), keys):
         old, new = before.get(old_target or "", []), after.get(new_target or "", [])
         if (
@@ -109,8 +119,30 @@ def _functions_of(
             yield old[0], new[0]  # the module fails as a whole
             yield from ((each, None) for each in old[1:])
         else:
-            # Rust's symbols hold a hash that each compiler makes anew.
-            yield from _matched(old, new, [lambda each: each.name or "", lambda each: each.demangled])
+            yield from _by_name(old, new)
+
+
+def _however_spelt(spec: str) -> Hashable:
+    target = Target.of(spec)
+    return replace(target, triple="-".join(telling_words(target.triple)))
+
+
+def _by_name(before: list[_Result], after: list[_Result]) -> Iterator[tuple[_Result | None, _Result | None]]:
+    """Each rustc gives symbols other hashes, and only those tell a generic's instances apart."""
+    keys: list[Callable[[_Result], Hashable]] = [
+        lambda each: each.name or "",
+        lambda each: each.demangled,
+        lambda each: each.demangled and (each.demangled, each.size, each.fails),
+        lambda each: each.demangled and (each.demangled, each.size),
+    ]
+    alike: defaultdict[Hashable, tuple[list[_Result], list[_Result]]] = defaultdict(lambda: ([], []))
+    for old, new in _matched(before, after, keys):
+        if (lone := None if old and new else old or new) and lone.demangled:
+            alike[lone.demangled][lone is new].append(lone)
+        else:
+            yield old, new
+    for sides in alike.values():  # failures first, so that each one more in head is a new failure
+        yield from zip_longest(*(sorted(side, key=lambda r: (not r.fails, -(r.size or 0))) for side in sides))
 
 
 def _matched(

@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from iselwatch_services.corpora.content import BITCODE_MAGIC, is_bitcode
 from iselwatch_services.errors import InputError, TooLargeError
 from iselwatch_services.settings import MIB, Settings
+from iselwatch_services.text import plural
 
 HEAD = 8
+_DEEPEST_LIBRARY = 4
 _LIBRARY, _THIN_LIBRARY = b"!<arch>\n", b"!<thin>\n"
 # ELF, Mach-O and its universal files, wasm, and COFF for x86 and Arm or with many sections.
 _OBJECT = re.compile(
@@ -39,23 +42,33 @@ def may_hold_bitcode(head: bytes) -> bool:
 
 
 def members_of(
-    file: IO[bytes], label: str, settings: Settings, folder: Path | None = None
+    file: IO[bytes], label: str, settings: Settings, folder: Path | None = None, depth: int = 0
 ) -> Iterator[Member]:
     """A thin library only names its members, so it is read only if its `folder` is known."""
     head = file.read(HEAD)
     if not is_library(head):
         yield from _object(file, head, "", 1 << 62, label, settings)
         return
-    is_thin = head == _THIN_LIBRARY
+    if depth == _DEEPEST_LIBRARY:
+        raise InputError(f"{label}: libraries are nested too deep")
+    is_thin, gone = head == _THIN_LIBRARY, []
     for name, size in _entries(file, label, is_thin):
-        if not is_thin:
-            yield from _object(file, file.read(min(size, HEAD)), name, size, f"{label}: {name}", settings)
-        elif folder:
-            if not (folder / name).is_file():
-                raise InputError(f"{label} is a thin library, and its member {name} is gone")
+        inner = f"{label}: {name}"
+        if not is_thin and is_library(start := file.read(min(size, HEAD))):
+            nested = BytesIO(start + _within_limit(file, size - HEAD, inner, settings))
+            for each in members_of(nested, inner, settings, depth=depth + 1):
+                yield each._replace(name=f"{name}/{each.name}")
+        elif not is_thin:
+            yield from _object(file, start, name, size, inner, settings)
+        elif folder and (folder / name).is_file():
             with (folder / name).open("rb") as member:
-                for each in members_of(member, f"{label}: {name}", settings):
+                for each in members_of(member, inner, settings, depth=depth + 1):
                     yield each._replace(name=each.name or Path(name).name)
+        elif folder:
+            gone.append(name)
+    if gone:
+        others = f", like {plural(len(gone) - 1, 'other')}" * (len(gone) > 1)
+        raise InputError(f"{label} is a thin library, and its member {gone[0]} is gone{others}")
 
 
 def labelled(path: str, members: Iterable[Member]) -> Iterator[tuple[str, bytes]]:
@@ -77,7 +90,7 @@ def split_bitcode(content: bytes) -> list[bytes]:
 def _object(
     file: IO[bytes], head: bytes, name: str, size: int, label: str, settings: Settings
 ) -> Iterator[Member]:
-    if not may_hold_bitcode(head) or is_library(head):
+    if not may_hold_bitcode(head):
         return
     limit, chunks, length = settings.max_module_mib * MIB, [head], len(head)
     has_section = is_gcc_lto = False
@@ -87,13 +100,21 @@ def _object(
         is_gcc_lto |= b".gnu.lto_" in seam
         chunks = [*chunks, chunk] if length <= limit else [chunk]
         if length > limit and (has_section or is_bitcode(head)):
-            raise TooLargeError(
-                f"{label} is larger than {settings.max_module_mib} MiB (ISELWATCH_MAX_MODULE_MIB)"
-            )
+            raise _too_large(label, settings)
     if is_bitcode(head):
         yield Member(name, split_bitcode(b"".join(chunks)))
     else:
         yield Member(name, _modules(b"".join(chunks)) if has_section else [], is_gcc_lto)
+
+
+def _within_limit(file: IO[bytes], size: int, label: str, settings: Settings) -> bytes:
+    if size > settings.max_module_mib * MIB:
+        raise _too_large(label, settings)
+    return file.read(size)
+
+
+def _too_large(label: str, settings: Settings) -> TooLargeError:
+    return TooLargeError(f"{label} is larger than {settings.max_module_mib} MiB (ISELWATCH_MAX_MODULE_MIB)")
 
 
 def _entries(file: IO[bytes], label: str, is_thin: bool) -> Iterator[tuple[str, int]]:

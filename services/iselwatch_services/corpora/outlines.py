@@ -56,12 +56,13 @@ class ModuleOutline:
     parts: Sequence[tuple[int, int]]  # the first ordinal and the count of each shard
     triple: str = ""
     run_lines: Sequence[RunLine] = field(default=())
+    is_pic: bool = False
 
 
 def store_outline(conn: Connection, module_id: int, outline: ModuleOutline) -> None:
     """The first record of a module's functions and shards stands for good. An older one is only added to."""
     ours, numbered = update(modules).where(modules.c.id == module_id), list(enumerate(outline.functions))
-    said = {"triple": outline.triple, "run_lines": list(outline.run_lines) or None}
+    said = {"triple": outline.triple, "run_lines": list(outline.run_lines) or None, "is_pic": outline.is_pic}
     if not conn.execute(ours.where(modules.c.triple.is_(None)).values(said)).rowcount:
         return
     unlisted = ours.where(modules.c.function_count.is_(None))

@@ -10,6 +10,7 @@ from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.corpora.files import is_litter
 from iselwatch_services.corpora.objects import HEAD, is_library, may_hold_bitcode
 
+OBJECT_SUFFIXES = (".o", ".obj", ".os", ".lo")
 # What CMake and Meson compile to try the compiler.
 _TRIALS = re.compile(r"(^|/)(CMakeFiles/[^/]+(?<!\.dir)|meson-private|\.git)/")
 
@@ -40,12 +41,16 @@ def head_of(file: Path) -> bytes:
     return b""
 
 
+def is_product(path: str) -> bool:
+    """Of the build itself."""
+    return not (is_litter(path) or _TRIALS.search(path))
+
+
 def compiled_files(root: Path, files: Iterable[Path]) -> list[tuple[Path, bool]]:
     """Objects, then libraries, then programs; with whether each may only repeat other files."""
     found = []
     for file in files:
-        path = file.relative_to(root).as_posix()
-        if not (is_litter(path) or _TRIALS.search(path)) and may_hold_bitcode(head := head_of(file)):
-            is_object = is_bitcode(head) or file.suffix in (".o", ".obj")
+        if is_product(file.relative_to(root).as_posix()) and may_hold_bitcode(head := head_of(file)):
+            is_object = is_bitcode(head) or file.suffix in OBJECT_SUFFIXES
             found.append((0 if is_object else 1 if is_library(head) else 2, file.is_symlink(), file))
     return [(file, bool(rank or is_link)) for rank, is_link, file in sorted(found)]

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
+from iselwatch_services.globs import with_plain_pointers
 from iselwatch_services.store.schema import corpus_modules, functions
 
 _READABLE = func.coalesce(functions.c.demangled, functions.c.name)
-_PART_OF_GLOB = re.compile(r"\*+|\?|\[!?[\w-]+\]|.", re.DOTALL)
+_PART_OF_GLOB = re.compile(r"\*+|\?|\[!?[\w-]+\]|\[\*\]|.", re.DOTALL)
 _LONGEST_GLOB = 1000
 
 
@@ -25,11 +26,11 @@ def function_filter(
         ours = ours.where(module_filter(conn, corpus_ids, module, corpus_modules.c.path))
     name = typed.removeprefix("@")
     readings = [functions.c.name == typed, (functions.c.name == name) | (functions.c.demangled == name)]
-    if is_glob(name):
-        parts = _PART_OF_GLOB.findall(name)
+    for glob in dict.fromkeys([with_plain_pointers(name), name]) if len(name) <= _LONGEST_GLOB else ():
+        parts = _PART_OF_GLOB.findall(glob)
         readings.append(_fits(conn, functions.c.name, [parts]) | _fits(conn, _READABLE, _in_full(parts)))
-    elif len(name) <= _LONGEST_GLOB:
-        readings += [_fits(conn, _READABLE, _in_full([*scope, *name])) for scope in ("", "*::")]
+        if not is_glob(glob.replace("[*]", "")):
+            readings.append(_fits(conn, _READABLE, _in_full([*"*::", *parts])))
     is_ours = functions.c.module_id.in_(ours)
     return next(
         (each for each in readings if conn.scalar(select(exists().where(is_ours, each)))), readings[0]
@@ -58,6 +59,7 @@ def name_search(conn: Connection, typed: str) -> ColumnElement[bool]:
 def _in_full(parts: Sequence[str]) -> list[list[str]]:
     """Also with what a demangled name has around it: parameters, an ABI tag, a template's result type."""
     around = [("", ""), ("", "(*"), ("", "[abi:*"), ("", "<*"), ("* ", "<*"), ("* ", "(*")]
+    around += [("* ", "")] * (parts[-1:] == [")"])
     return [[*before, *parts, *after] for before, after in around]
 
 

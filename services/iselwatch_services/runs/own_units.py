@@ -35,7 +35,11 @@ def own_units(conn: Connection, run: Run) -> tuple[list[Unit], RunLines | None]:
         Unit(module.id, target, target.spec)
         for module in found
         for target in [
-            *([_own_target(module.triple)] if run.by_module or module.triple is None else ()),
+            *(
+                [_own_target(module.triple, is_pic=module.is_pic)]
+                if run.by_module or module.triple is None
+                else ()
+            ),
             *(lines.targets_of(module) if lines else ()),
         ]
     ]
@@ -75,15 +79,19 @@ def replaced_triples(conn: Connection, run: Run) -> dict[str, str]:
 
 def _modules(conn: Connection, run: Run) -> Sequence[AnyRow]:
     """Once for each path."""
-    query = select(*modules.c["id", "triple", "run_lines"], corpus_modules.c.path).join(corpus_modules)
+    query = select(*modules.c["id", "triple", "is_pic", "run_lines"], corpus_modules.c.path).join(
+        corpus_modules
+    )
     ours = query.where(corpus_modules.c.corpus_id == run.corpus.id)
     return conn.execute(ours.order_by(corpus_modules.c.position)).all()
 
 
-def _own_target(triple: str | None) -> Target:
+def _own_target(triple: str | None, *, is_pic: bool = False) -> Target:
+    """llc does not heed the module's PIC level, and would compile a shared library as nobody ships it."""
     if not triple or not is_triple(triple):
         return NO_TARGET
-    return Target(f"{triple}-unknown-unknown" if triple in PRESETS else triple)  # or it would mean the preset
+    spelt = f"{triple}-unknown-unknown" if triple in PRESETS else triple  # or it would mean the preset
+    return Target(spelt, relocation="pic" if is_pic else "")
 
 
 class _Lines:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, StringConstraints
 
+from iselwatch_services.globs import with_plain_pointers
+
 _SOME_TEXT = r"^[^\x00]*$"
 Glob = Annotated[str, StringConstraints(min_length=1, max_length=2000, pattern=_SOME_TEXT)]
 Reason = Annotated[
@@ -32,8 +34,10 @@ class Narrowed(BaseModel):
 
         # Also as a report prints a symbol, and as one types a C++ function: without its parameters.
         names, bare = (function or "", demangled or "", f"@{function}"), demangled or ""
-        is_named = any(fits(name, self.function) for name in names if name or not function) or any(
-            fits(bare[:index], self.function) for index, letter in enumerate(bare) if letter == "(" and index
+        glob = self.function and with_plain_pointers(self.function)
+        is_named = any(fits(name, glob) for name in names if name or not function) or any(
+            fits(bare[:index], glob) for index, letter in enumerate(bare) if letter == "(" and index
         )
+        is_named |= self.function == bare
         is_there = fits(module, self.module) or fits(f"./{module}", self.module)
         return is_named and is_there and fits(target.lower(), self.target and self.target.lower())

@@ -62,6 +62,7 @@ modules = Table(
     Column("content", LargeBinary, nullable=False),
     Column("triple", Text),  # empty if it names none; null until a worker has looked
     Column("run_lines", Json),
+    Column("is_pic", Boolean),
     sqlite_autoincrement=True,
 )
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from iselwatch_services.corpora.outlines import RunLine
 from iselwatch_services.targets import DEFAULT_TRIPLE, Expectation
@@ -17,11 +17,12 @@ _FEATURES = f"""true * shell default_triple object-emission system-linux x86_64-
     thread_support llvm-64-bits host-byteorder-little-endian target-byteorder-little-endian target-x86_64
     backtrace target={DEFAULT_TRIPLE}""".split()
 _COPIERS = ("cat", "llvm-as", "llvm-dis")  # what they print is the module that they read
+_READERS = ("FileCheck", "grep", "echo", "sed", "diff")  # to them, "llc" is only a word
+# What may stand before a program, and how many words each takes.
+_BEFORE = {"not": 0, "!": 0, "--crash": 0, "{": 0, "if": 0, "then": 0, "else": 0, "do": 0, "time": 0}
+_BEFORE |= {"env": 0, "-i": 0, "-u": 1, "nice": 0, "-n": 1, "timeout": 1}
 _THE_TEST = "%s"
-
-
-class _UnusableError(Exception):
-    pass
+_LONGEST_LINE = 20_000
 
 
 def read_run_lines(text: str) -> list[RunLine]:
@@ -37,11 +38,16 @@ def read_run_lines(text: str) -> list[RunLine]:
     for number, kind, said in directives:
         if kind.endswith("DEFINE:"):
             name, _, value = said.partition("=")
-            substitutions[name.strip()] = value.strip()
+            substitutions |= {name.strip(): value.strip()} if name.strip() else {}
         elif kind == "RUN:":
             for name, value in reversed(substitutions.items()):  # lit's order: a later one may use an earlier
                 said = said.replace(name, value)
-            taken = _without_conditionals(said)
+                if len(said) > _LONGEST_LINE:
+                    break
+            if len(said) > _LONGEST_LINE:
+                found += [RunLine(number, obstacle="it is too long")] * bool(_LLC.search(said))
+                continue
+            taken = _without_conditionals(re.sub(r"%/s\b", _THE_TEST, said))
             calls = list(_calls(number, taken, may_fail))
             found += [RunLine(number, obstacle=obstacle) if obstacle else call for call in calls]
             if not calls and _LLC.search(said) and not _LLC.search(taken):
@@ -137,6 +143,8 @@ def _calls(number: int, line: str, may_fail: bool) -> Iterator[RunLine]:
                 obstacle = None if reads else _other_input(arguments, stdin) or fed
                 said = [*_expectation(prefix, may_fail).split(), *(a for a in arguments if a != _THE_TEST)]
                 yield RunLine(number, () if obstacle else said, obstacle)
+            elif program not in _READERS and any(map(_LLC.search, (program, *arguments))):
+                yield RunLine(number, obstacle=f"it calls llc through {program[:40]}")
             if program not in _COPIERS:
                 fed = f"its input comes from {program[:40]}"
             elif reads or _other_input(arguments, stdin):
@@ -158,8 +166,8 @@ def _parts(command: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
             stdin = [next(rest, "")]
         elif re.fullmatch(r"&?>>?&?", word):
             next(rest, "")
-        elif not words and re.fullmatch(r"not|--crash|env|\w+=.*", word):
-            prefix.append(word)
+        elif not words and (word in _BEFORE or re.match(r"\w+=", word)):
+            prefix += [word, *islice(rest, _BEFORE.get(word, 0))]
         else:
             words.append(word)
     return prefix, words or [""], stdin
@@ -178,4 +186,4 @@ def _expectation(prefix: Sequence[str], may_fail: bool) -> Expectation:
         return Expectation.EITHER
     if "--crash" in prefix:
         return Expectation.CRASH
-    return Expectation.ERROR if prefix.count("not") % 2 else Expectation.SUCCESS
+    return Expectation.ERROR if (prefix.count("not") + prefix.count("!")) % 2 else Expectation.SUCCESS

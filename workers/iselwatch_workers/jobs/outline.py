@@ -26,6 +26,7 @@ WHOLE_FUNCTIONS, WHOLE_INSTRUCTIONS = 500, 60_000
 SHARD_FUNCTIONS, SHARD_INSTRUCTIONS = 250, 30_000
 _READER_MEMORY_MIB, _DESCRIBER_MEMORY_MIB = 8192, 4096
 _DEMANGLER_TRIES = 5
+_PIC = re.compile(r'!"PIC Level",\s*i32 [12]\b')
 _ODR = re.compile(r"define\s+(?:linkonce|weak)_odr\b")
 
 
@@ -81,7 +82,7 @@ def _outline_text(content: bytes, sandboxes: Sandboxes) -> ModuleOutline:
         if entity.is_compiled
         for header in [entity.text[: entity.body_at]]
     ]
-    return _outline(functions, triple_of(text), sandboxes)
+    return replace(_outline(functions, triple_of(text), sandboxes), is_pic=_PIC.search(text) is not None)
 
 
 def _outline(functions: list[FunctionOutline], triple: str, sandboxes: Sandboxes) -> ModuleOutline:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from iselwatch_services.corpora.content import digest_of
 from iselwatch_services.corpora.objects import Member, members_of
-from iselwatch_services.corpora.walking import compiled_files, walk
+from iselwatch_services.corpora.walking import compiled_files, is_product, walk
 from iselwatch_services.errors import InputError
 from iselwatch_services.settings import Settings
 from iselwatch_workers.corpora.capture.findings import Findings, Omission, Request, tidy
@@ -38,6 +38,17 @@ def collect(build: Path, request: Request, settings: Settings, findings: Finding
         except (InputError, OSError) as error:
             findings.failed.append(Omission(name, str(error)))
         request.progress(count, len(compiled))
+    for file in sorted(set(files) - {file for file, _ in compiled}):
+        if is_product(name := file.relative_to(root).as_posix()) and (cause := _why_not_read(file)):
+            findings.failed.append(Omission(name, cause))
+
+
+def _why_not_read(file: Path) -> str | None:
+    """Of a file that is called like a module or an object."""
+    if re.search(r"\.(ll|bc\.(gz|bz2|xz|zst))$", file.name):
+        return "text or compressed IR, which `run` and `compare` take as it is"
+    # libtool's .lo is a text that names the objects.
+    return "empty, or not object code" if file.suffix in (".o", ".bc") else None
 
 
 def _files(build: Path) -> list[Path]:

@@ -29,7 +29,9 @@ def capture(build: Path, output: Path, request: Request, settings: Settings) -> 
     if build.resolve().is_relative_to(output.resolve()):
         raise InputError(f"{output} holds the build; the corpus needs a folder of its own")
     with CorpusFolder(output) as folder:
-        findings = _capture(_entry_of(build), request, settings, folder)
+        findings = _capture(entry := _entry_of(build), request, settings, folder)
+        if entry != build and entry.name == DATABASE and (build / _MANIFEST).is_file():
+            findings.notes.append(f"{build / _MANIFEST} was not captured; name it to make a second corpus")
         findings.failed.sort()
         if not findings.modules:
             raise InputError(_why_nothing(build, findings))

@@ -6,12 +6,13 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from iselwatch_workers.corpora.capture.database import Compile
 
 _LAUNCHERS = {"ccache", "sccache", "buildcache", "distcc", "icecc", "gomacc", "env", "nice", "time"}
+_OF_LAUNCHERS = {"-i": 1, "-p": 1, "-n": 2, "-u": 2}  # their options, with the number of words
 _SOURCES = {
     ".c",
     ".i",
@@ -49,7 +50,7 @@ _TAKES_VALUE = {
     *("--sysroot", "-Xclang", "-Xpreprocessor", "-Xassembler", "-Xlinker"),
 }
 _WRITES = re.compile(
-    r"-[cS]$|-o(?!bjc|paque)|--output\b|-M(M?D?|[PGV])$|-M[FTQJ]|-Wp,-M"
+    r"-[cS]$|-o(?!bjc|paque)|--output\b|-M(M?D?|[PGV])$|-M[FTQJ]|-stats-file"
     r"|--write-(user-)?dependencies|-dependency-file"
     r"|--?(save-(temps|stats)|serialize-diagnostics)|-index-(store|unit)|-gen-cdb|-dump(dir|base)|-aux-info"
     r"|-f(time-trace|stack-usage|(save-)?optimization-record|proc-stat-report|crash-diagnostics|module-output)"
@@ -59,8 +60,9 @@ _WRITES = re.compile(
 # With these, clang stops short of the IR that its selector gets, or adds what only a linker lowers.
 _FOR_THE_LINKER = re.compile(
     r"-f(lto|fat-lto-objects|split-lto-unit|unified-lto|thin-link-bitcode|whole-program-vtables)"
-    r"|-f(virtual-function-elimination|embed-bitcode|sanitize(=|-)cfi)|-emit-llvm$"
+    r"|-f(virtual-function-elimination|embed-bitcode|sanitize-cfi)|-emit-llvm$"
 )
+_LISTS = ("-Wp,", "-fsanitize=")
 
 Option = tuple[str, ...]
 
@@ -94,20 +96,31 @@ class Command:
 
 
 def parse(entry: Compile) -> Command:
+    try:
+        return _parse(entry)
+    except OSError as error:
+        raise CaptureError(f"{str(error.filename)[:200]}: {error.strerror}") from None
+
+
+def _parse(entry: Compile) -> Command:
     words = _split(entry.command, "its command") if isinstance(entry.command, str) else list(entry.command)
     directory, environment = entry.directory, {}
-    if words[:1] == ["cd"] and words[2:3] == ["&&"]:
-        directory, words = directory / words[1], words[3:]
-    # What follows the compile, such as moving its dependency file, is not run.
-    words = list(takewhile(lambda word: not re.match(r"&&$|;$|\|\|?$|[12&]?>", word), words))
+    steps = [list(step) for is_between, step in groupby(words, ("&&", ";").__contains__) if not is_between]
+    # What comes before the compile or after it, such as moving its dependency file, is not run.
+    while steps[1:] and steps[0][0] in ("cd", "mkdir", "rm", "echo", "set", ":"):
+        first, *rest = steps.pop(0)
+        directory = directory / rest[-1] if first == "cd" and rest else directory
+    words = list(takewhile(lambda word: not re.match(r"\|\|?$|[12&]?>", word), steps[0] if steps else ()))
     while words:
         if setting := re.fullmatch(r"(\w+)=(.*)", words[0], re.DOTALL):
             environment[setting[1]] = setting[2]
         elif words[1:3] == ["-E", "env"]:  # of cmake
             del words[:2]
+        elif words[0] in _OF_LAUNCHERS:
+            del words[: _OF_LAUNCHERS[words[0]] - 1]
         elif os.path.basename(words[0]) not in _LAUNCHERS:
             break
-        del words[0]
+        del words[:1]
     if not words:
         raise CaptureError("its command names no compiler")
     if not directory.is_dir():
@@ -153,17 +166,29 @@ def _expanded(words: Iterable[str], directory: Path, depth: int) -> Iterator[str
             )
         else:
             text = (directory / word[1:]).read_bytes().decode("utf-8-sig", "surrogateescape")
+            if "\0" in text:
+                raise CaptureError(f"its response file {word[1:]} is not in UTF-8; is it UTF-16?")
             yield from _expanded(_split(text, word), directory, depth + 1)
 
 
 def _options(words: Iterator[str]) -> Iterator[Option]:
     for word in words:
-        if word not in _TAKES_VALUE:
+        if word.startswith(_LISTS):
+            yield from _harmless_part(word)
+        elif word not in _TAKES_VALUE:
             yield from [(word,)] * (word != "--")  # our own options come after it
         elif (value := next(words, "")) in _TAKES_VALUE and word in ("-Xclang", "-Xpreprocessor"):
             yield word, value, next(words, ""), next(words, "")
         else:
             yield word, value
+
+
+def _harmless_part(word: str) -> Iterator[Option]:
+    """Of a list, without a dependency file, or what only a linker lowers."""
+    start = next(each for each in _LISTS if word.startswith(each))
+    rest = re.sub(r",(?:-M(?:M?D|[FTQ]),[^,]*|-M[^,]*|cfi[^,]*)", "", f",{word.removeprefix(start)}")
+    if rest:
+        yield (start + rest[1:],)
 
 
 def _flag(option: Option) -> str:

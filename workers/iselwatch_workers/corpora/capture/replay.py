@@ -27,7 +27,7 @@ _REFUSALS = [
     for pattern in (
         r"(?:unknown argument:?|unsupported option) '(?P<flag>.+?)'",
         r"unsupported argument '(?P<value>.+?)' to option '(?P<flag>.+?)'",
-        r"unknown FP unit '(?P<value>.+?)'",
+        r"unknown (?P<what>FP unit|target CPU) '(?P<value>.+?)'",
         r"invalid (?:integral )?value '.*?' in '(?P<flag>-(?!std=).+?)'",
     )
 ]
@@ -120,7 +120,8 @@ class _Replayer:
 
 def _refused(errors: str, options: list[Option]) -> list[Option]:
     named = [
-        {"flag": "-mfpmath="} | found.groupdict()
+        {"flag": "-mtune=" if found.groupdict().get("what") == "target CPU" else "-mfpmath="}
+        | found.groupdict()
         for pattern in _REFUSALS
         for found in pattern.finditer(errors)
     ]
