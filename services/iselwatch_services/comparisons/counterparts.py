@@ -79,7 +79,7 @@ def _results(conn: Connection, run: Run) -> dict[str, _Units]:
 
 
 def _modules(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[str | None, str | None]]:
-    """By path; but for .ll or .bc; but for the folder that holds all; as the end of a path; as the only ones."""
+    """By path; but for .ll or .bc; but for the folder that holds all; by its end; as the only ones."""
     shared = {
         path: posixpath.commonprefix(list(paths)).rfind("/") + 1
         for paths in (before, after)

@@ -157,12 +157,11 @@ class Expectation:
         area = image[trial.inputs.arguments.offset :]
         values = [read(area) for read in self._bench.parameters]
         world = World(regions, setting.addresses, trial.conducts, self._answer, self._vscale, steps)
-        if fixed is None:
-            return setting.program.run(trial.function.name, values, world)
-        variadic = [
-            (each.type, value) for each, value in zip(trial.prototype.parameters, values, strict=True)
-        ]
-        return setting.program.run(trial.function.name, values[:fixed], world, variadic[fixed:])
+        rest = [] if fixed is None else [each.type for each in trial.prototype.parameters[fixed:]]
+        variadic = list(zip(rest, values[fixed:], strict=False))
+        outcome = setting.program.run(trial.function.name, values[:fixed], world, variadic)
+        world.answer = None  # or each run would be a cycle, for the collector to find
+        return outcome
 
     def _answer(self, call: Call, memory: Memory) -> "Concrete | None":
         """As the runtime does."""
