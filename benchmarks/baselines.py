@@ -11,13 +11,13 @@ from iselwatch_workers.ir.bitcode import Bitcode
 from iselwatch_workers.ir.retarget import retarget_bitcode
 
 EXTRACTED_FUNCTIONS = 400
+TO_SELECTION, TO_OBJECTS = "-stop-after=finalize-isel", "-filetype=obj"
 
 
-def bare_loop(corpus, scratch, llc, targets, jobs):
+def bare_loop(corpus, scratch, llc, targets, jobs, last=TO_SELECTION):
     """One llc per module and target."""
-    return _run(
-        [[_select(llc, target, file)] for file, target in _retargeted(corpus, scratch, targets)], jobs
-    )
+    files = _retargeted(corpus, scratch, targets)
+    return _run([[_select(llc, target, file, last)] for file, target in files], jobs)
 
 
 def extract_loop(corpus, scratch, llc, targets, jobs):
@@ -44,8 +44,8 @@ def _retargeted(corpus, scratch, targets):
             yield file, target
 
 
-def _select(llc, target, file):
-    return [llc, "-O2", *target.flags, "-stop-after=finalize-isel", file, "-o", "-"]
+def _select(llc, target, file, last=TO_SELECTION):
+    return [llc, "-O2", *target.flags, last, file, "-o", "-"]
 
 
 def _run(pipelines, jobs):
@@ -53,6 +53,6 @@ def _run(pipelines, jobs):
         for command in commands:
             subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
-    with measured() as measurement, ThreadPoolExecutor(jobs) as threads:
+    with measured(with_cpu=True) as measurement, ThreadPoolExecutor(jobs) as threads:
         list(threads.map(call, pipelines))
     return measurement

@@ -16,15 +16,20 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "testing"))
 @dataclass
 class Measurement:
     wall: float = 0
+    cpu: float = 0  # of the descendants that ended meanwhile
     total_mib: float = 0  # the peak of all processes together, shared pages counted once (PSS)
     largest_mib: float = 0  # the peak of one process (RSS)
 
     def __str__(self):
-        return f"{self.wall:.1f} s"
+        return f"{self.wall:.1f} s" + f" ({self.cpu:.1f} of CPU)" * bool(self.cpu)
+
+    def against(self, *baselines):
+        wall, cpu = (sum(getattr(each, name) for each in baselines) for name in ("wall", "cpu"))
+        return f"{self.wall / wall:.3g} times in wall time, {self.cpu / cpu:.3g} in CPU time"
 
 
 @contextmanager
-def measured():
+def measured(with_cpu=False):
     """Wall time, and the memory of this process's descendants, sampled every two seconds."""
     result, done = Measurement(), threading.Event()
 
@@ -36,11 +41,12 @@ def measured():
 
     sampler = threading.Thread(target=sample)
     sampler.start()
-    started = time.monotonic()
+    started, used = time.monotonic(), with_cpu and cpu_seconds()
     try:
         yield result
     finally:
         result.wall = time.monotonic() - started
+        result.cpu = with_cpu and cpu_seconds() - used  # it would wait for a server
         done.set()
         sampler.join()
 
