@@ -1,7 +1,7 @@
 """How many results a second one PostgreSQL database takes in, when the engine costs nothing.
 
-The engine here hands back MIR that llc really made of PostgreSQL's functions, with a serial number so that
-no listing is stored already. Claiming, fencing, hashing, compressing and COPY are the product's own code.
+The engine here hands back MIR and code that llc really made of PostgreSQL's functions, with a serial number
+so that none is stored already. Claiming, fencing, hashing, compressing and COPY are the product's own code.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import os
 import tempfile
 import time
 from dataclasses import replace
+from hashlib import md5
 from pathlib import Path
 
 from corpora import postgres_bitcode
@@ -19,7 +20,7 @@ from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.outlines import FunctionOutline, ModuleOutline
 from iselwatch_services.fleet.context import Context, OwnWorker
 from iselwatch_services.operations import Service
-from iselwatch_services.results.records import Selected, ShardOutput
+from iselwatch_services.results.records import ShardOutput
 from iselwatch_services.scheduler import Scheduler
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
@@ -32,11 +33,15 @@ from iselwatch_workers.runtime.executor import Executor
 LLC = "llc-22"
 
 
-def answer_instantly(listings, functions):
-    serial, recorded = itertools.count(), itertools.cycle(listings)
+def answer_instantly(results, functions):
+    serial, recorded = itertools.count(), itertools.cycle(results)
 
-    def fresh(listing):
-        return Selected(replace(listing, mir=f"{listing.mir} ; {os.getpid()} {next(serial)}"), 1000)
+    def fresh(result):
+        mark = f"{os.getpid()} {next(serial)}"
+        listing = replace(result.listing, mir=f"{result.listing.mir} ; {mark}")
+        return replace(
+            result, listing=listing, finish=replace(result.finish, digest=md5(mark.encode()).digest())
+        )
 
     outline = [FunctionOutline(f"f{index}", 1) for index in range(functions)]
     jobs.outline_module = lambda *_: ModuleOutline(outline, [(0, functions)])
@@ -62,8 +67,8 @@ def server_cpu(postgres):
     return sum(int(ticks) for each in fields for ticks in each) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(postgres, listings, functions, shards, processes):
-    answer_instantly(listings, functions)
+def measure(postgres, results, functions, shards, processes):
+    answer_instantly(results, functions)
     url = postgres.new_database()
     service = Service(
         Context(open_database(url), Settings(), OwnWorker("benchmark", {LLC: engine(LLC).identity}))
@@ -75,6 +80,8 @@ def measure(postgres, listings, functions, shards, processes):
         drain(url)
         Scheduler(service.context).plan()
     time.sleep(0.5)  # for the server's processes of the set-up to end
+    with service.db.read() as conn:
+        empty = conn.exec_driver_sql("SELECT pg_database_size(current_database())").scalar()
     before, started = server_cpu(postgres), time.monotonic()
     with multiprocessing.get_context("fork").Pool(processes) as pool:
         workers_cpu = sum(pool.map(drain, [url] * processes))
@@ -83,10 +90,13 @@ def measure(postgres, listings, functions, shards, processes):
     database_cpu = server_cpu(postgres) - before
     Scheduler(service.context).plan()
     stored = sum(target.functions for target in service.get_run(run.id).targets)
+    with service.db.read() as conn:
+        size = conn.exec_driver_sql("SELECT pg_database_size(current_database())").scalar() - empty
     print(
         f"{functions:3} functions a shard: {stored / wall:6,.0f} results/s ({stored:,} in {wall:.1f} s); "
         f"CPU a result: database {1e6 * database_cpu / stored:.0f} us, "
-        f"workers {1e6 * workers_cpu / stored:.0f} us",
+        f"workers {1e6 * workers_cpu / stored:.0f} us; {stored / database_cpu:,.0f} results a second of the "
+        f"database's CPU; {size / stored:,.0f} bytes stored each",
         flush=True,
     )
 
@@ -97,14 +107,15 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         modules = sorted(postgres_bitcode(folder, 30).rglob("*.bc"))
-        results = [result for module in modules for result in select(module.read_bytes(), LLC).values()]
-    listings = [result.listing for result in results]
-    size = sum(len(listing.mir) for listing in listings) / len(listings)
-    print(f"{len(listings)} real listings, {size:,.0f} bytes on average")
+        results = [
+            result for module in modules for result in select(module.read_bytes(), LLC, finish=True).values()
+        ]
+    size = sum(len(result.listing.mir) + len(result.finish.text) for result in results) / len(results)
+    print(f"{len(results)} real results, with {size:,.0f} bytes of MIR and code on average")
     postgres = Postgres(durable=True)
     try:
-        for functions, shards in ((18, 1000), (250, 240)):  # the corpus's average module, and a full shard
-            measure(postgres, listings, functions, shards, options.processes)
+        for functions, shards in ((18, 600), (250, 120)):  # the corpus's average module, and a full shard
+            measure(postgres, results, functions, shards, options.processes)
     finally:
         postgres.stop()
 

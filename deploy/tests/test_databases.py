@@ -15,6 +15,7 @@ from iselwatch_testing.programs import need
 
 def test_repeated_statements_survive_a_change_of_session(postgres, pgbouncer):
     with closing(open_database(pgbouncer.before(postgres.new_database()))) as db:
+        db.prepare_statements()
         with db.read(), db.read(), db.read():  # so that the pooler has three
             pass
         db.close()  # and we have one, or the two pools would turn in step
@@ -23,6 +24,15 @@ def test_repeated_statements_survive_a_change_of_session(postgres, pgbouncer):
             with db.write() as conn:
                 sessions.add(conn.scalar(text("SELECT pg_backend_pid()")))
     assert len(sessions) > 1
+
+
+def test_without_a_pooler_a_workers_statements_stay_prepared(postgres):
+    with closing(open_database(postgres.new_database())) as db:
+        db.prepare_statements()
+        for _ in range(4):
+            with db.read() as conn:
+                prepared = conn.scalars(text("SELECT statement FROM pg_prepared_statements")).all()
+    assert "SELECT version_num FROM alembic_version" in prepared
 
 
 def test_any_name_is_kept_in_sql_ascii(postgres, tmp_path, monkeypatch):

@@ -81,6 +81,7 @@ class Database:
         self.revision: str | None = None  # once set, every transaction requires this schema
         self.outdated = threading.Event()  # a transaction has found another
         self._connecting = threading.Lock()
+        self._prepares = False
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
@@ -90,6 +91,8 @@ class Database:
         with self._outages(), self._connect() as conn:
             self._require_revision(conn)
             yield conn
+            if self._prepares:
+                conn.commit()  # after a rollback, psycopg drops what it has prepared
 
     @contextmanager
     def write(self, *locks: Lock) -> Iterator[Connection]:
@@ -117,6 +120,13 @@ class Database:
             if is_idle := not pool.checkedout():
                 self.close()
             yield is_idle
+
+    def prepare_statements(self) -> None:
+        """For a process that repeats a few small ones. A report's query needs a plan for its own values."""
+        if self.engine.dialect.name == "postgresql" and not self._prepares:
+            self._prepares = True
+            self.close()
+            event.listen(self.engine, "connect", _prepare_unless_pooled)
 
     def after_fork(self) -> None:
         """Forget the parent's connections without closing them."""
@@ -233,6 +243,13 @@ def _postgresql(url: URL) -> Engine:
         isolation_level="READ COMMITTED",  # whoever waited for a lock has to see what its holder wrote
         connect_args=session | unset,
     )
+
+
+def _prepare_unless_pooled(connection: Any, _record: object) -> None:
+    """A pooler makes up the number of the server's process."""
+    if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
+        connection.prepare_threshold = 2
+    connection.commit()
 
 
 def is_read_only(url: URL) -> bool:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from iselwatch_services.checks.check import SIDES, CheckJob
 from iselwatch_services.corpora.catalog import load_module
-from iselwatch_services.corpora.outlines import FunctionOutline, load_outline
+from iselwatch_services.corpora.outlines import load_outline
 from iselwatch_services.queue.leases import Claim
 from iselwatch_services.queue.types import EngineJob
 from iselwatch_services.store.database import Database
@@ -66,12 +66,7 @@ class JobContext:
             found.append(CheckedSide(source, names, {n: source.symbol(own[n], names[n]) for n in own}))
         return found
 
-    def outline(self, module_id: int, ordinals: Sequence[int]) -> dict[int, FunctionOutline]:
-        if not ordinals:
-            return {}
+    def names(self, module_id: int, ordinals: Sequence[int]) -> dict[int, str]:
         with self.db.read() as conn:
             found = load_outline(conn, module_id, ordinals[0], ordinals[-1] - ordinals[0] + 1)
-        return {ordinal: found[ordinal] for ordinal in ordinals}
-
-    def names(self, module_id: int, ordinals: Sequence[int]) -> dict[int, str]:
-        return {ordinal: function.name for ordinal, function in self.outline(module_id, ordinals).items()}
+        return {ordinal: found[ordinal].name for ordinal in ordinals}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from iselwatch_services.corpora.catalog import load_module
-from iselwatch_services.corpora.outlines import store_outline
+from iselwatch_services.corpora.outlines import load_outline, store_outline
 from iselwatch_services.queue.types import EngineJob
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.results.records import UNLISTED, Failure, ShardOutput, Signature
@@ -11,10 +11,11 @@ from iselwatch_services.results.writer import ShardRows
 from iselwatch_services.runs.jobs import OutlineJob, Probe, SelectJob
 from iselwatch_services.targets import NO_TARGET
 from iselwatch_services.triage.explain.patterns import store_pattern_list
-from iselwatch_workers.jobs.context import JobContext, load_source
+from iselwatch_workers.jobs.context import JobContext
 from iselwatch_workers.jobs.outline import outline_module
 from iselwatch_workers.jobs.probe import probe
 from iselwatch_workers.jobs.selection import select_shard
+from iselwatch_workers.jobs.source import Source
 
 
 def probe_target(context: JobContext, job: EngineJob) -> Probe:
@@ -36,15 +37,15 @@ def outline(context: JobContext, job: OutlineJob) -> None:
 def select(context: JobContext, job: SelectJob, then: Callable[[ShardOutput], None] | None = None) -> None:
     """`then` may add to the results before they are stored."""
     [driver] = context.drivers(job)
-    functions = context.outline(job.module, range(job.first, job.first + job.count))
+    with context.db.read() as conn:
+        functions = load_outline(conn, job.module, job.first, job.count)
+        content = load_module(conn, job.module) if job.whole else None
     if job.objection:
         message = "the engine cannot serve the target: " * (driver.asked != NO_TARGET) + job.objection
         signature = Signature(Outcome.PARSE_ERROR, driver.target.architecture, "", message)
         output = ShardOutput(dict.fromkeys(functions or [UNLISTED], Failure(signature, message)))
     else:
-        source = (
-            load_source(context.db, job.module, driver) if job.whole else context.source(job.module, driver)
-        )
+        source = context.source(job.module, driver) if content is None else Source(content, driver)
         names = {ordinal: function.name for ordinal, function in functions.items()}
         output = select_shard(driver, source, names, is_whole_module=job.whole, finish=job.finish)
     if then:

@@ -41,6 +41,7 @@ class Executor:
         self, db: Database, settings: Settings, worker: str, is_draining: Callable[[], bool] = lambda: False
     ) -> None:
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        db.prepare_statements()
         self._is_draining = is_draining
         self._db = db
         self._settings = settings
