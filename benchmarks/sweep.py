@@ -15,11 +15,12 @@ from pathlib import Path
 
 from support import cpu_seconds
 
+from iselwatch_services.targets import parse_target
 from iselwatch_testing.commands import Iselwatch
+from iselwatch_workers.checks.execute.machines import machine_for
 
 TARGETS = [
     "x86_64",
-    "x86_64:x86-64-v4",
     "aarch64",
     "aarch64::+sve2,+fullfp16,+bf16,+lse",
     "riscv64::+v,+zvfh,+zba,+zbb,+zbs",
@@ -28,6 +29,7 @@ TARGETS = [
     "powerpc64le-linux-gnu:pwr9",
     "s390x-linux-gnu:z14",
     "loongarch64-linux-gnu::+d",
+    "wasm32-unknown-unknown::+simd128",
 ]
 
 
@@ -93,6 +95,8 @@ def main():
         if arguments.only not in (None, step.__name__):
             continue
         for target in arguments.target or TARGETS:
+            if step is execute and not machine_for(parse_target(target)):
+                continue
             before, common = cpu_seconds(), ["--target", target, "--jobs", arguments.jobs, "--format", "json"]
             counts, found = step(store, target, arguments, [*common, "--timeout", arguments.timeout])
             print(f"{step.__name__} on {target}: {counts}, {cpu_seconds() - before:.0f} s of CPU", flush=True)

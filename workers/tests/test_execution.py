@@ -465,3 +465,37 @@ def test_the_wrong_code_that_the_sweep_found(file, shared):
 def test_on_arm_a_routine_returns_a_bfloat_as_the_convention_says(shared, target):
     module = "define bfloat @f(float %a) {\n  %r = fptrunc float %a to bfloat\n  ret bfloat %r\n}"
     assert execute(module, None, "llc-22", target, shared)["f"].execution.outcome == "agrees"
+
+
+def test_routines_for_wide_atomics_and_extremes(shared):
+    bodies = {
+        "load": "load atomic i128, ptr %p seq_cst, align 16",
+        "exchange": "atomicrmw xchg ptr %p, i128 %a seq_cst",
+        "add": "atomicrmw add ptr %p, i128 %a seq_cst",
+    }
+    module = "".join(
+        f"define i128 @{name}(ptr %p, i128 %a) {{\n  %r = {body}\n  ret i128 %r\n}}\n"
+        for name, body in bodies.items()
+    )
+    found = execute(module, None, "llc-22", "armv8a-linux-gnueabihf", shared)
+    module = """define fp128 @maximum(fp128 %a, fp128 %b) {
+  %r = call fp128 @llvm.maximum.f128(fp128 %a, fp128 %b)
+  ret fp128 %r
+}"""
+    found |= execute(module, None, "llc-22", "mips64el", shared)
+    assert [each.execution.outcome for each in found.values()] == ["agrees"] * 4
+
+
+def test_a_reduction_of_no_lanes_may_change_a_nan(shared):
+    module = """define double @f(double %a, <2 x double> %v, <2 x i1> %m) {
+  %r = call double @llvm.vp.reduce.fadd.v2f64(double %a, <2 x double> %v, <2 x i1> %m, i32 1)
+  ret double %r
+}"""
+    assert execute(module, None, "llc-22", "mips64el", shared)["f"].execution.outcome == "agrees"
+
+
+@pytest.mark.parametrize("target", ["mips64el", "armv8a-linux-gnueabihf"])
+def test_a_routine_without_an_abi_raises_no_alarm(shared, target):
+    module = "define half @f(fp128 %a) {\n  %r = fptrunc fp128 %a to half\n  ret half %r\n}"
+    found = execute(module, None, "llc-22", target, shared)["f"].execution
+    assert (found.outcome, "ABI the platform leaves open" in found.reason) == ("inconclusive", True)

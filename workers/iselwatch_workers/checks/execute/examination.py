@@ -152,7 +152,7 @@ class _Examination:
         ir, names = relay_ir(
             odd, is_typed=self._driver.engine.llvm_major < 15 and not self._driver.engine.pointer_mode
         )
-        control = _Examination({"head": Source(ir.encode(), self._driver)}, self._tools, True)._judged(names)
+        control = _Examination({"head": Source(ir.encode(), self._driver)}, self._tools, False)._judged(names)
         return all(
             isinstance(each, tuple) and each[1].outcome[0] == ExecutionOutcome.AGREES for _, each in control
         )

@@ -36,6 +36,11 @@ def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, rec
     is_mathematical = any(_MATHEMATICS.search(survey.text(each)) for each in functions)
     if is_mathematical and any(map(APPROXIMATE.fullmatch, executable.elf.symbols)):
         return "it depends on a routine that is only approximate"
+    flags, routines = builds.tools.machine.without_abi
+    if builds.has_flag(flags) and any(
+        re.fullmatch(routines, each) for each in builds.functions[side].elf.undefined
+    ):
+        return "it calls a routine for half whose ABI the platform leaves open"
     for misrun in builds.tools.machine.misruns:
         is_used = any(_holds(executable, each.name, misrun, builds.tools.machine) for each in functions)
         if is_used and builds.tools.emulator_release < misrun.right_from:

@@ -259,6 +259,8 @@ class Inputs:
         spread = self._chance.random(draw.shape)
         chosen = np.where(is_tame, spread * len(tame), len(tame) + spread * len(edges)).astype(np.intp)
         np.copyto(values, pool[chosen], where=is_edge[..., None])
+        if isinstance(element, ty.FloatType):  # zeros of both signs would else hardly ever meet
+            values[5::23] = self._pick(pools.as_rows([0, 1 << bits - 1], bits), draw[5::23].shape)
         if slot.favourite is not None:
             values[spread * 997 % 1 < 0.8] = pools.as_rows([slot.favourite], bits)
         return values

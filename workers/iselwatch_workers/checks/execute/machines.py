@@ -86,6 +86,7 @@ class Machine:
     has_half: bool = True  # library routines take a half as a float, not as an integer
     has_bfloat: bool = False  # they do so with a bfloat, even if not with a half
     long_double: str = "fp128"
+    without_abi: tuple[str, str] = ("", "(?!)")  # patterns: under such flags, routines that no library has so
     sign_extends_unsigned: bool = False
     linker: tuple[str, str] = ("ld.lld", "lld-19")  # and its package
     linker_flags: tuple[str, ...] = ()
@@ -173,6 +174,7 @@ _ARM = Machine(
     has_bfloat=True,
     has_half=False,
     long_double="double",
+    without_abi=("", "__(trunctfhf|extendhftf)2"),
 )
 _RISCV_FEATURES = "v=true,vext_spec=v1.0,Zfh=true,zbkb=true,zbkc=true,zbkx=true,zk=true,zks=true"
 _RISCV_USUAL = r"^(?!.*[+_]z(cm[pt]|ce|clsd|[fdh]inx))"  # these give the encodings of others a new meaning
@@ -268,6 +270,7 @@ _MIPS64EL = Machine(
         ("", "MIPS64R2-generic"),
     ),
     runtime_features="+noabicalls",
+    without_abi=(r"\+msa", r"__\w*hf\w*"),
     has_half=False,
     sign_extends_unsigned=True,
 )

@@ -175,5 +175,5 @@ class Tools:
 def _complaint(ended: Exit) -> str:
     lines = decode(ended.stderr).strip().splitlines()
     line = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "")
-    said = re.sub(r"\S*/|(?i:^.*error: )", "", line)[:120]
+    said = re.sub(r"\S*/|(?i:^.*error: )|0x[0-9a-f]{8,}:? ?", "", line)[:120]
     return f": {said}" if said else ""

@@ -46,8 +46,7 @@ _UPDATES: dict[str, Callable[[Value, Value], Value]] = {
 
 APPROXIMATE = re.compile(rf"(?:{_ELEMENTARY}|pow|atan2|sincos){_SUFFIX}|__powi.f2")
 _ONLY_KNOWN = re.compile(  # to LLVM, which may compute them without a call
-    rf"f(?:min|max)imum{_SUFFIX}|__stack_chk_fail"
-    r"|__(?:st[rp][nl]?(?:cpy|cat|len)|memccpy|v?sn?printf)_chk"
+    r"__stack_chk_fail|__(?:st[rp][nl]?(?:cpy|cat|len)|memccpy|v?sn?printf)_chk"
 )
 
 
@@ -144,12 +143,13 @@ def _holds(c: _Routine, mode: str, how: str) -> Value:
     return (unordered if how == "un" else tests[how] & ~unordered).resized(32)
 
 
-def _extreme(c: _Routine, which: str, mode: str) -> Value:
+def _extreme(c: _Routine, which: str, mode: str, *, keeps_nan: bool = False) -> Value:
     form = c.formats[mode]
     left, right = c.parameter(form.type), c.parameter(form.type)
     sign, unordered = order(left, right, form)
     is_lower = (sign < 0).where(sign.eq(0), form.packed(left) < 0)  # the negative zero is the lower
-    is_right = (~is_lower if which == "min" else is_lower).where(unordered, order(left, left, form)[1])
+    is_nan = order(left, left, form)[1]
+    is_right = (~is_lower if which == "min" else is_lower).where(unordered, ~is_nan if keeps_nan else is_nan)
     return left.where(is_right, right)
 
 
@@ -307,6 +307,19 @@ def _atomic(c: _Routine, parameters: str, operation: str, size: str) -> Value:
     return old
 
 
+def _atomic_of_any_size(c: _Routine, operation: str) -> Value | None:
+    size, at, value = c.parameter(c.word), c.parameter("ptr"), c.parameter("ptr")
+    if operation == "compare_exchange":
+        matches = c.search(size, lambda n: at.plus(n).load("i8").ne(value.plus(n).load("i8"))).eq(size)
+        c.move(value.where(matches, at), at.where(matches, c.parameter("ptr")), size)
+        return matches.resized(32)
+    if operation != "store":
+        c.move(value if operation == "load" else c.parameter("ptr"), at, size)
+    if operation != "load":
+        c.move(at, value, size)
+    return None
+
+
 def _thread_variable(c: _Routine) -> Value:
     """There is one module, so only the offset counts."""
     c.declarations.add("@iselwatch.threads = external global i8")
@@ -343,6 +356,7 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     rf"modf{_SUFFIX}": _modf,
     rf"f(min|max){_SUFFIX}": _extreme,
     rf"f(min|max)imum_num{_SUFFIX}": _extreme,
+    rf"f(min|max)imum{_SUFFIX}": partial(_extreme, keeps_nan=True),
     rf"(fabs|copysign){_SUFFIX}": _with_sign,
     rf"({_ELEMENTARY}){_SUFFIX}": lambda c, name, mode: c.from_double(
         elementary.FUNCTIONS[name](c.double(mode)), mode
@@ -381,8 +395,10 @@ _ROUTINES: dict[str, Callable[..., Value | None]] = {
     r"__tls_get_addr": _thread_variable,
     r"__aeabi_read_tp": _thread_pointer,
 }
-# What a code generator makes of the checked forms. A module that names one of them gets a stand-in.
-_UNCHECKED: dict[str, Callable[..., Value | None]] = {"strncpy": _copy_padded}
+# A code generator calls these, but never looks into them. A module that names one gets a stand-in.
+_OPAQUE: dict[str, Callable[..., Value | None]] = {"strncpy": _copy_padded}
+for _name in ("load", "store", "exchange", "compare_exchange"):
+    _OPAQUE[f"__atomic_{_name}"] = partial(_atomic_of_any_size, operation=_name)
 _ANY = re.compile("|".join(_ROUTINES))
 
 
@@ -395,7 +411,7 @@ def provides(machine: Machine, name: str) -> bool:
     """Those for PowerPC's pair of doubles are missing."""
     is_long = name.endswith("l") and name != "ceil" and not name.startswith("__")
     is_pair = machine.long_double == "ppc_fp128" and (is_long or (name.startswith("__") and "tf" in name))
-    return bool(_ANY.fullmatch(name) or name in _UNCHECKED) and not is_pair
+    return bool(_ANY.fullmatch(name) or name in _OPAQUE) and not is_pair
 
 
 def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:
@@ -405,7 +421,7 @@ def library_ir(machine: Machine, names: Iterable[str], attributes: str) -> str:
         code = _Routine(machine, name)
         write = next(
             partial(write, code, *found.groups())
-            for pattern, write in (_ROUTINES | _UNCHECKED).items()
+            for pattern, write in (_ROUTINES | _OPAQUE).items()
             if (found := re.fullmatch(pattern, name))
         )
         result = write()

@@ -11,7 +11,7 @@ from iselwatch_workers.checks.execute.reference.interface import CannotTell, Und
 from iselwatch_workers.checks.execute.reference.intrinsics.table import PURE, pure_operation
 from iselwatch_workers.checks.execute.reference.intrinsics.vector import REDUCTIONS, reducer
 from iselwatch_workers.checks.execute.reference.operations import LANEWISE, Form, table
-from iselwatch_workers.checks.execute.reference.shapes import element
+from iselwatch_workers.checks.execute.reference.shapes import element, format_of
 from iselwatch_workers.checks.execute.reference.values import POISON, Operation, Value, certain
 
 _PREDICATED = (
@@ -83,10 +83,16 @@ def _merge(form: Form) -> Operation:
 
 
 def _reduce(form: Form) -> Operation:
-    fold = reducer(form)
-    return lambda start, vector, mask, length: fold(
-        [start, *(vector[lane] for lane in _enabled(mask, length))]
-    )
+    fold, name = reducer(form), form.name.removeprefix("vp.reduce.")
+
+    def reduce(start: Value, vector: Value, mask: Value, length: Value) -> Value:
+        lanes = [vector[lane] for lane in _enabled(mask, length)]
+        if not lanes and name.startswith("f"):  # a lane that is off is neutral, yet may make a NaN another
+            floats = format_of(form.type)
+            lanes = [{"fadd": floats.sign, "fmul": floats.one}.get(name, start)]
+        return fold([start, *lanes])
+
+    return reduce
 
 
 def variants() -> dict[str, Callable[[Form], Operation]]:
