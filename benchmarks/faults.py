@@ -138,14 +138,12 @@ def rows(client, report):
     return [re.sub(r"0x[0-9a-f]{12}\b", "ADDRESS", json.dumps(row)) for row in found]
 
 
-def write_corpus(folder, every, turn):
-    """A comment makes the cases new to the store, so that they are listed again."""
-    shutil.rmtree(folder, ignore_errors=True)
+def write_corpus(folder, every):
     postgres_bitcode(folder, every)
     for name in ("miscompiles", "upgrades", "after-selection"):
         for file in (CASES / name).glob("*.ll"):
             if "hang" not in file.name:
-                (folder / f"{name}-{file.name}").write_text(f"{file.read_text()}\n; {turn}\n")
+                shutil.copy(file, folder / f"{name}-{file.name}")
     return folder
 
 
@@ -160,7 +158,7 @@ def main():
     )
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keep the servers' logs")
     options = parser.parse_args()
-    dice, wrong = random.Random(options.seed), 0
+    dice = random.Random(options.seed)
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
@@ -178,8 +176,9 @@ def main():
         client = Iselwatch(**stack.client_settings)
         striker = Striker(stack, postgres, broker, {"workers' disk": scratch, "database's disk": data}, dice)
 
-        def compare(turn, is_struck):
-            corpus = write_corpus(folder / "corpus", options.every, turn)
+        corpus = write_corpus(folder / "corpus", options.every)
+
+        def compare():
             with tempfile.TemporaryFile() as output:
                 arguments = [
                     "compare",
@@ -193,23 +192,24 @@ def main():
                 while command.poll() is None:
                     time.sleep(2 * dice.random())
                     striker.revive()
-                    if is_struck and striker.struck.total() < options.faults:
+                    if striker.struck.total() < options.faults:
                         striker.strike()
                 client.finish(command, (0, 1, 3))
                 output.seek(0)
                 return rows(client, json.load(output))
 
-        expected = compare(0, is_struck=False)
-        print(f"undisturbed: {len(expected):,} rows; {expected[0][:330]}", flush=True)
-        while (before := striker.struck.total()) < options.faults:
-            found = compare(before + 1, is_struck=True)
-            for row in sorted(set(found) ^ set(expected))[:10]:
-                print("  +" if row in found else "  -", row)
-            wrong += found != expected
-            said = "the same rows" if found == expected else "OTHER ROWS"
-            print(f"{striker.struck.total() - before} faults: {said}", flush=True)
+        struck = []
+        while striker.struck.total() < options.faults:  # first, since modules are listed only once
+            struck.append(compare())
+            print(f"{striker.struck.total()} faults so far", flush=True)
+        expected = compare()
+    print(f"undisturbed: {len(expected):,} rows; {expected[0][:270]}")
+    for found in struck:
+        print("the same rows" if found == expected else "OTHER ROWS")
+        for row in sorted(set(found) ^ set(expected))[:10]:
+            print("  +" if row in found else "  -", row)
     print(f"faults: {dict(striker.struck)}\nwhile such jobs ran: {dict(striker.during)}")
-    return wrong > 0
+    return any(found != expected for found in struck)
 
 
 if __name__ == "__main__":

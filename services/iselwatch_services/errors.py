@@ -30,4 +30,4 @@ class UnavailableError(IselwatchError):
 
 
 class DiskFullError(UnavailableError):
-    """The database has no room. What it holds is intact."""
+    """The database, or a worker, has no room. What is stored is intact."""

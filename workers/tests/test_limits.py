@@ -49,3 +49,18 @@ def test_a_killed_engine_is_tried_again_and_nothing_is_kept(tmp_path, iselwatch)
     assert iselwatch.results(iselwatch.json(*command, status=3)["run"])[0]["outcome"] == "lost"
     (tmp_path / "llc.calm").touch()
     assert iselwatch.results(iselwatch.json(*command)["run"])[0]["outcome"] == "ok"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "echo 'LLVM ERROR: IO failure on output stream: No space left on device' >&2; exit 1",
+        'touch "$0.full"',
+    ],
+)
+def test_a_full_disk_is_no_fault_of_the_engine(tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(
+        "iselwatch_workers.sandbox.process.has_room", lambda _: not (tmp_path / "llc.full").exists()
+    )
+    with pytest.raises(OSError, match="No space left"):
+        select(plain_functions("f"), faulty_llc(tmp_path / "llc", fault))

@@ -1,7 +1,7 @@
 """A comparison's stages: wait for both runs, run the new failures again, check, write the report.
 
-It does without the jobs that no worker can do. Every failure was already run twice in its shard, and the
-report says what was not measured. Whatever takes a connection needs `Lock.PLANNING`.
+It does without the jobs that no worker can do. The report says what was not measured. Whatever takes a
+connection needs `Lock.PLANNING`.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Bulk insertion: the one place where SQLite and PostgreSQL take different paths."""
+"""Bulk insertion, in the fastest way that each database has."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -20,6 +21,7 @@ from iselwatch_services.store.database import Database, retry
 from iselwatch_workers.engines.engine import Engine
 from iselwatch_workers.jobs.context import JobContext, load_source
 from iselwatch_workers.sandbox.process import AbandonedError, Sandboxes
+from iselwatch_workers.sandbox.room import NO_ROOM_MESSAGE, has_room
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # at 700, Python walks the same parsed module over and over
 
@@ -55,6 +57,8 @@ class Executor:
 
     def work_once(self, engines: Mapping[str, Engine], owners: Collection[Owner] = ()) -> bool:
         """Do the next job for these engines, by digest. False if there is none."""
+        if not has_room(scratch := tempfile.gettempdir()):  # or it would use up every job's attempts at once
+            raise DiskFullError(f"{scratch}: {NO_ROOM_MESSAGE}; make room, or set TMPDIR")
         job = leases.claim(self._db, self._worker, list(engines), self._settings.lease_seconds, owners)
         if job is None:
             return False

@@ -1,6 +1,5 @@
 """Running a program in a folder of its own: confined, and limited in time, memory and output."""
 
-import errno
 import marshal
 import os
 import re
@@ -15,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,6 +22,7 @@ from iselwatch_services.settings import MIB, load_settings
 from iselwatch_workers.sandbox import kernel, launcher, syscalls
 from iselwatch_workers.sandbox.access import Access, Policy, installation_of, own_installation
 from iselwatch_workers.sandbox.clock import POLL_SECONDS, Allowance, MachineError
+from iselwatch_workers.sandbox.room import NO_ROOM_MESSAGE, has_room, no_room
 from iselwatch_workers.sandbox.trace import Event, Refusal, find_refusals
 
 # Everything else stays behind: the database's password and the API token among it.
@@ -47,6 +47,7 @@ _FROM_OUTSIDE = {
     for status in {-number, 128 + number, 256 - number} - {255}
 }
 _SHELL_SAW_A_KILL = re.compile(rb"^(?:.*: line \d+: +\d+ )?(Killed|Terminated|Hangup)(?:$|  )", re.MULTILINE)
+_SAW_NO_ROOM = re.compile(f": {NO_ROOM_MESSAGE}$".encode(), re.MULTILINE)
 
 Host = str | None
 """What a launcher forks: a Python module, or nothing but programs to execute."""
@@ -141,9 +142,10 @@ class Sandboxes:
                 status, expired, events = self._launchers[command.host].run(
                     self._request(command, access, memory, output),
                     seconds,
-                    lambda: watchdog(stderr) if watchdog else None,
+                    partial(self._look, watchdog, stderr),
                     self.abandon,
                 )
+                self._require_room()
                 overflowed = max(_size(stdout), _size(stderr)) >= output
                 printed = stdout.read() if status in (0, 1) and not overflowed and not expired else b""
                 said = _read_ends(stderr)
@@ -196,8 +198,16 @@ class Sandboxes:
         seen = _SHELL_SAW_A_KILL.search(stderr[-2000:]) if 0 <= status < 128 else None
         if cause := _FROM_OUTSIDE.get(status) or (seen and seen[1].decode()):
             raise MachineError(f"the engine was ended from outside ({cause}), perhaps for lack of memory")
-        if status and not os.statvfs(self.folder).f_bavail:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.folder))
+        if status and _SAW_NO_ROOM.search(stderr[:2000] + b"\n" + stderr[-20_000:]):
+            raise no_room(self.folder)
+
+    def _look(self, watchdog: Watchdog | None, stderr: BinaryIO) -> float | None:
+        self._require_room()
+        return watchdog(stderr) if watchdog else None
+
+    def _require_room(self) -> None:
+        if not has_room(self.folder):
+            raise no_room(self.folder)
 
     def _empty_folder(self) -> None:
         pending, emptied = [str(self.folder)], []

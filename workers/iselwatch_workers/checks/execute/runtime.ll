@@ -263,7 +263,13 @@ write:
   call void @iselwatch.print($W $END, $W %status)
   %end = load $W, ptr @iselwatch.end
   %size = sub $W %end, $OUTPUT_AT
-  call $W @iselwatch.transfer($W $write, $W 1, ptr $OUTPUT, $W %size)
+  %written = call $W @iselwatch.transfer($W $write, $W 1, ptr $OUTPUT, $W %size)
+  %is_written = icmp eq $W %written, %size
+  br i1 %is_written, label %reported, label %unreported
+unreported:
+  call $W @iselwatch.transfer($W $exit_group, $W $NO_ROOM, ptr null, $W 0)
+  unreachable
+reported:
   call void @iselwatch.next()
   unreachable
 }

@@ -22,6 +22,7 @@ _WIPED, _HEADROOM = 2048, 512
 
 # The keys of the output. A changed word of memory has its offset in the input for a key.
 BYTE, ARGUMENT, CALL, END = 0x100_0000, 0x200_0000, 0x300_0000, 0x400_0000
+NO_ROOM = 75  # the exit status when a report could not be written
 MOST_CALLS = 100
 ANSWERS = 4
 _PATIENCE = 3  # after so many inputs that hang, a function's other inputs are skipped
@@ -130,6 +131,7 @@ def runtime_ir(machine: Machine, flags: str) -> str:
         ARGUMENT=ARGUMENT,
         CALL=CALL,
         END=END,
+        NO_ROOM=NO_ROOM,
     )
 
 

@@ -13,10 +13,11 @@ from iselwatch_services.text import decode
 from iselwatch_workers.checks.execute.elf import DAMAGE, Elf
 from iselwatch_workers.checks.execute.library.routines import library_ir, provides
 from iselwatch_workers.checks.execute.machines import Machine
-from iselwatch_workers.checks.execute.runtime import PAGE_SIZE, linker_script, missing_ir, runtime_ir
+from iselwatch_workers.checks.execute.runtime import NO_ROOM, PAGE_SIZE, linker_script, missing_ir, runtime_ir
 from iselwatch_workers.engines.driver import run_on_module
 from iselwatch_workers.engines.tools import newest
 from iselwatch_workers.sandbox.process import Command, Exit, Sandboxes
+from iselwatch_workers.sandbox.room import no_room
 
 _LINKER_FLAGS = (
     "-static",
@@ -163,13 +164,16 @@ class Tools:
     def run(self, emulation: Sequence[str], executable: Executable, plan: bytes, seconds: float) -> Exit:
         """What it printed is in `files["stdout"]`, however it ended."""
         folder = self._sandboxes.folder
-        return self._sandboxes.run(
+        ended = self._sandboxes.run(
             Command([*emulation, f"{folder}/program", f"{folder}/plan"]),
             seconds,
             memory=16384 * MIB,  # address space, of which qemu reserves 4 GiB for a 32-bit guest
             inputs={"program": executable.elf.content, "plan": plan},
             outputs=["stdout"],
         )
+        if ended.status == NO_ROOM and not ended.overflowed:
+            raise no_room(folder)
+        return ended
 
 
 def _complaint(ended: Exit) -> str:
