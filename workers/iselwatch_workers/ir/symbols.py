@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from iselwatch_services.corpora.content import is_bitcode
 from iselwatch_services.text import decode
@@ -22,11 +22,7 @@ class Symbols:
 
     @cached_property
     def names(self) -> set[str]:
-        if not is_bitcode(self._content):
-            return {display_name(each[1:]) for each in set(identifiers(self._content.decode("latin-1"), "@"))}
-        with suppress(DamagedBitcodeError):
-            return set(map(decode, self.bitcode.global_names()))
-        return set()
+        return _names_in(self._content)
 
     @cached_property
     def bitcode(self) -> Bitcode:
@@ -43,6 +39,16 @@ class Symbols:
     @cached_property
     def _by_plain_name(self) -> dict[str, str]:
         return {_plain(name): name for name in sorted(self.names, reverse=True)}
+
+
+@lru_cache(maxsize=4)
+def _names_in(content: bytes) -> set[str]:
+    """Each stage asks again."""
+    if not is_bitcode(content):
+        return {display_name(each[1:]) for each in set(identifiers(content.decode("latin-1"), "@"))}
+    with suppress(DamagedBitcodeError):
+        return set(map(decode, Bitcode(content).global_names()))
+    return set()
 
 
 def _plain(name: str) -> str:
