@@ -139,6 +139,17 @@ def test_redis_restarts_empty(rig):
     rig.finish()
 
 
+def test_workers_that_ran_dry_while_redis_was_away_hear_it_again(rig):
+    rig.start()
+    queues = [f"iselwatch.{rig.stack.name_of(worker)}" for worker in rig.workers]
+    wait_until(lambda: all(map(rig.broker.client.llen, queues)), "a further message for each")
+    rig.broker.server.kill()
+    rig.finish()
+    rig.broker.restart_empty(pause=0.5)
+    rig.start()
+    rig.finish()
+
+
 def test_leases_expire_without_redis(rig):
     rig.start()
     rig.broker.server.signal_group(signal.SIGSTOP)

@@ -65,7 +65,11 @@ def create_celery(url: str) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
-        broker_transport_options={name: options[name] for name in _TRANSPORT & options.keys()},
+        broker_transport_options={
+            **{name: options[name] for name in _TRANSPORT & options.keys()},
+            # An acknowledgement that finds Redis away would keep the worker's one slot for messages for good.
+            "ack_emulation": False,
+        },
         broker_use_ssl={name: value for name, value in options.items() if name.startswith("ssl_")},
     )
     return app
