@@ -11,6 +11,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -46,23 +47,32 @@ def main():
     parser.add_argument("engine")
     parser.add_argument("--target", default="x86_64")
     parser.add_argument("--every", type=int, default=1, help="take every nth module")
-    arguments, counts, modules = parser.parse_args(), Counter(), defaultdict(list)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         corpus = postgres_bitcode(Path(folder, "corpus"), arguments.every)
         iselwatch = Iselwatch(db=os.environ.get("ISELWATCH_DB", f"sqlite:///{folder}/store"))
-        run = ("run", corpus, "--engine", arguments.engine, "--target", arguments.target, "--format=json")
-        summary = json.loads(iselwatch.finish(iselwatch.start(*run), seconds=None).stdout)
-        for result in iselwatch.results(summary["run"]):
-            modules[result["module"]].append(result)
-        for module, results in modules.items():
-            sizes = plain_sizes(arguments.engine, parse_target(arguments.target), corpus / module)
-            has_failure = any(result["reproduce"] for result in results)
-            for result in results:
-                finding = judged(result, sizes, has_failure)
-                counts[finding.partition(":")[0]] += 1
-                if ":" in finding:
-                    print(module, result["function"], finding, flush=True)
-    print(arguments.engine, arguments.target, dict(counts))
+        counts, is_wrong = check(iselwatch, corpus, arguments.engine, arguments.target)
+    print(arguments.engine, arguments.target, counts)
+    return is_wrong
+
+
+def check(iselwatch, corpus, engine, target):
+    """The count of each finding, and whether some are wrong. Those are printed."""
+    counts, modules, is_wrong = Counter(), defaultdict(list), False
+    run = ("run", corpus, "--engine", engine, "--target", target, "--format=json")
+    summary = json.loads(iselwatch.finish(iselwatch.start(*run), seconds=None).stdout)
+    for result in iselwatch.results(summary["run"]):
+        modules[result["module"]].append(result)
+    for module, results in modules.items():
+        sizes = plain_sizes(engine, parse_target(target), corpus / module)
+        has_failure = any(result["reproduce"] for result in results)
+        for result in results:
+            finding = judged(result, sizes, has_failure)
+            counts[finding.partition(":")[0]] += 1
+            if ":" in finding:
+                is_wrong = True
+                print(module, result["function"], finding, flush=True)
+    return dict(counts), is_wrong
 
 
 def judged(result, sizes, has_failure):
@@ -76,4 +86,4 @@ def judged(result, sizes, has_failure):
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
