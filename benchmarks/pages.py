@@ -11,7 +11,7 @@ import time
 from contextlib import ExitStack
 
 import support  # noqa: F401  (puts iselwatch_testing on the path)
-from pages_store import PER_MODULE, RARE_OPCODE, fill
+from pages_store import PER_MODULE, RARE_OPCODE, add_executions, fill
 
 from iselwatch_services.comparisons.verdict import Change
 from iselwatch_services.store.upgrade import open_database
@@ -32,7 +32,8 @@ def compare(url, base, head):
 
 
 def addresses(stack, run, comparison):
-    changed = stack.get(f"/comparisons/{comparison}/report")["changes"][0]["smallest"]
+    group = stack.get(f"/comparisons/{comparison}/report")["changes"][0]
+    changed = group["smallest"]
     function = f"module={changed['module']}&name={changed['function']}&target={changed['target']}"
     return [
         "/",
@@ -55,6 +56,16 @@ def addresses(stack, run, comparison):
         *(f"/comparisons/{comparison}/changes?change={change}" for change in Change),
         f"/comparisons/{comparison}/changes?signature={7:016x}",
         f"/comparisons/{comparison}/changes?function=function_999_12",
+        *(
+            f"/comparisons/{comparison}/changes?{query}"
+            for query in (
+                "sort=bytes",
+                "sort=instructions",
+                "stage=selection",
+                "differs=code",
+                f"group={group['group']}",
+            )
+        ),
         "/workers",
         "/metrics",
     ]
@@ -81,6 +92,7 @@ def main():
             url = postgres.new_database()
             fill(open_database(url), options.runs, options.modules)
         comparison = compare(url, options.runs - 1, options.runs)
+        add_executions(open_database(url), comparison)
         folder = running.enter_context(tempfile.TemporaryDirectory())
         stack = running.enter_context(Stack(folder, url, serve_arguments=["--engine", "bundled", "-j", 1]))
         baseline = statistics.median(seconds(stack, "/api/v1/workers") for _ in range(20))

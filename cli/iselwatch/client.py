@@ -12,8 +12,8 @@ from iselwatch.frames import frame_of
 from iselwatch.reports import Reports
 from iselwatch.waiting import wait_for, wait_for_comparison, wait_for_run
 from iselwatch_services.comparisons.acceptance import AcceptRequest
-from iselwatch_services.comparisons.changes import PairQuery
 from iselwatch_services.comparisons.models import Pair, Report
+from iselwatch_services.comparisons.search import PairQuery
 from iselwatch_services.corpora.catalog import Corpus
 from iselwatch_services.corpora.names import split_version
 from iselwatch_services.defaults import REDUCE_BUDGET, REDUCE_TIMEOUT

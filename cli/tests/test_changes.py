@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import text
 
 from iselwatch import Client
-from iselwatch_services.comparisons.changes import PairQuery
+from iselwatch_services.comparisons.search import PairQuery
 from iselwatch_services.paging import every_item
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.engines import faulty_llc
@@ -105,6 +105,19 @@ def test_a_loop_weighs_more_than_what_stands_beside_it(iselwatch, tmp_path):
         assert often["function"] == "often" and growths[0] > 4 * growths[1] > 0
 
 
+def every_answer(backend, report):
+    filters = [
+        *({"change": change} for change in ("new_failure", "fixed", "still_failing", "changed")),
+        *({"stage": "selection"}, {"differs": "code"}, {"differs": "selection"}, {"function": "grows*"}),
+        *({"module": "*.ll"}, {"signature": report.fixes[0].signature}, {"group": report.changes[0].group}),
+    ]
+    return [
+        list(every_item(lambda page: backend.list_changes(1, page), PairQuery(**each, sort=sort, limit=1)))
+        for each in filters
+        for sort in (None, "instructions")
+    ]
+
+
 def test_python_and_sql_answer_as_the_command_does(db_url, tmp_path):
     need("qemu-aarch64")
     for side, extra in (("old", scaled("gone", 3)), ("new", scaled("fresh", 3))):
@@ -151,6 +164,11 @@ def test_python_and_sql_answer_as_the_command_does(db_url, tmp_path):
             rows = {tuple(row) for row in conn.execute(named)}
         results = client.results(2).set_index("function")
         assert len(rows) == 9 and {("broken", results.outcome["broken"], None), ("same", "ok", 8)} <= rows
+        indexed = every_answer(backend, report)
+        with db.write() as conn:  # as a comparison that 0.1.0 stored
+            conn.execute(text("UPDATE comparisons SET is_indexed = NULL"))
+            conn.execute(text("DELETE FROM differences"))
+        assert every_answer(backend, report) == indexed and all(indexed)
         db.close()
 
 

@@ -113,7 +113,7 @@ def changes(
 ) -> None:
     """Print each function that differs in a comparison."""
     from iselwatch.views.runs import pair_lines
-    from iselwatch_services.comparisons.changes import PairQuery
+    from iselwatch_services.comparisons.search import PairQuery
     from iselwatch_services.paging import every_item
 
     backend = open_backend()

@@ -23,8 +23,8 @@ from iselwatch_dashboards.render.html import render_part
 from iselwatch_dashboards.render.report import report_document
 from iselwatch_dashboards.templating import function_url, url
 from iselwatch_services.comparisons import catalog
-from iselwatch_services.comparisons.changes import SORTS, PairQuery
 from iselwatch_services.comparisons.models import Comparison, ComparisonState
+from iselwatch_services.comparisons.search import SORTS, PairQuery
 from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.paging import Id, Phrase
 from iselwatch_services.results.functions import FunctionRef

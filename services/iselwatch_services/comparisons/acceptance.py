@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from iselwatch_services.checks.catalog import CHECKS
 from iselwatch_services.comparisons.catalog import get_comparison, get_report
-from iselwatch_services.comparisons.changes import Changes, PairQuery
+from iselwatch_services.comparisons.changes import Changes
 from iselwatch_services.comparisons.gate import verdict_of
 from iselwatch_services.comparisons.models import Acceptance, Report
+from iselwatch_services.comparisons.search import PairQuery
 from iselwatch_services.comparisons.verdict import Change, Verdict
 from iselwatch_services.errors import ConflictError
 from iselwatch_services.fleet.context import Context

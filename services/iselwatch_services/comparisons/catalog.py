@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from iselwatch_services.comparisons.changes import Changes, PairQuery
+from iselwatch_services.comparisons.changes import Changes
 from iselwatch_services.comparisons.confirming import CONFIRM
 from iselwatch_services.comparisons.models import Comparison, ComparisonState, Pair, Report
 from iselwatch_services.comparisons.policy import Checks
+from iselwatch_services.comparisons.search import PairQuery
 from iselwatch_services.comparisons.verdict import Verdict
 from iselwatch_services.errors import ConflictError, NotFoundError
 from iselwatch_services.paging import Page, Paging, decode_cursor, page_of

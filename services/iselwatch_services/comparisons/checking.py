@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, case, false, func, select, true
 
 from iselwatch_services.checks.check import AppliesTo, Batch, Check, CheckJob, OtherModule, S
-from iselwatch_services.comparisons.changes import Changes, PairQuery
+from iselwatch_services.comparisons.changes import Changes
 from iselwatch_services.comparisons.diffs import short_diff
 from iselwatch_services.comparisons.models import Comparison
 from iselwatch_services.comparisons.pairs import (
@@ -19,6 +19,7 @@ from iselwatch_services.comparisons.pairs import (
     has_refused_code,
     head,
 )
+from iselwatch_services.comparisons.search import PairQuery
 from iselwatch_services.comparisons.tallies import DIFFED
 from iselwatch_services.fleet.engines import register_engine
 from iselwatch_services.queue.jobs import JobState

@@ -48,6 +48,7 @@ class Comparison(BaseModel):
     finished_at: datetime | None
     by_name: bool = Field(False, description="The corpora differ, so functions are paired by path and name.")
     renames: dict[str, dict[str, str]] | None = Field(None, exclude=True)  # by target's spec
+    is_indexed: bool | None = Field(None, exclude=True)
 
     def renames_on(self, spec: str) -> dict[str, str]:
         return (self.renames or {}).get(spec, {})

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import CTE, ColumnElement, FromClause, Join, case, func, select, tuple_
+from sqlalchemy import CTE, ColumnElement, FromClause, Join, and_, case, func, select, tuple_
 
 from iselwatch_services.checks.check import SIDES
 from iselwatch_services.comparisons.models import Comparison
@@ -47,16 +47,18 @@ _OF_RESULTS = (
 class Pairs:
     """In one corpus, results are a pair when path, function and target agree. For two, see `counterparts`."""
 
-    def __init__(self, comparison: Comparison) -> None:
-        """The failures that its checks found count too."""
+    def __init__(self, comparison: Comparison, only: AnySelect | None = None) -> None:
+        """The failures that its checks found count too. `only` gives positions, targets and ordinals."""
         self.comparison, self.owner = comparison, comparison.owner
         self.base_run, self.head_run = comparison.base, comparison.head
         self.are_finished = self.base_run.options.finish and self.head_run.options.finish
         self.shards = _counterparts(comparison) if comparison.by_name else _paired_shards(comparison)
-        """With two corpora, it has a row for each function."""
+        """With two corpora or with `only`, it has a row for each function."""
+        if only is not None:
+            self.shards = _narrowed(self.shards, only)
         paired, of_head = self.shards.c, head.c.shard_id == self.shards.c.id
         self.with_head = self.shards.join(
-            head, of_head & (head.c.ordinal == paired.ordinal) if comparison.by_name else of_head
+            head, of_head & (head.c.ordinal == paired.ordinal) if "ordinal" in paired else of_head
         )
         place = {
             "ordinal": head.c.ordinal,
@@ -165,6 +167,14 @@ def _failures_of_checks(comparison: Owner) -> CTE:
         .cte("found")
         .prefix_with("MATERIALIZED")
     )
+
+
+def _narrowed(paired: FromClause, places: AnySelect) -> FromClause:
+    """On its own, or PostgreSQL would join both runs whole and narrow them last."""
+    chosen = places.subquery("chosen")
+    fits = [column == paired.c[column.key] for column in chosen.c if column.key in paired.c]
+    rest = [column for column in chosen.c if column.key not in paired.c]
+    return select(paired, *rest).join(chosen, and_(*fits)).cte("narrowed").prefix_with("MATERIALIZED")
 
 
 def _counterparts(comparison: Comparison) -> FromClause:

@@ -16,6 +16,7 @@ from iselwatch_services.comparisons.catalog import get_comparison, load_checks, 
 from iselwatch_services.comparisons.checking import check_jobs, count_planned, summarize_check
 from iselwatch_services.comparisons.confirming import CONFIRM, confirmations
 from iselwatch_services.comparisons.counterparts import match_counterparts
+from iselwatch_services.comparisons.differences import store_differences
 from iselwatch_services.comparisons.gate import judge
 from iselwatch_services.comparisons.models import OPEN_STATES, Comparison, ComparisonState, Report
 from iselwatch_services.comparisons.pairs import Pairs
@@ -77,7 +78,8 @@ def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[A
     # Outside the lock: a large report takes seconds, and submissions should not wait for it.
     with db.read() as conn:
         comparison.renames = find_renames(conn, Pairs(comparison))
-        report = _report(conn, comparison, asked, checks)
+        report, differences = build_report(conn, comparison, asked.policy or Policy())
+        _check_and_judge(conn, comparison, report, asked, checks)
     with db.write(Lock.PLANNING) as conn:
         latest = get_comparison(conn, comparison_id)
         if (latest.state, latest.base, latest.head) == (
@@ -85,6 +87,7 @@ def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[A
             comparison.base,
             comparison.head,
         ):
+            store_differences(conn, comparison_id, differences)
             apply_acceptance(conn, report)
             _update(
                 conn,
@@ -92,6 +95,7 @@ def advance_comparison(db: Database, comparison_id: int, known: Sequence[Check[A
                 state=ComparisonState.FINISHED,
                 verdict=report.verdict,
                 renames=comparison.renames,
+                is_indexed=True,
                 counts=report.counts.model_dump(),
                 report=blobs.pack(report.model_dump_json().encode()),
                 finished_at=now(),
@@ -158,11 +162,9 @@ def _has_work(conn: Connection, comparison: Comparison) -> bool:
     return has_jobs(conn, comparison.owner, IS_OPEN)
 
 
-def _report(
-    conn: Connection, comparison: Comparison, asked: Checks, checks: Sequence[Check[Any, Any]]
-) -> Report:
-    policy = asked.policy or Policy()
-    report = build_report(conn, comparison, policy)
+def _check_and_judge(
+    conn: Connection, comparison: Comparison, report: Report, asked: Checks, checks: Sequence[Check[Any, Any]]
+) -> None:
     report.gate.policy = asked.policy_name
     for check in checks:
         setattr(report, check.key, summarize_check(conn, comparison, check))
@@ -174,8 +176,8 @@ def _report(
     if EXECUTE in checks and Stage.FINISH in report.stages:
         report.stages.append(Stage.EXECUTION)
     wrong = {key for found in known_miscompiles(conn, [comparison.head.id]).values() for key in found}
-    judge(report, policy, checks, wrong, lost_checks=has_jobs(conn, comparison.owner, _LOST_CHECK))
-    return report
+    lost = has_jobs(conn, comparison.owner, _LOST_CHECK)
+    judge(report, asked.policy or Policy(), checks, wrong, lost_checks=lost)
 
 
 def _end(conn: Connection, comparison: Comparison, state: ComparisonState, error: str | None) -> None:
@@ -189,7 +191,7 @@ def _end(conn: Connection, comparison: Comparison, state: ComparisonState, error
 
 def _reopen(conn: Connection, comparison: Comparison) -> None:
     release_jobs(conn, comparison.owner, true())
-    cleared = dict.fromkeys(("error", "verdict", "counts", "report", "finished_at"))
+    cleared = dict.fromkeys(("error", "verdict", "counts", "report", "finished_at", "is_indexed"))
     _update(conn, comparison.id, state=ComparisonState.RUNNING, **cleared)
 
 

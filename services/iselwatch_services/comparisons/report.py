@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from iselwatch_services.comparisons.copies import Copies
+from iselwatch_services.comparisons.differences import Difference, difference_of
 from iselwatch_services.comparisons.diffs import code_diff_of, diff_of, short_diff
 from iselwatch_services.comparisons.failure_groups import FailureGroups
 from iselwatch_services.comparisons.gate import FunctionLimits
@@ -50,9 +51,10 @@ from iselwatch_services.results.outcomes import Stage
 GROUPS_PER_TARGET = 50
 
 
-def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> Report:
+def build_report(conn: Connection, comparison: Comparison, policy: Policy) -> tuple[Report, list[Difference]]:
     """All but the checks and the gate."""
-    return _Builder(conn, Pairs(comparison), policy).build(comparison.id)
+    builder = _Builder(conn, Pairs(comparison), policy)
+    return builder.build(comparison.id), builder.differences
 
 
 class _Builder:
@@ -73,6 +75,7 @@ class _Builder:
         self.lone: Counter[str] = Counter()  # pairs without a result of base
         self.suspects = Leaders(LISTED_FUNCTIONS)
         self.fallbacks = Leaders(LISTED_FUNCTIONS)
+        self.differences: list[Difference] = []
 
     def build(self, comparison_id: int) -> Report:
         self._count_unchanged()
@@ -164,6 +167,7 @@ class _Builder:
             self.fallbacks.add(row, bool(row.head_fell_back) - bool(row.base_fell_back))  # new ones first
         if change == Change.UNCHANGED:
             return
+        self.differences.append(difference_of(row, self.pairs.comparison))
         if not is_repeat:
             self.sizes.add(row)
             self.limits.add(row)

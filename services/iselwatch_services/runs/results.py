@@ -18,6 +18,7 @@ from sqlalchemy import (
     exists,
     func,
     select,
+    true,
     tuple_,
 )
 
@@ -170,10 +171,8 @@ def search(
 
     It looks at a window of modules that grows until there are enough, so that no page sorts a whole run.
     """
-    start, width = 0, run.corpus.module_count if is_rare else 8
-    if cursor and run.targets:
-        start, index, ordinal = decode_cursor(cursor, 3)
-        query = query.where(tuple_(*order) > (start, run.targets[index % len(run.targets)].target, ordinal))
+    start, width = decode_cursor(cursor, 3)[0] if cursor else 0, run.corpus.module_count if is_rare else 8
+    query = query.where(after_cursor(run, order, cursor))
     query = (query.limit(limit) if keep is bool else query.execution_options(yield_per=500)).order_by(*order)
     rows: list[AnyRow] = []
     while len(rows) < limit and start < run.corpus.module_count:
@@ -181,6 +180,13 @@ def search(
             rows += islice(filter(keep, found), limit - len(rows))
         start, width = start + width, width * 6
     return rows
+
+
+def after_cursor(run: Run, order: Sequence[ColumnElement[Any]], cursor: str | None) -> ColumnElement[bool]:
+    if not (cursor and run.targets):
+        return true()
+    position, index, ordinal = decode_cursor(cursor, 3)
+    return tuple_(*order) > (position, run.targets[index % len(run.targets)].target, ordinal)
 
 
 def cursor_of(run: Run, row: AnyRow) -> tuple[int, int, int]:

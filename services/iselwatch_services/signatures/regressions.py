@@ -9,7 +9,7 @@ from iselwatch_services.results.functions import FunctionRef, names_in
 from iselwatch_services.results.outcomes import Outcome
 from iselwatch_services.runs.results import of_function
 from iselwatch_services.runs.series import Point, Series
-from iselwatch_services.signatures.history import with_wrong_code
+from iselwatch_services.signatures.history import known_miscompiles, with_wrong_code
 from iselwatch_services.store.schema import (
     corpus_modules,
     functions,
@@ -38,29 +38,32 @@ class _Trail(NamedTuple):
     ] = {}  # by path and name; `baseline` is -1 if there is none
 
 
-_trails: dict[object, _Trail] = {}  # so that a scrape reads only the versions that are new to it
+# So that a scrape reads only what is new to it. The last but one serves when the newest version changes.
+_trails: dict[object, tuple[_Trail, _Trail]] = {}
 
 
 def open_regressions(conn: Connection, series: Series) -> list[Regression]:
     """A fault stays open while its message or module changes, and through runs that lose or lack it."""
     found = []
+    wrong = known_miscompiles(conn, [run for version in series.versions for run in version.runs])
     for spec, name in series.targets.items():
         points = [(index, v.points[spec]) for index, v in enumerate(series.versions) if spec in v.points]
-        for each in _follow(conn, (str(conn.engine.url), series.key, spec), spec, points).failing.values():
+        # A comparison may yet find a finished run's code wrong.
+        steps = tuple((index, each.run, each.finished_at, wrong[each.run, spec]) for index, each in points)
+        trail = _follow(conn, (str(conn.engine.url), series.key, spec), spec, points, steps)
+        for each in trail.failing.values():
             if each.baseline >= 0:
                 found.append(each._replace(function=each.function.model_copy(update={"target": name})))
     return found
 
 
-def _follow(conn: Connection, key: object, spec: str, points: Sequence[tuple[int, Point]]) -> _Trail:
-    """The newest is always read again, since a comparison may yet find its code wrong."""
-    steps = tuple((index, point.run, point.finished_at) for index, point in points)
-    trail = _trails.get(key, _Trail())
-    if len(trail.steps) >= len(steps) or steps[: len(trail.steps)] != trail.steps:
-        trail = _Trail()
+def _follow(
+    conn: Connection, key: object, spec: str, points: Sequence[tuple[int, Point]], steps: tuple[object, ...]
+) -> _Trail:
+    trail = next((each for each in _trails.get(key, ()) if steps[: len(each.steps)] == each.steps), _Trail())
     for number in range(len(trail.steps), len(points)):
-        _trails[key] = trail
-        trail = _step(conn, trail, spec, *points[number])._replace(steps=steps[: number + 1])
+        longer = _step(conn, trail, spec, *points[number])._replace(steps=steps[: number + 1])
+        _trails[key], trail = (longer, trail), longer
     return trail
 
 

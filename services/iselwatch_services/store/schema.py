@@ -338,7 +338,22 @@ comparisons = Table(
     Column("worker", Text),  # the command that does its jobs, if it is not left to a server
     Column("by_name", Boolean, nullable=False, server_default=false()),  # its pairs are in `counterparts`
     Column("renames", Json),  # by target: head's name for each opcode that only base has
+    Column("is_indexed", Boolean),  # `differences` has its pairs
     sqlite_autoincrement=True,
+)
+
+# What a finished comparison's pairs are filtered and sorted by, so that a page need not join both runs.
+differences = Table(
+    "differences",
+    metadata,
+    Column("comparison_id", ForeignKey("comparisons.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),  # of head's module
+    Column("target", Text, primary_key=True),
+    Column("ordinal", Integer, primary_key=True),
+    Column("change", Text, nullable=False),  # never `unchanged`
+    *(Column(name, Text) for name in ("stage", "group", "base_signature", "head_signature")),
+    *(Column(name, Boolean, nullable=False) for name in ("other_selection", "other_code")),
+    *(Column(name, BigInteger) for name in ("bytes", "instructions")),  # their growth
 )
 
 # The results of two corpora side by side. The columns of a side that lacks the function are null.
