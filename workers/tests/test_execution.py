@@ -425,12 +425,20 @@ def test_what_cannot_be_run_says_why(monkeypatch, tmp_path, shared):
         ("powerpc64le-linux-gnu:pwr9", "i128", "ptr", "atomicrmw add ptr %a, i128 1 seq_cst, align 16"),
         ("powerpc64le-linux-gnu:pwr9", "<4 x i32>", "<4 x float>", "fptosi <4 x float> %a to <4 x i32>"),
         ("powerpc64-linux-gnu:pwr9", "float", "i64", "sitofp i64 %a to float"),
+        ("powerpc64le-linux-gnu:pwr9", "i1", "float", "call i1 @llvm.is.fpclass.f32(float %a, i32 3)"),
+        *(
+            (f"powerpc64le-linux-gnu:{cpu}", t, f"{t} %b, {t}", f"fcmp ogt {t} %a, %b")
+            for cpu, t in (("pwr9", "double"), ("pwr10", "fp128"))
+        ),
     ],
 )
 def test_an_instruction_that_the_emulator_gets_wrong_is_no_miscompile(
     shared, target, result, operand, operation
 ):
-    module = f"define {result} @f({operand} %a) {{\n  %r = {operation}\n  ret {result} %r\n}}"
+    body = f"%r = {operation}"
+    if operation.startswith("fcmp"):
+        body = f"%c = {operation}\n  %r = select i1 %c, {result} %a, {result} %b"
+    module = f"define {result} @f({operand} %a) {{\n  {body}\n  ret {result} %r\n}}"
     found = execute(module, None, "llc-22", target, shared)["f"].execution
     assert found.outcome == "agrees" or "which qemu gets wrong" in found.reason
 
@@ -499,3 +507,45 @@ def test_a_routine_without_an_abi_raises_no_alarm(shared, target):
     module = "define half @f(fp128 %a) {\n  %r = fptrunc fp128 %a to half\n  ret half %r\n}"
     found = execute(module, None, "llc-22", target, shared)["f"].execution
     assert (found.outcome, "ABI the platform leaves open" in found.reason) == ("inconclusive", True)
+
+
+VECTOR, MASK = "<vscale x 2 x i32>", "<vscale x 2 x i1> %m, i32 2"
+PREDICATED = {
+    "load": f"%r = call {VECTOR} @llvm.vp.load(ptr align 4 %p, {MASK})",
+    "store": f"call void @llvm.vp.store({VECTOR} %v, ptr align 4 %p, {MASK})",
+    "gather": f"%r = call {VECTOR} @llvm.vp.gather(<vscale x 2 x ptr> %each, {MASK})",
+    "scatter": f"call void @llvm.vp.scatter({VECTOR} %v, <vscale x 2 x ptr> %each, {MASK})",
+    "stride": f"%r = call {VECTOR} @llvm.experimental.vp.strided.load(ptr %p, i32 -8, {MASK})",
+    "spread": f"call void @llvm.experimental.vp.strided.store({VECTOR} %v, ptr %p, i32 12, {MASK})",
+    "reverse": f"%r = call {VECTOR} @llvm.experimental.vp.reverse({VECTOR} %v, {MASK})",
+    "pattern": "call void @llvm.experimental.memset.pattern(ptr %p, i24 7, i32 2, i1 0)",
+}
+
+
+def test_predicated_accesses_are_judged(shared, tmp_path):
+    module = "".join(
+        f"define {VECTOR} @{name}(ptr %a, {VECTOR} %v, <vscale x 2 x i1> %m, <vscale x 2 x ptr> %each) {{\n"
+        f"  %p = getelementptr i8, ptr %a, i64 16\n  {line}\n"
+        f"  ret {VECTOR} {'%r' if line.startswith('%r') else '%v'}\n}}\n"
+        for name, line in PREDICATED.items()
+    )
+    one_less = rewriting_llc(tmp_path / "llc", r"/call .*llvm/s/, i32 2\([,)]\)/, i32 1\1/")
+    for engine, outcome in (("llc-22", "agrees"), (one_less, "miscompile")):
+        found = execute(module, None, engine, "riscv64::+v", shared)
+        assert {name: each.execution.outcome for name, each in found.items()} == dict.fromkeys(
+            PREDICATED, outcome
+        )
+
+
+def test_rusts_main_may_read_the_debuggers_scripts(shared):
+    module = """@scripts = linkonce_odr constant [2 x i8] c"\\01\\00", section ".debug_gdb_scripts"
+define i8 @main() {
+  %r = load volatile i8, ptr @scripts
+  ret i8 %r
+}"""
+    assert execute(module, None, "llc-22", "x86_64", shared)["main"].execution.outcome == "agrees"
+
+
+def test_ppc_fp128_has_no_order_in_memory_on_other_big_endian_targets(shared):
+    module = "define void @f(ppc_fp128 %a, ptr %p) {\n  store ppc_fp128 %a, ptr %p\n  ret void\n}"
+    assert outcomes(execute(module, None, "llc-22", "s390x-linux-gnu:z14", shared)) == {"f": "inconclusive"}

@@ -28,21 +28,25 @@ def excuse(builds: Builds, trial: Trial, side: Side, executable: Executable, rec
     ours, theirs = survey.layout, builds.layout(side)
     if any(_placing(each, ours) != _placing(each, theirs) for each in _stored_types(trial, steps)):
         return f"{side} has another data layout than the reference"
+    machine = builds.tools.machine
+    is_foreign = machine.order == "big" and machine.long_double != "ppc_fp128"
+    if is_foreign and any("ppc_fp128" in survey.text(each) for each in functions):
+        return "the order of a ppc_fp128's halves in memory is open on this target"
     lists = [
         step.operands[0] for step in steps if callee_name(step).startswith(("llvm.va_start", "llvm.va_copy"))
     ]
-    if any(survey.referent(each, {}).size < builds.tools.machine.va_list_size for each in lists):
+    if any(survey.referent(each, {}).size < machine.va_list_size for each in lists):
         return "its va_list is too small for the target"
     is_mathematical = any(_MATHEMATICS.search(survey.text(each)) for each in functions)
     if is_mathematical and any(map(APPROXIMATE.fullmatch, executable.elf.symbols)):
         return "it depends on a routine that is only approximate"
-    flags, routines = builds.tools.machine.without_abi
+    flags, routines = machine.without_abi
     if builds.has_flag(flags) and any(
         re.fullmatch(routines, each) for each in builds.functions[side].elf.undefined
     ):
         return "it calls a routine for half whose ABI the platform leaves open"
-    for misrun in builds.tools.machine.misruns:
-        is_used = any(_holds(executable, each.name, misrun, builds.tools.machine) for each in functions)
+    for misrun in machine.misruns:
+        is_used = any(_holds(executable, each.name, misrun, machine) for each in functions)
         if is_used and builds.tools.emulator_release < misrun.right_from:
             return f"it has {misrun.name}, which qemu gets wrong"
     frame = sum(

@@ -231,6 +231,9 @@ _PPC64LE = Machine(
         Misrun("stqcx.", 0x7C00016D, 0xFC0007FF, 10),  # it never succeeds
         Misrun("a VSX conversion to integers", 0xF0000220, 0xFC0002BC, 10),  # a NaN spoils the other lanes
         Misrun("xscvsxdsp or xscvuxdsp", 0xF00004A0, 0xFC0007BC),  # it rounds twice
+        Misrun("xsmaxcdp", 0xF0000400, 0xFC0007F8),  # of two zeros it takes the first
+        Misrun("xsmaxcqp", 0xFC000548, 0xFC0007FE),
+        Misrun("xststdcsp", 0xF00004A8, 0xFC0007FC),  # a subnormal is in every class
     ),
     preserves_vectors=True,
     cpus=(("", "power10"), ("", "power9")),

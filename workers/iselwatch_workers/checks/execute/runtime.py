@@ -206,6 +206,7 @@ def linker_script() -> str:
         ".text 0x1e00000": f"*(.text .text.* .ltext .ltext.*) . = ALIGN({PAGE_SIZE:#x});",
         ".strings ALIGN(0x400000)": "*(.rodata.str*)",
         f".rodata {after}": "*function.o(.rodata) *(.rodata .rodata.* .srodata .srodata.*)",
+        ".scripts ALIGN(8)": "*(.debug_gdb_scripts)",  # Rust's main reads it, to keep it
         f".externals {after}": "*(.iselwatch.externals)",
         f".data {after}": "*function.o(.data .data.* .sdata .sdata.*) *(.data .data.* .sdata)",
         f".bss {after}": "*function.o(.bss .bss.* .sbss .sbss.* COMMON) *(.bss .bss.* .sbss) . += 256;",

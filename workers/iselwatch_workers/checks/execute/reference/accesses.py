@@ -11,6 +11,7 @@ from iselwatch_workers.checks.execute.reference import integers
 from iselwatch_workers.checks.execute.reference.context import FRAME, MACHINE, Context, Registers, Step
 from iselwatch_workers.checks.execute.reference.interface import CannotTell, Undefined
 from iselwatch_workers.checks.execute.reference.intrinsics import pure_operation
+from iselwatch_workers.checks.execute.reference.intrinsics.predicated import enabled_lanes
 from iselwatch_workers.checks.execute.reference.library import BYTES_PER_STEP
 from iselwatch_workers.checks.execute.reference.machine import Frame, Machine
 from iselwatch_workers.checks.execute.reference.memory import Bytes
@@ -18,6 +19,7 @@ from iselwatch_workers.checks.execute.reference.operations import require_flat
 from iselwatch_workers.checks.execute.reference.promises import as_attributes, checker
 from iselwatch_workers.checks.execute.reference.shapes import element
 from iselwatch_workers.checks.execute.reference.values import (
+    POISON,
     UNKNOWN,
     Open,
     Operation,
@@ -26,6 +28,7 @@ from iselwatch_workers.checks.execute.reference.values import (
     Value,
     certain,
     ones,
+    signed,
 )
 
 _VA_LIST_BYTES = {"x86_64": 24, "aarch64": 32, "arm64": 32, "s390x": 32, "powerpc-": 12}
@@ -187,9 +190,9 @@ def _va(context: Context, instruction: Instruction, name: str) -> Operation:
     return apply
 
 
-def _alignment(instruction: Instruction, index: int) -> int:
+def _alignment(instruction: Instruction, index: int, default: int = 1) -> int:
     assert instruction.call
-    return int(str(instruction.call.argument_attributes[index].get("align", 1)))
+    return int(str(instruction.call.argument_attributes[index].get("align", default)))
 
 
 def _block(context: Context, instruction: Instruction, name: str) -> Operation:
@@ -257,11 +260,9 @@ def _masked(context: Context, instruction: Instruction, name: str) -> Operation:
     if context.shapes.width(type_) % 8:
         raise CannotTell("a masked access to lanes that are not whole bytes")
     require_flat(instruction.operands[writes].type)
-    size, align = context.shapes.size(type_), _alignment(instruction, writes)
+    size, each_aligned = context.shapes.size(type_), name.endswith(("gather", "scatter"))
+    align = _alignment(instruction, writes, context.shapes.layout.abi_align(type_) if each_aligned else 1)
     touch = (_writer if writes else _reader)(context, instruction, type_, 1)
-    each_aligned = name.endswith(("gather", "scatter"))
-    if each_aligned and instruction.call and "align" not in instruction.call.argument_attributes[writes]:
-        align = context.shapes.layout.abi_align(type_)
 
     def places(machine: Machine, base: Value, mask: Value) -> list[tuple[int, Value]]:
         lanes = [index for index, bit in enumerate(mask) if certain(bit, "a mask that is")]
@@ -286,6 +287,52 @@ def _masked(context: Context, instruction: Instruction, name: str) -> Operation:
     return write if writes else read
 
 
+def _predicated(context: Context, instruction: Instruction, name: str) -> Operation:
+    """The vector-predicated loads and stores."""
+    writes, is_contiguous = name.endswith(("store", "scatter")), name in ("vp.load", "vp.store")
+    vector_type = instruction.operands[0].type if writes else instruction.type
+    type_, shapes = element(vector_type), context.shapes
+    if shapes.width(type_) % 8:
+        raise CannotTell("a masked access to lanes that are not whole bytes")
+    require_flat(instruction.operands[writes].type)
+    size = shapes.size(type_)
+    align = _alignment(instruction, writes, shapes.layout.abi_align(vector_type if is_contiguous else type_))
+    touch = (_writer if writes else _reader)(context, instruction, type_, 1 if is_contiguous else align)
+    stride_width = shapes.width(instruction.operands[writes + 1].type) if "strided" in name else 0
+
+    def places(machine: Machine, base: Value, *rest: Value) -> list[tuple[int, Value]]:
+        lanes = enabled_lanes(*rest[-2:])
+        if name.endswith(("gather", "scatter")) or not lanes:
+            return [(lane, base[lane]) for lane in lanes]
+        stride = signed(certain(rest[0], "a stride that is"), stride_width) if stride_width else size
+        base = machine.locate(base, 0, align)
+        return [(lane, Pointer(base.allocation, base.offset + lane * stride, base.tags)) for lane in lanes]
+
+    def read(machine: Machine, frame: Frame, *operands: Value) -> Value:
+        loaded = {lane: touch(machine, place) for lane, place in places(machine, *operands)}
+        return tuple(loaded.get(lane, POISON) for lane in range(len(operands[-2])))
+
+    def write(machine: Machine, frame: Frame, vector: Value, *operands: Value) -> None:
+        for lane, place in places(machine, *operands):
+            touch(machine, vector[lane], place)
+
+    return write if writes else read
+
+
+def _pattern(context: Context, instruction: Instruction, name: str) -> Operation:
+    type_ = instruction.operands[1].type
+    write, stride = _writer(context, instruction, type_, 1), context.shapes.stride(type_)
+
+    def apply(machine: Machine, frame: Frame, target: Value, pattern: Value, count: Value, _: Value) -> None:
+        if times := certain(count, "a length that is"):
+            first = machine.locate(target, (times - 1) * stride + 1, _alignment(instruction, 0))
+            machine.steps -= times
+            for index in range(times):
+                write(machine, pattern, Pointer(first.allocation, first.offset + index * stride, first.tags))
+
+    return apply
+
+
 def _histogram(context: Context, instruction: Instruction, name: str) -> Operation:
     type_ = instruction.operands[1].type
     read, write = (
@@ -306,6 +353,8 @@ def _histogram(context: Context, instruction: Instruction, name: str) -> Operati
 _Maker = Callable[[Context, Instruction, str], Operation]
 _ROWS: list[tuple[str, _Maker]] = [
     ("memcpy memmove memset", _block),
+    ("memset.pattern", _pattern),
+    ("vp.load vp.store vp.gather vp.scatter vp.strided.load vp.strided.store", _predicated),
     ("lifetime.start lifetime.end", _lifetime),
     ("va_start va_copy va_end", _va),
     ("masked.load masked.store masked.gather masked.scatter masked.expandload masked.compressstore", _masked),

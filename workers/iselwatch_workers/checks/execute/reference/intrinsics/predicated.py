@@ -55,7 +55,7 @@ def _length(length: Value, lanes: int) -> int:
     return found
 
 
-def _enabled(mask: Value, length: Value) -> list[int]:
+def enabled_lanes(mask: Value, length: Value) -> list[int]:
     return [lane for lane in range(_length(length, len(mask))) if certain(mask[lane], "a mask that is")]
 
 
@@ -66,7 +66,7 @@ def _predicated(form: Form) -> Operation:
     def predicated(*operands: Value) -> Value:
         *inputs, mask, length = operands
         result = [POISON] * len(mask)
-        for lane in _enabled(mask, length):
+        for lane in enabled_lanes(mask, length):
             result[lane] = operation(*(each[lane] if type(each) is tuple else each for each in inputs))
         return tuple(result)
 
@@ -82,11 +82,16 @@ def _merge(form: Form) -> Operation:
     return merge
 
 
+def _reverse(vector: Value, mask: Value, length: Value) -> Value:
+    lanes = enabled_lanes(mask, length)
+    return tuple(vector[length - 1 - lane] if lane in lanes else POISON for lane in range(len(mask)))
+
+
 def _reduce(form: Form) -> Operation:
     fold, name = reducer(form), form.name.removeprefix("vp.reduce.")
 
     def reduce(start: Value, vector: Value, mask: Value, length: Value) -> Value:
-        lanes = [vector[lane] for lane in _enabled(mask, length)]
+        lanes = [vector[lane] for lane in enabled_lanes(mask, length)]
         if not lanes and name.startswith("f"):  # a lane that is off is neutral, yet may make a NaN another
             floats = format_of(form.type)
             lanes = [{"fadd": floats.sign, "fmul": floats.one}.get(name, start)]
@@ -100,5 +105,6 @@ def variants() -> dict[str, Callable[[Form], Operation]]:
         (" ".join(f"constrained.{name}" for name in (*LANEWISE, *PURE, "fcmps")), _constrained),
         (" ".join(f"vp.{name}" for name in (*LANEWISE, *_PREDICATED.split())), _predicated),
         ("vp.select vp.merge", _merge),
+        ("vp.reverse", lambda form: _reverse),
         (" ".join(f"vp.reduce.{name}" for name in REDUCTIONS), _reduce),
     )
