@@ -56,7 +56,8 @@ def corpus(store, arguments, name, oldest, left_out=()):
 
 def compare(store, _target, arguments, common):
     folder = corpus(store, arguments, "sweep-to-compare", arguments.base)
-    report = json.loads(store("compare", folder, "--base", arguments.base, "--head", arguments.head, *common))
+    sides = ["--base", arguments.base, "--head", arguments.head, *["--no-execute"] * arguments.no_execute]
+    report = json.loads(store("compare", folder, *sides, *common))
     changes = store.lines("changes", report["comparison"], "--change", "new_failure")
     return report["counts"], [(each["head_signature"], each["head_outcome"], each) for each in changes]
 
@@ -84,9 +85,10 @@ def main():
     parser.add_argument("--target", action="append", help="in place of the ten")
     parser.add_argument("--only", choices=["compare", "execute"])
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--no-execute", action="store_true", help="in the comparison")
     parser.add_argument("--every", type=int, default=1, help="take every nth module")
     parser.add_argument("--jobs", default="1")
-    parser.add_argument("--timeout", default="10", help="seconds for one function")
+    parser.add_argument("--timeout", default="3", help="seconds for one function")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     store = Store(arguments.folder)

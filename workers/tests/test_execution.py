@@ -469,6 +469,14 @@ def test_the_wrong_code_that_the_sweep_found(file, shared):
     assert found.execution.outcome == "miscompile"
 
 
+@pytest.mark.parametrize(
+    "file", [each for each in FOUND if "; ABI: " in each.read_text()], ids=lambda f: f.stem
+)
+def test_the_changes_of_abi_that_the_sweep_found(file, shared):
+    [found] = execute(file.read_text(), "llc-19", "llc-22", file.read_text().split()[2], shared).values()
+    assert found.execution.outcome == "abi-change"
+
+
 @pytest.mark.parametrize("target", ["armv8a-linux-gnueabihf", "thumbv7m-none-eabi"])
 def test_on_arm_a_routine_returns_a_bfloat_as_the_convention_says(shared, target):
     module = "define bfloat @f(float %a) {\n  %r = fptrunc float %a to bfloat\n  ret bfloat %r\n}"
@@ -549,3 +557,12 @@ define i8 @main() {
 def test_ppc_fp128_has_no_order_in_memory_on_other_big_endian_targets(shared):
     module = "define void @f(ppc_fp128 %a, ptr %p) {\n  store ppc_fp128 %a, ptr %p\n  ret void\n}"
     assert outcomes(execute(module, None, "llc-22", "s390x-linux-gnu:z14", shared)) == {"f": "inconclusive"}
+
+
+def test_one_change_of_abi_has_one_signature_whatever_else_is_passed(shared):
+    module = "".join(
+        f"define half @from_{t}({t} %a) {{\n  %r = sitofp {t} %a to half\n  ret half %r\n}}\n"
+        for t in ("i7", "i32")
+    )
+    found = execute(module, "llc-19", "llc-22", "powerpc64le-linux-gnu:pwr9", shared).values()
+    assert [each.execution.reason for each in found] == ["half is passed otherwise than by base"] * 2

@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import pytest
 
-from iselwatch_testing.shards import recorded_cases, select
+from iselwatch_services.results.totals import failure_of
+from iselwatch_testing.shards import CASES, recorded_cases, select
 
 
 def representative():
@@ -30,3 +31,15 @@ def test_outcome(rows):
         assert found.outcomes[row["function"]] in row["outcomes"]
         if row.get("mir_instructions"):
             assert len(found.opcodes(row["function"])) == int(row["mir_instructions"])
+
+
+@pytest.mark.parametrize(
+    "file",
+    [each for each in sorted(CASES.glob("llvm-22/*.ll")) if "; fails: " in each.read_text()],
+    ids=lambda file: file.stem,
+)
+def test_the_failures_that_the_sweep_found(file):
+    text = file.read_text()
+    [result] = select(text, "llc-22", text.split()[2], timeout=0.5, finish=True).values()
+    outcome = failure_of(result).signature.outcome
+    assert outcome != "parse-error" and (outcome == "timeout") == ("never ends" in text)

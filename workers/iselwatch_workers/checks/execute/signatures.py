@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from math import inf
 
 from iselwatch_engine.ir import types as ty
 from iselwatch_engine.ir.module import Body
@@ -25,6 +26,8 @@ _RANKS = (
 )
 _COMMON = 6
 """From this rank on, an operation is in too many functions to tell one fault from another."""
+_UNSETTLED = ("half", "bfloat", "fp128", "x86_fp80", "i128")
+"""Types whose place in an ABI still moves, and which so come before others in the blame."""
 _SILENT = re.compile(r"llvm\.(dbg|objectsize|is\.constant|lifetime|assume|expect|experimental\.noalias)")
 
 
@@ -42,6 +45,7 @@ def miscompiled(body: Body, blocks: Collection[str]) -> tuple[str, bool]:
 def passed_otherwise(trial: Trial) -> tuple[str, bool]:
     prototypes = [trial.prototype, *(each.stand_in.prototype for each in trial.conducts.values())]
     oddities = [oddity for each in prototypes for oddity in _oddities(each)]
+    oddities.sort(key=lambda each: next((n for n, name in enumerate(_UNSETTLED) if name in each), inf))
     return f"{oddities[0] if oddities else 'a value'} is passed otherwise than by base", not oddities
 
 
