@@ -172,3 +172,21 @@ def test_a_regression_stays_open_until_it_is_mended_muted_or_accepted(iselwatch,
     assert sum(gauges(sqlite_url, "open_regressions").values()) >= 1
     iselwatch("run", *WHERE, "--engine", build("n8"), "--release=8")
     assert gauges(sqlite_url, "open_regressions") == {}
+
+
+def test_a_run_without_a_stage_neither_opens_nor_ends_a_regression_of_that_stage(iselwatch, sqlite_url):
+    late = f'case "$*" in *-filetype=obj*) {SAYS};; esac'
+
+    def night(number, *failing, flags=()):
+        engine = build(f"n{number}", *failing, how=late)
+        iselwatch("run", *WHERE[:2], "--engine", engine, "--release", number, *flags)
+        statuses = [row["status"] for row in iselwatch.json("history")["rows"]]
+        return statuses, gauges(sqlite_url, "open_regressions")
+
+    night(1, "one", flags=["--no-finish"])
+    assert night(2, "one") == (["failing"], {})
+    assert gauges(sqlite_url, "new_signatures") == {}
+    assert night(3, "one", "two") == (["failing"], {("3", "2"): 1})
+    assert night(4, "one", "two", flags=["--no-finish"]) == (["failing"], {("3", "2"): 1})
+    assert night(5) == (["fixed"], {})
+    assert "Other stages were run from 2, 4, 5 on" in iselwatch("trend").stdout

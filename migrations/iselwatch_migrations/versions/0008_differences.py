@@ -21,6 +21,8 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text()) for name in ("stage", "group", "base_signature", "head_signature")),
         *(sa.Column(name, sa.Boolean(), nullable=False) for name in ("other_selection", "other_code")),
         *(sa.Column(name, sa.BigInteger()) for name in ("bytes", "instructions")),
+        sa.Column("modules", sa.Integer(), nullable=False),
+        sa.Column("is_repeat", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["comparison_id"], ["comparisons.id"], "fk_differences_comparison_id", ondelete="CASCADE"
         ),

@@ -44,7 +44,7 @@ class Changes:
         self._owned = load_ownership(conn)
 
     def page(self) -> Page[Pair]:
-        """Functions that only one of the runs has come last."""
+        """Functions that only one of the runs has come last. Their cursors start past the last module."""
         query, past_the_last = self._query, self._comparison.head.corpus.module_count
         position, _, number = decode_cursor(query.cursor or "0.0.-1", 3)
         found = [] if position == past_the_last else list(self._search.find())

@@ -29,6 +29,8 @@ class Difference(NamedTuple):
     other_code: bool
     bytes: int | None
     instructions: int | None
+    modules: int = 1
+    is_repeat: bool = False
 
 
 def difference_of(row: Any, comparison: Comparison) -> Difference:

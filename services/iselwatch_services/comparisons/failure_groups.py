@@ -133,6 +133,10 @@ class FailureGroups:
             elif last is None or is_gone:
                 group.since, group.since_start = self._comparison.base.engine.name, True
             else:
-                specs = histories[group.signature].counts.get(last, {}).keys()
-                was_good = any(specs & version.points.keys() for version in versions[: earlier.index(last)])
+                history = histories[group.signature]
+                was_good = any(
+                    spec in history.counts.get(last, {}) and point.last_stage.reaches(history.stage)
+                    for version in versions[: earlier.index(last)]
+                    for spec, point in version.points.items()
+                )
                 group.since, group.since_start = last, not was_good

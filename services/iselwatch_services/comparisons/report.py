@@ -167,7 +167,8 @@ class _Builder:
             self.fallbacks.add(row, bool(row.head_fell_back) - bool(row.base_fell_back))  # new ones first
         if change == Change.UNCHANGED:
             return
-        self.differences.append(difference_of(row, self.pairs.comparison))
+        difference = difference_of(row, self.pairs.comparison)
+        self.differences.append(difference._replace(modules=self.copies.modules(row), is_repeat=is_repeat))
         if not is_repeat:
             self.sizes.add(row)
             self.limits.add(row)

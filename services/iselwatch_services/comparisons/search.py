@@ -25,6 +25,7 @@ from iselwatch_services.store.schema import check_results, corpus_modules, diffe
 
 SORTS = ["bytes", "instructions", *(check.name for check in CHECKS if check.has_figures)]
 _Cursor = tuple[int, int, int]
+"""A module's position, a target's number and an ordinal; in a sorted list, 0, 0 and the number of a row."""
 _PLACE = tuple(differences.c["position", "target", "ordinal"])
 
 
@@ -67,6 +68,7 @@ class Search:
         self.pairs = Pairs(comparison)
         self._corpora = [comparison.base.corpus.id, comparison.head.corpus.id]
         self._is_indexed = comparison.is_indexed and query.change != Change.UNCHANGED
+        self._folds = query.fold and query.module is None
         self._named = None
         if query.function is not None:
             self._named = function_filter(conn, self._corpora, query.function, query.module)
@@ -75,16 +77,20 @@ class Search:
         """Enough pairs for a page, each with the number of its copies."""
         query = self._query
         cursor, missing, size = query.cursor, query.limit + 1, query.limit + 1
+        fetch = self._by_growth if query.sort else self._in_order
+        if self._is_indexed:
+            yield from ((place, row, row.modules) for place, row in fetch(cursor, size))
+            return
         while missing > 0:
-            rows = self._by_growth(cursor, size) if query.sort else self._in_order(cursor, size)
+            rows = fetch(cursor, size)
             copies = Copies(self._conn, self.pairs.select(), {row.odr for _, row in rows} - {None})
             for place, row in rows:
-                if not (query.fold and query.module is None and copies.is_repeat(row)):
+                if not (self._folds and copies.is_repeat(row)):
                     missing -= 1
                     yield place, row, copies.modules(row)
             if len(rows) < size:
                 break
-            cursor = ".".join(map(str, rows[-1][0]))
+            cursor, size = ".".join(map(str, rows[-1][0])), min(4 * size, 2000)
 
     def narrowed(self, path: ColumnElement[str], target: ColumnElement[str]) -> Iterator[ColumnElement[bool]]:
         if self._query.target:
@@ -99,7 +105,7 @@ class Search:
         if self._is_indexed:
             places = self._indexed().where(after_cursor(run, _PLACE, cursor)).order_by(*_PLACE)
             pairs = Pairs(self._comparison, places.limit(size))
-            rows = list(self._conn.execute(with_opcodes(pairs.select()).order_by(*pairs.order)))
+            rows = list(self._conn.execute(_with_copies(pairs).order_by(*pairs.order)))
         else:
             is_dense = query.change in (None, Change.CHANGED, Change.UNCHANGED)
             is_rare = not is_dense or bool(query.signature or query.stage or query.function)
@@ -122,7 +128,7 @@ class Search:
             growths: list[ColumnElement[Any]] = list(differences.c["bytes", "instructions"])
             places = self._sorted(self._indexed(), growths, corpus_modules.c.module_id, *_PLACE)
             pairs = Pairs(self._comparison, places.offset(first).limit(size))
-            wanted, skipped = with_opcodes(pairs.select()), 0
+            wanted, skipped = _with_copies(pairs), 0
         else:
             pairs, wanted, skipped = self.pairs, self._scanned(), first
         growths = [head.c[each] - base.c[each] for each in ("bytes", "instructions")]
@@ -169,11 +175,13 @@ class Search:
             conditions.append(
                 (its.base_signature == query.signature) | (its.head_signature == query.signature)
             )
+        if self._folds:
+            conditions.append(~its.is_repeat)
         if query.differs:
             conditions.append(its[f"other_{query.differs}"])
         joined = differences.outerjoin(corpus_modules, is_its_module)
         return (
-            select(*_PLACE)
+            select(*_PLACE, its.modules)
             .select_from(joined.outerjoin(functions, of_function(functions, corpus_modules, differences)))
             .where(
                 its.comparison_id == self._comparison.id, *conditions, *self.narrowed(module.path, its.target)
@@ -201,3 +209,7 @@ class Search:
             and query.stage in (None, its.stage)
             and query.group in (None, its.group)
         )
+
+
+def _with_copies(picked: Pairs) -> AnySelect:
+    return with_opcodes(picked.select()).add_columns(picked.shards.c.modules)

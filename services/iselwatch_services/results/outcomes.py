@@ -24,6 +24,10 @@ class Stage(StrEnum):
     FINISH = "finish"
     EXECUTION = "execution"
 
+    def reaches(self, other: "Stage") -> bool:
+        """Whether a run that ends with this stage has the other."""
+        return [*Stage].index(self) >= [*Stage].index(other)
+
 
 OF_EXECUTION = (Outcome.MISCOMPILE, Outcome.ABI_CHANGE)
 ONLY_LATE = (Outcome.INVALID_MIR, *OF_EXECUTION)

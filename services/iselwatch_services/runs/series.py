@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from iselwatch_services.errors import NotFoundError
 from iselwatch_services.fleet.engines import SHORT_DIGEST
 from iselwatch_services.paging import Phrase
+from iselwatch_services.results.outcomes import Stage
 from iselwatch_services.results.totals import Totals
 from iselwatch_services.runs.models import RunState
 from iselwatch_services.store.bulk import batches
@@ -60,6 +61,7 @@ class Point:
     finished_at: datetime
     corpus_version: int
     corpus_digest: str  # a version may differ by its policy alone
+    last_stage: Stage  # it says nothing of failures at a later one
     corpus_changed: bool = False  # since the target's point before
     totals: Totals = field(default_factory=lambda: _NOT_LOADED)  # filled by `load_totals`
 
@@ -100,7 +102,13 @@ class Series:
         changed = [version.name for version in versions[1:] if version.corpus_changed]
         tied = [version.name for version in versions[1:] if version.name in self.tied]
         lost = [v.name for v in versions if any(point.totals.lost for point in v.points.values())]
+        restaged = [
+            later.name
+            for earlier, later in pairwise(versions)
+            if any(earlier.points.get(spec, p).last_stage != p.last_stage for spec, p in later.points.items())
+        ]
         notes = (
+            (restaged, "Other stages were run from {} on: counts before and after are not like for like."),
             (changed, "The corpus changed at {}: counts before and after are not like for like."),
             (tied, "Only arrival orders {}: label runs with --release or --commit-time."),
             (lost, "Some results of {} were lost, so its failures may be too few."),
@@ -186,7 +194,10 @@ class SeriesIndex:
     def load(self, key: SeriesKey, target: str | None = None) -> Series:
         versions = [Version(**{**vars(version), "points": {}}) for version in self._versions_of(key)]
         version_of = {run: version for version in versions for run in version.runs}
-        facts = {row.id: (row.finished_at, row.corpus_version, row.corpus_digest) for row in self._runs[key]}
+        facts = {
+            row.id: (row.finished_at, row.corpus_version, row.corpus_digest, _last_stage(row))
+            for row in self._runs[key]
+        }
         rows = _run_targets(self._conn, list(facts), run_targets.c.name)
         wanted = {row.target for row in rows if target in (None, row.name, row.target)}
         names = {}
@@ -236,6 +247,7 @@ def _runs(*conditions: ColumnElement[bool]) -> Any:
     return (
         select(
             *runs.c["id", "engine_name", "commit", "commit_time", "release", "branch", "finished_at"],
+            *runs.c["finish", "execute"],
             *engines.c["digest", "kind", "flags", "version"],
             corpora.c.name.label("corpus"),
             corpora.c.version.label("corpus_version"),
@@ -245,6 +257,10 @@ def _runs(*conditions: ColumnElement[bool]) -> Any:
         .where(*conditions)
         .order_by(runs.c.id)
     )
+
+
+def _last_stage(run: AnyRow) -> Stage:
+    return Stage.EXECUTION if run.execute else Stage.FINISH if run.finish else Stage.SELECTION
 
 
 def _run_targets(conn: Connection, run_ids: Sequence[int], *columns: Any) -> list[AnyRow]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, func, literal, select, union_all
 
-from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome
+from iselwatch_services.results.outcomes import OF_EXECUTION, Outcome, Stage
 from iselwatch_services.runs.results import of_function
 from iselwatch_services.runs.series import Point, Series, Version
 from iselwatch_services.store.schema import corpus_modules, functions, results, run_jobs, runs, shards
@@ -53,12 +53,12 @@ class Successions:
     def __init__(self, conn: Connection, series: Series) -> None:
         self._conn, self._versions = conn, series.versions
 
-    def origin(self, signature: str, version: Version, specs: Iterable[str]) -> Origin:
-        """Of a signature that appears in a version, on these targets."""
+    def origin(self, signature: str, version: Version, specs: Iterable[str], stage: Stage) -> Origin:
+        """Of a signature that appears in a version. It shows only in runs with that stage."""
         was: set[str] = set()
         for spec in specs:
             point = version.points[spec]
-            for earlier in self._before(version, spec):
+            for earlier in (each for each in self._before(version, spec) if each.last_stage.reaches(stage)):
                 if not (earlier.totals.lost or _any_rose(point, earlier)):
                     return Origin(True, [])
                 ours = [each for each in self._passages(earlier, point, spec) if each.new == signature]

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from iselwatch_services.results.outcomes import Outcome
+from iselwatch_services.results.outcomes import Outcome, Stage
 from iselwatch_services.runs.series import Series, Version, load_totals
 from iselwatch_services.runs.successions import Successions
 from iselwatch_services.signatures.catalog import SignatureInfo, load_signatures
@@ -37,6 +37,7 @@ class Status(StrEnum):
 class History:
     about: SignatureInfo
     counts: dict[str, dict[str, int]]  # functions, by version name and target
+    stage: Stage  # a run without it cannot show the failure
     events: dict[str, Event] = field(default_factory=dict)  # by version name, oldest first
     current: dict[str, int] = field(default_factory=dict)  # by target, when each was last looked at
     status: Status = Status.FAILING
@@ -78,10 +79,14 @@ def load_histories(conn: Connection, series: Series, only: str | None = None) ->
             for signature, count in (wrong[point.run, spec] + Counter(point.totals.signatures)).items():
                 if only in (None, signature):
                     counts[signature].setdefault(version.name, {})[spec] = count
-    # A target that was not run, or lost results, does not show that a failure is gone.
-    trusted = [{spec for spec, point in v.points.items() if not point.totals.lost} for v in series.versions]
+    # A comparison's finding is known by the function's code, so it shows in any run that has code.
+    by_code = {signature for found in wrong.values() for signature in found}
     histories = [
-        _follow(History(about, counts[signature]), series.versions, trusted, Successions(conn, series))
+        _follow(
+            History(about, counts[signature], Stage.FINISH if signature in by_code else about.stage),
+            series.versions,
+            Successions(conn, series),
+        )
         for signature, about in load_signatures(conn, counts).items()
         if about.outcome != Outcome.LOST
     ]
@@ -115,12 +120,16 @@ def known_miscompiles(
     return found
 
 
-def _follow(
-    history: History, versions: list[Version], trusted: list[set[str]], successions: Successions
-) -> History:
-    for version, complete in zip(versions, trusted, strict=True):
+def _follow(history: History, versions: list[Version], successions: Successions) -> History:
+    for version in versions:
         before, seen = history.current, history.counts.get(version.name, {})
         if seen or before:
+            # A target that was not run, not that far, or lost results, does not show that a failure is gone.
+            complete = {
+                spec
+                for spec, point in version.points.items()
+                if not point.totals.lost and point.last_stage.reaches(history.stage)
+            }
             history.current = {spec: n for spec, n in before.items() if spec not in complete} | seen
         if seen and not before:
             history.events[version.name] = Event.CAME_BACK if history.events else Event.FIRST_SEEN
@@ -131,7 +140,9 @@ def _follow(
         history.status = Status.CHANGED if history.became else Status.FIXED
         return history
     since = next(version for version in versions if version.name == history.since)
-    is_new, history.was = successions.origin(history.about.signature, since, history.counts[since.name])
+    is_new, history.was = successions.origin(
+        history.about.signature, since, history.counts[since.name], history.stage
+    )
     history.became = []
     if history.events[since.name] == Event.CAME_BACK and not history.was:
         history.status = Status.RETURNED

@@ -354,6 +354,8 @@ differences = Table(
     *(Column(name, Text) for name in ("stage", "group", "base_signature", "head_signature")),
     *(Column(name, Boolean, nullable=False) for name in ("other_selection", "other_code")),
     *(Column(name, BigInteger) for name in ("bytes", "instructions")),  # their growth
+    Column("modules", Integer, nullable=False),  # that have a copy of it
+    Column("is_repeat", Boolean, nullable=False),  # an earlier one has
 )
 
 # The results of two corpora side by side. The columns of a side that lacks the function are null.

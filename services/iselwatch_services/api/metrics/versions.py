@@ -11,7 +11,7 @@ from iselwatch_services.api.metrics.baselines import Judged, latest_judgement
 from iselwatch_services.api.metrics.excuses import Excuses
 from iselwatch_services.results.outcomes import OF_RUNS
 from iselwatch_services.results.totals import TIME_BUCKETS_US, Totals
-from iselwatch_services.runs.series import Series, SeriesIndex, load_totals
+from iselwatch_services.runs.series import Point, Series, SeriesIndex, load_totals
 from iselwatch_services.signatures.regressions import Regression, open_regressions
 
 MAX_SERIES = 6
@@ -58,6 +58,11 @@ def version_metrics(conn: Connection) -> Iterator[Metric]:
     yield families.times
 
 
+def _is_like_for_like(earlier: Point, point: Point) -> bool:
+    is_whole = not (point.totals.lost or earlier.totals.lost)
+    return is_whole and not point.corpus_changed and earlier.last_stage.reaches(point.last_stage)
+
+
 class _Families:
     def __init__(self) -> None:
         self.gauges = {
@@ -85,7 +90,7 @@ class _Families:
                 if age == 0:
                     self._add_times(at, point.totals)
                     earlier = next((v.points[spec] for v in versions[1:] if spec in v.points), None)
-                    if earlier and not (point.corpus_changed or point.totals.lost or earlier.totals.lost):
+                    if earlier and _is_like_for_like(earlier, point):
                         fresh = point.totals.signatures.keys() - earlier.totals.signatures.keys() - settled
                         self.gauges["new_signatures"].add_metric(
                             at, sum(not excuses.covers_all(key) for key in fresh)
