@@ -15,7 +15,7 @@ configMapGenerator:
       - ISELWATCH_BROKER=redis://iselwatch-redis:6379/0
 images:
   - name: iselwatch
-    newTag: 0.1.0
+    newTag: 0.2.0
 patches:
   - path: pod.yaml
     target:

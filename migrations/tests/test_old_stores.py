@@ -21,7 +21,7 @@ def without_additions(now, then):
     return now
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_a_released_store_gives_the_same_answers_and_takes_a_new_run(release, db_url):
     kind = db_url.partition(":")[0]
     restore(STORES / release / f"{kind}.xz", db_url)
@@ -34,7 +34,7 @@ def test_a_released_store_gives_the_same_answers_and_takes_a_new_run(release, db
 
     need("llc-19")
     report = Iselwatch(db=db_url).json("compare", "--base-run=1", "--head=llc-19")
-    assert (report["verdict"], report["head"]["id"]) == ("pass", 4)
+    assert (report["verdict"], report["head"]["id"]) == ("pass", len(answers["runs"]["items"]) + 1)
     assert report["counts"]["unchanged"] > report["counts"]["changed"] == 0
 
 

@@ -22,6 +22,7 @@ from iselwatch_services.operations import Service
 from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.commands import Iselwatch
+from iselwatch_testing.engines import plain_functions
 from iselwatch_testing.servers import Postgres, postgres_program
 from iselwatch_testing.shards import CASES
 
@@ -31,6 +32,13 @@ _ROUTES = [
     *("corpora", "runs", "comparisons", "engines", "tokens", "reductions", "bisections", "explanations"),
     *(f"runs/{run}/{part}" for run in (1, 2, 3) for part in ("summary", "results?full=true", "failures")),
     *("comparisons/1/report", "comparisons/1/changes?diff=true", "reductions/1", "explanations/1/trace"),
+    *(
+        "comparisons/2/report",
+        "comparisons/2/changes?code_diff=true",
+        "signatures",
+        "runs/6/results?full=true",
+    ),
+    *("comparisons/3/report", "comparisons/3/changes"),
 ]
 
 
@@ -78,6 +86,15 @@ def _fill(url, folder):
     iselwatch("reduce", *failing, "--engine=llc-22", "--base=llc-19", "-o", folder / "reduced.ll")
     iselwatch("bisect", *failing, "--engine=llc-19", "--engine=llc-22")
     iselwatch("explain", wide, "--function=nonzero_lanes", "--target=x86_64")
+    wrong, target = CASES / "miscompiles/aarch64be-lane-to-integer.ll", "--target=aarch64_be-linux-gnu"
+    [found] = iselwatch.json("compare", wrong, *engines, target, "--cycles", status=1)["new_failures"]
+    mute = ["--mute-until=9000-01-01", "--reason=a fix is in review"]
+    iselwatch("signature", "set", found["signature"], "--owner=backend", *mute)
+    iselwatch("accept", 2, "--reason=intended")
+    iselwatch("run", wrong, "--engine=llc-22", target, "--execute")
+    for side, names in (("old", ["_Z4keptv", "gone"]), ("new", ["_Z4keptv", "added"])):
+        (folder / f"{side}.ll").write_text(f"; RUN: llc -mtriple=aarch64 < %s\n{plain_functions(names)}")
+    iselwatch("compare", folder / "new.ll", "--base-path", folder / "old.ll", *engines, "--run-lines")
     with closing(open_database(url)) as db, db.write() as conn:
         conn.exec_driver_sql("UPDATE jobs SET worker = 'host:1:0'")
     return iselwatch("token", "create", "reader", "--scope=admin").stdout.strip()
