@@ -6,7 +6,10 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
+
 from iselwatch_testing.engines import plain_functions
+from iselwatch_testing.executions import execute, outcomes
 
 XOR = "define i64 @flip(i64 %a, i64 %b) {\n  %r = xor i64 %a, %b\n  ret i64 %r\n}\n"
 NO_PATTERN = "Inst<(outs GPR:$rd), (ins GPR:$a, GPR:$b), []>"
@@ -40,3 +43,25 @@ def test_a_removed_pattern_is_exactly_one_new_failure(iselwatch, tmp_path):
     assert (report["counts"]["new_failure"], report["counts"]["unchanged"]) == (1, 2)
     (group,) = report["new_failures"]
     assert (group["summary"], group["smallest"]["function"]) == ("Cannot select: i64 = xor", "flip")
+
+
+@pytest.mark.parametrize("target", ["x86_64", "aarch64", "riscv64", "mips64el"])
+def test_16_bit_floats_are_rounded_once(target):
+    operations = [
+        *(
+            (f"{i}", "bfloat", f"{op} {i} %a to bfloat")
+            for i in ("i64", "i128")
+            for op in ("sitofp", "uitofp")
+        ),
+        *((t, t, f"call {t} @llvm.fma({t} %a, {t} %b, {t} %c)") for t in ("half", "bfloat", "<4 x half>")),
+    ]
+    module = "".join(
+        f"define {result} @f{n}({t} %a, {t} %b, {t} %c) {{\n  %r = {operation}\n  ret {result} %r\n}}\n"
+        for n, (t, result, operation) in enumerate(operations)
+    )
+    assert set(outcomes(execute(module, None, "builtin", target)).values()) == {"agrees"}
+
+
+def test_a_wide_result_on_aarch64_takes_the_next_registers():
+    module = "define {i32, i128} @f({i32, i128} %a) {\n  ret {i32, i128} %a\n}"
+    assert outcomes(execute(module, "llc-22", "builtin", "aarch64")) == {"f": "agrees"}

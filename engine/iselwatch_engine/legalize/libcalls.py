@@ -9,6 +9,7 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
 from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f80, f128, i32, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
+from iselwatch_engine.legalize.half_precision import rounded_once
 
 WIDEST_LIBRARY_INTEGER = 128
 
@@ -101,10 +102,10 @@ def _exponent(dag: DAG, value: Node) -> Node:
 
 def _in_single_precision(dag: DAG, node: Node) -> Node:
     """The library has no arithmetic on 16-bit floats."""
-    would_round_twice = node.vt is bf16 and node.op in isd.CONVERSIONS and node.ops[0].vt.bits > 24
-    wide = f64 if node.op == isd.FMA or would_round_twice else f32
-    ops = [dag.node(isd.FP_EXTEND, wide, x) if x.vt.is_float else x for x in node.ops]
-    result = dag.node(node.op, wide if node.vt.is_float else node.vt, *ops, attr=node.attr)
+    if careful := rounded_once(dag, node):
+        return careful
+    ops = [dag.node(isd.FP_EXTEND, f32, x) if x.vt.is_float else x for x in node.ops]
+    result = dag.node(node.op, f32 if node.vt.is_float else node.vt, *ops, attr=node.attr)
     return dag.node(isd.FP_ROUND, node.vt, result) if node.vt.is_float else result
 
 

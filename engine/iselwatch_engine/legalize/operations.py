@@ -13,6 +13,7 @@ from iselwatch_engine.errors import CannotLegalize
 from iselwatch_engine.legalize.custom import lower_custom
 from iselwatch_engine.legalize.expansions import expand
 from iselwatch_engine.legalize.floating import in_wider_float
+from iselwatch_engine.legalize.half_precision import rounded_once
 from iselwatch_engine.legalize.libcalls import library_call
 from iselwatch_engine.legalize.memory import is_misaligned, split_misaligned
 from iselwatch_engine.legalize.parts import loaded
@@ -129,7 +130,7 @@ def _promote(dag: DAG, node: Node) -> Node | None:
     if op == isd.SELECT and vt.is_integer:
         return dag.resize(dag.select(node.ops[0], *(dag.resize(x, wide) for x in node.ops[1:])), vt)
     if vt.is_float:
-        return in_wider_float(dag, node, wide.element)
+        return rounded_once(dag, node) or in_wider_float(dag, node, wide.element)
     if op == isd.SETCC:
         a, b = (
             dag.resize(x, wide, isd.SIGN_EXTEND if node.attr in cc.SIGNED else isd.ZERO_EXTEND)

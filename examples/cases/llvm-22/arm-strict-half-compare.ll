@@ -1,5 +1,5 @@
 ; --target armv8a-linux-gnueabihf
-; fails: the type legalizer cannot promote its operands.
+; fails: there is no routine for it.
 declare i1 @llvm.experimental.constrained.fcmp.f16(half, half, metadata, metadata)
 
 define i1 @f(half %a0, half %a1) strictfp {

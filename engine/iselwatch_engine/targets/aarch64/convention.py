@@ -53,6 +53,12 @@ class AAPCS(CallingConvention):
         return part, count
 
     def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self._assign(slot, allocator, aligns_pairs=True)
+
+    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
+        return self._assign(slot, allocator, aligns_pairs=False)
+
+    def _assign(self, slot: Slot, allocator: Allocator, *, aligns_pairs: bool) -> Assignment:
         if slot.is_sret:
             return Assignment([Location(i64, X8)])
         if slot.byval_size is not None:
@@ -65,7 +71,7 @@ class AAPCS(CallingConvention):
         if part is i32:  # llc keeps no array of these together
             slot = slot._replace(member=0, members=0)
         if slot.member == 0:
-            if is_pair and allocator.taken(bank) % 2:
+            if is_pair and aligns_pairs and allocator.taken(bank) % 2:
                 allocator.take(bank)
             # Front ends pass small structs as arrays, which are not divided between registers and stack.
             if allocator.left(bank) < count * slot.members:
@@ -84,9 +90,6 @@ class AAPCS(CallingConvention):
             stored = _NARROW.get(slot.vt.element if self.passes_lanes(slot.vt) else slot.vt, part)
             locations.append(Location(stored, None, allocator.stack(size, align)))
         return Assignment(locations)
-
-    def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
-        return self.assign_argument(slot, allocator)
 
     def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
         unused = [(x, vt) for bank, vt in ((X, i64), (Q, f128)) for x in bank[named.allocator.taken(bank) :]]
