@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from iselwatch_services.results.totals import failure_of
 from iselwatch_services.targets import parse_target
 from iselwatch_testing.engines import faulty_llc, plain_functions
 from iselwatch_testing.programs import need
@@ -262,3 +263,10 @@ def test_a_crash_on_the_uncut_module_alone_is_seen(small_shards, tmp_path, is_fi
     results = {name: result.finish if is_finished else result for name, result in found.items()}
     assert [name for name, result in results.items() if hasattr(result, "signature")] == ["a"]
     assert results["a"].case.decode() == plain_functions("abcd")
+
+
+def test_a_function_is_not_blamed_for_what_a_later_one_does_to_the_printer():
+    culprit = (CASES / "llvm-22/wasm-maximum-fp128.ll").read_text()
+    module = plain_functions(["first", "second"]) + culprit + plain_functions(["last"])
+    found = select(module, "llc-22", "wasm32-unknown-unknown", finish=True)
+    assert [name for name, result in found.items() if failure_of(result)] == ["f"]

@@ -40,6 +40,6 @@ def test_outcome(rows):
 )
 def test_the_failures_that_the_sweep_found(file):
     text = file.read_text()
-    [result] = select(text, "llc-22", text.split()[2], timeout=0.5, finish=True).values()
+    *_, result = select(text, "llc-22", text.split()[2], timeout=0.5, finish=True).values()
     outcome = failure_of(result).signature.outcome
     assert outcome != "parse-error" and (outcome == "timeout") == ("never ends" in text)

@@ -63,6 +63,7 @@ class Isolation(Generic[T]):
         self._unsettled: list[tuple[Attempt[T], Sequence[str]]] = []  # failed attempts, and their functions
         self._suspects: list[str] = []  # of hanging
         self._repeated: set[Signature] = set()  # seen twice on one function
+        self._only_among_others: set[str] = set()
 
     def run(self, functions: Sequence[str], original: bytes | None) -> dict[str, T | Failure]:
         """`original` is the module as it came, if these are all of its functions."""
@@ -103,9 +104,19 @@ class Isolation(Generic[T]):
             functions = rest
             attempt = self._together(functions, skips[0], pace)
         self._settle_attempts()
+        self._acquit(everyone)
         if self._scope == Scope.FIRST_PART and self._open(everyone) == list(everyone):
             self._try_uncut(everyone)
         return self.results
+
+    def _acquit(self, functions: Sequence[str]) -> None:
+        """A pass may trip over one function while it names another. Those named get a try without it."""
+        failed = {name: each.signature for name, each in self.results.items() if isinstance(each, Failure)}
+        seen_alone = {key for name, key in failed.items() if name not in self._only_among_others}
+        if named := {name for name in self._only_among_others if failed.get(name) in seen_alone}:
+            rest = [name for name in functions if name in named or name not in failed]
+            scope = Scope.WHOLE if self._scope == Scope.WHOLE else Scope.PART
+            self.results |= Isolation(self._stage, self._source, scope).run(rest, None)
 
     def _try_uncut(self, functions: Sequence[str]) -> None:
         """Take on a failure of the uncut module, unless some shard is going to meet one by itself."""
@@ -231,6 +242,7 @@ class Isolation(Generic[T]):
             again = repeated.failures.get(function)
             if again is None and repeated.failures:  # a skipped neighbour, or the module, all along
                 return
+            self._only_among_others.add(function)
         if again is None:
             self.results[function] = replace(first, flaky=True)
             return
