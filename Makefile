@@ -17,10 +17,11 @@ demo: $(VENV)/.installed
 	$(BIN)/iselwatch demo
 
 # The tests start the command hundreds of times, so its bytecode must exist even under PYTHONDONTWRITEBYTECODE.
+# Many wait for servers, so there is one process more than there are cores.
 test: | $(BIN)/pip
 	$(MAKE) -j3 lint setup
 	$(BIN)/python -m compileall -q cli dashboards engine migrations services workers
-	$(BIN)/pytest -n auto --dist loadgroup -q $(TESTS)
+	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist loadgroup -q $(TESTS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
