@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from iselwatch_services.comparisons.policy import Policy
 from iselwatch_services.comparisons.policy_file import load_policy, parse_policy, policy_of
 from iselwatch_services.corpora.catalog import store_corpus
 from iselwatch_services.corpora.sources import Sources
@@ -122,3 +123,7 @@ def test_forbidden_calls_inside_a_table():
 def test_the_star_of_a_pointer_excuses_no_other_function(typed, covered):
     names = ["f(char*)", "f(char const*)", "f(char*, int)", "V::operator*(int)", "V::operator[](int)"]
     assert [name for name in names if Narrowed(function=typed).covers("m", "_Z", "t", name)] == covered
+
+
+def test_a_lone_sigil_is_no_forbidden_call():
+    assert Policy(forbidden_calls=["@fmod, @"]).forbidden_calls == ["fmod"]

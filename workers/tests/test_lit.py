@@ -132,3 +132,9 @@ def test_no_listed_flag_takes_a_string(llc):
 def test_a_call_through_another_program_is_counted():
     text = "; RUN: sh -c 'llc < %s'\n; RUN: valgrind llc < %s | grep llc\n"
     assert read(text) == ["it calls llc through sh", "it calls llc through valgrind"]
+
+
+@pytest.mark.parametrize("piece", ["(", "!", "{{", "a || "])
+def test_a_condition_without_end_does_not_hold(piece):
+    [line] = read_run_lines(f"; REQUIRES: {piece * 50_000}\n; RUN: llc < %s\n")
+    assert line.obstacle.startswith("REQUIRES: ")

@@ -63,7 +63,8 @@ class Policy(BaseModel):
     @field_validator("forbidden_calls")
     @classmethod
     def _as_symbols(cls, entries: list[str]) -> list[str]:
-        return [word.removeprefix("@") for entry in entries for word in entry.replace(",", " ").split()]
+        words = (word.removeprefix("@") for entry in entries for word in entry.replace(",", " ").split())
+        return list(filter(None, words))
 
     @field_validator("known_failure")
     @classmethod

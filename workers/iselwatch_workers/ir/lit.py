@@ -22,7 +22,7 @@ _READERS = ("FileCheck", "grep", "echo", "sed", "diff")  # to them, "llc" is onl
 _BEFORE = {"not": 0, "!": 0, "--crash": 0, "{": 0, "if": 0, "then": 0, "else": 0, "do": 0, "time": 0}
 _BEFORE |= {"env": 0, "-i": 0, "-u": 1, "nice": 0, "-n": 1, "timeout": 1}
 _THE_TEST = "%s"
-_LONGEST_LINE = 20_000
+_LONGEST_LINE, _LONGEST_CONDITION = 20_000, 250
 
 
 def read_run_lines(text: str) -> list[RunLine]:
@@ -92,7 +92,8 @@ def _without_conditionals(line: str) -> str:
 
 
 def _holds(condition: str, *, asserts: bool = False) -> bool:
-    terms = _TERM.findall(condition)[::-1]
+    """One that is too long never holds."""
+    terms = _TERM.findall(condition)[::-1] if len(condition) <= _LONGEST_CONDITION else []
 
     def takes(term: str) -> bool:
         return terms[-1:] == [term] and bool(terms.pop())
