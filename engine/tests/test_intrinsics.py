@@ -86,6 +86,21 @@ CASES = [
         "%r = load <4 x i16>, ptr @data, align 2",
         packed(1, 3, 4, 8),
     ),
+    (
+        "<4 x i16>",
+        "%two = add i64 %one, %one\n"
+        "call void @llvm.experimental.memset.pattern(ptr @data, i16 9, i64 %two, i1 0)\n"
+        "%none = sub i64 %one, 1\n"
+        "call void @llvm.experimental.memset.pattern(ptr @data, i16 7, i64 %none, i1 1)\n"
+        "%r = load <4 x i16>, ptr @data, align 2",
+        packed(9, 9, 4, 8),
+    ),
+    (
+        "i16",
+        "%b = trunc i64 %one to i16\n%least = call float @llvm.convert.from.fp16(i16 %b)\n"
+        "%x = fmul float %least, 0x4180000000000000\n%r = call i16 @llvm.convert.to.fp16(float %x)",
+        0x4000,
+    ),
     *[
         ("i32", f"call void @llvm.set.rounding(i32 {mode})\n%r = call i32 @llvm.get.rounding()", mode)
         for mode in (0, 2, 3, 1)
@@ -126,6 +141,39 @@ def test_constrained_operations_round_and_signal_where_they_stand(hosted):
         "(unsigned long)huge: 0 0 0",
         "(double)exact: 0 0 0",
     ]
+
+
+@pytest.mark.parametrize("part", ["env", "mode"])
+def test_the_floating_point_environment_is_saved_reset_and_restored(hosted, part):
+    type_ = {"x86_64": "i256" if part == "env" else "i64", "mips64el": "i32"}.get(hosted.target, "i64")
+    ir = f"""declare i32 @printf(ptr, ...)
+    @format = constant [6 x i8] c"%d %d\\00"
+    define i32 @main() {{
+      call void @llvm.set.rounding(i32 2)
+      %saved = call {type_} @llvm.get.fp{part}()
+      call void @llvm.reset.fp{part}()
+      %default = call i32 @llvm.get.rounding()
+      call void @llvm.set.fp{part}({type_} %saved)
+      %restored = call i32 @llvm.get.rounding()
+      call i32 (ptr, ...) @printf(ptr @format, i32 %default, i32 %restored)
+      ret i32 0
+    }}"""
+    assert hosted.our_output(ir, flags=VERIFY) == "1 2"
+
+
+@pytest.mark.parametrize("toolchain", ["riscv64"], indirect=True)
+def test_a_half_in_a_float_register_is_boxed_as_a_nan(toolchain):
+    ir = """declare float @f(i16)
+    declare void @put(i64)
+    define i32 @main() {
+      %x = call float @f(i16 1)
+      %bits = bitcast float %x to i32
+      %wide = zext i32 %bits to i64
+      call void @put(i64 %wide)
+      ret i32 0
+    }"""
+    callee = "define half @f(i16 %a) {\n%r = bitcast i16 %a to half\nret half %r\n}"
+    assert toolchain.our_output(callee, toolchain.llc(ir, "-filetype=obj")) == f"{0xFFFF0001}\n"
 
 
 def test_variable_arguments_of_several_parts(toolchain):

@@ -116,6 +116,15 @@ def test_a_result_that_must_be_extended_is_no_tail_call():
     assert "PseudoCALL" in llc("riscv64", ir).opcodes
 
 
+def test_a_result_that_comes_back_elsewhere_is_no_tail_call():
+    ir = """declare fastcc [3 x double] @g()
+    define [3 x double] @f() {
+      %r = tail call fastcc [3 x double] @g()
+      ret [3 x double] %r
+    }"""
+    assert "CALL64pcrel32" in llc("x86_64", ir).opcodes
+
+
 def _tailcc_function(name, count, callee, passed):
     parameters = "".join(f", i64 %a{n}" for n in range(count))
     arguments = "".join(f", i64 %a{(n + 1) % count}" if n < count else f", i64 {n}" for n in range(passed))
@@ -158,9 +167,32 @@ def test_tailcc_grows_and_shrinks_the_arguments_as_llc_does(toolchain, few):
     compare(toolchain.run(theirs[0], *ours[1:]), expected)
 
 
+@pytest.mark.parametrize("toolchain", ["riscv64"], indirect=True)
+def test_tailcc_jumps_where_llc_has_no_such_convention(toolchain):
+    main = """declare tailcc i64 @few(i64, i64)
+    declare void @put(i64)
+    define i32 @main() {
+      %r = call tailcc i64 @few(i64 10001, i64 50)
+      call void @put(i64 %r)
+      ret i32 0
+    }"""
+    modules = [_tailcc_function("few", 1, "many", 30), _tailcc_function("many", 30, "few", 1), main]
+    expected = toolchain.run(*(toolchain.llc(ir.replace("tailcc", ""), "-filetype=obj") for ir in modules))
+    small_stack(toolchain)
+    compare(toolchain.run(*(toolchain.finish(toolchain.select(ir, *VERIFY)) for ir in modules)), expected)
+
+
+def test_a_musttail_call_without_room_for_its_arguments_is_refused():
+    ir = _tailcc_function("few", 1, "many", 14).replace("tail call", "musttail call")
+    assert "Not implemented: a musttail call" in llc("mips64el", ir).errors
+
+
 @pytest.mark.parametrize(
     ("toolchain", "convention"),
-    [("riscv64", "fastcc"), ("mips64el", "fastcc"), ("aarch64", "tailcc"), ("x86_64", "tailcc")],
+    [
+        *product(["riscv64", "mips64el", "x86_64"], ["fastcc"]),
+        *product(["aarch64", "x86_64"], ["tailcc", "swiftcc", "swifttailcc"]),
+    ],
     indirect=["toolchain"],
 )
 def test_arguments_go_where_llc_puts_them(toolchain, convention):
@@ -171,7 +203,10 @@ def test_arguments_go_where_llc_puts_them(toolchain, convention):
         "i128",
         "float",
         "double",
+        "fp128",
         "<2 x i64>",
+        "{ i64, i64, i32, i8 }",
+        "{ double, float, double, double }",
         "ptr byval([3 x i64]) align 8",
     ]
     caller, callee = signature_program(types, convention, count=23)
@@ -201,6 +236,27 @@ def test_more_registers_are_preserved_but_not_those_of_the_result(toolchain, con
     lines += [*(f"call void @put(i64 %v{n})" for n in range(14)), "ret i32 0 }"]
     printed = toolchain.our_output(callee, toolchain.llc("\n".join(lines), "-filetype=obj"))
     assert printed.split() == ["40", *map(str, range(13)), "41"]
+
+
+@pytest.mark.parametrize("toolchain", ["riscv64"], indirect=True)
+@pytest.mark.parametrize("convention", ["preserve_mostcc", "preserve_allcc"])
+def test_a_preserving_function_on_riscv_keeps_its_result(toolchain, convention):
+    """llc-22's restores a0 over its result."""
+    ir = f"""declare void @put(i64)
+    define {convention} i64 @f(i64 %a) {{
+      call void @put(i64 %a)
+      ret i64 41
+    }}
+    define i32 @main() {{
+      %r = call {{ i64, i64 }} asm sideeffect "li a0, 40; li a5, 42; call f",
+        "={{a0}},={{a5}},~{{ra}},~{{t1}},~{{t2}},~{{t3}},~{{memory}}"()
+      %result = extractvalue {{ i64, i64 }} %r, 0
+      %kept = extractvalue {{ i64, i64 }} %r, 1
+      call void @put(i64 %result)
+      call void @put(i64 %kept)
+      ret i32 0
+    }}"""
+    assert toolchain.our_output(ir).split() == ["40", "41", "42"]
 
 
 @pytest.mark.parametrize("toolchain", ["aarch64", "riscv64", "x86_64"], indirect=True)

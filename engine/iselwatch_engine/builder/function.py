@@ -252,7 +252,7 @@ class FunctionBuilder:
             ]
             builder.chain = dag.join([chain, *stores])
             values, slots = ([address], (Slot(dag.pointer),)) if convention.returns_sret else ([], ())
-        return lower_return(dag, builder.control_chain(), values, slots)
+        return lower_return(dag, builder.control_chain(), values, slots, convention)
 
     def _source(self, phi: ir.Instruction, block: ir.Block) -> ir.Value:
         if phi not in self._sources:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from iselwatch_engine.builder import exceptions, frames, stackmaps, vector_intrinsics
+from iselwatch_engine.builder import environment, exceptions, frames, stackmaps, vector_intrinsics
 from iselwatch_engine.builder.block import BlockBuilder, Handler
 from iselwatch_engine.builder.prepare import is_manifest
 from iselwatch_engine.dag import condcodes as cc
@@ -254,7 +254,7 @@ _HANDLERS |= {name: _transfer(name) for name in ("memcpy", "memmove", "memset")}
 _HANDLERS |= {f"{name}.inline": _transfer(name, always_inline=True) for name in ("memcpy", "memset")}
 _HANDLERS |= dict.fromkeys(_IDENTITIES, lambda b, inst: b.leaves(inst.operands[0]))
 _HANDLERS |= dict.fromkeys(_PERMISSIONS, _constant(lambda inst: 1))
-_HANDLERS |= vector_intrinsics.HANDLERS | frames.HANDLERS
+_HANDLERS |= vector_intrinsics.HANDLERS | frames.HANDLERS | environment.HANDLERS
 _HANDLERS |= {
     "abs": _operation(isd.ABS, 1),
     "ctlz": _count_zeros(isd.CTLZ, isd.CTLZ_ZERO_UNDEF),

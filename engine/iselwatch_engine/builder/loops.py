@@ -1,16 +1,19 @@
 """Instructions that need a loop, which a DAG cannot hold, so they are rewritten in the IR.
 
-They are atomic updates that the target has no instruction for, and divisions too wide for the library.
+They are atomic updates that the target has no instruction for, divisions too wide for the library, and
+filling memory with a pattern.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
+from iselwatch_engine.builder.rewrites.inserter import number
 from iselwatch_engine.builder.types import ValueTypes
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.types import integer
+from iselwatch_engine.dag.types import common_alignment, integer
 from iselwatch_engine.ir import types as ty
+from iselwatch_engine.ir.intrinsics import called_intrinsic
 from iselwatch_engine.ir.values import Block, ConstantInt, Instruction, Value, make_instruction
 from iselwatch_engine.legalize.libcalls import WIDEST_LIBRARY_INTEGER
 from iselwatch_engine.target import EXPAND, Target
@@ -29,29 +32,36 @@ UPDATE = "atomic update"
 
 
 _DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
+_MAY_LOOP = {*_DIVISIONS, "call"}
 
 
 def expand_loops(blocks: list[Block], target: Target, types: ValueTypes) -> list[Block]:
     result = []
     for block in blocks:
         result.append(block)
-        for instruction in [
-            each for each in block.instructions if each.ordering or each.opcode in _DIVISIONS
-        ]:
-            if instruction.opcode == "store":
-                _store_by_exchange(instruction, target, types)
-            if instruction.opcode != "atomicrmw" and instruction.ordering:
-                continue
-            vt = types[instruction.type]
-            if instruction.opcode in _DIVISIONS:
-                if not vt.is_vector and vt.bits > WIDEST_LIBRARY_INTEGER:
-                    result += _divide(_Loop(result[-1], instruction), instruction, vt.bits)
-                continue
-            op = ATOMIC_OPCODES.get(instruction.predicate)
-            is_native = vt.is_integer and vt.bits <= target.atomic_bits and instruction.align >= vt.bytes
-            if not (op and is_native) or target.actions.get(op, vt) is EXPAND:
-                result += _compare_and_swap(_Loop(result[-1], instruction), instruction, ty.int_type(vt.bits))
+        for each in [x for x in block.instructions if x.ordering or x.opcode in _MAY_LOOP]:
+            result += _expand(result[-1], each, target, types)
     return result
+
+
+def _expand(block: Block, instruction: Instruction, target: Target, types: ValueTypes) -> list[Block]:
+    """The blocks that follow `block` once the instruction in it is a loop. None if it needs no loop."""
+    if instruction.opcode == "call":
+        is_fill = called_intrinsic(instruction) == "llvm.experimental.memset.pattern"
+        return _fill(_Loop(block, instruction), instruction, types) if is_fill else []
+    if instruction.opcode == "store":
+        _store_by_exchange(instruction, target, types)
+    if instruction.opcode != "atomicrmw" and instruction.ordering:
+        return []
+    vt = types[instruction.type]
+    if instruction.opcode in _DIVISIONS:
+        is_wide = not vt.is_vector and vt.bits > WIDEST_LIBRARY_INTEGER
+        return _divide(_Loop(block, instruction), instruction, vt.bits) if is_wide else []
+    op = ATOMIC_OPCODES.get(instruction.predicate)
+    is_native = vt.is_integer and vt.bits <= target.atomic_bits and instruction.align >= vt.bytes
+    if op and is_native and target.actions.get(op, vt) is not EXPAND:
+        return []
+    return _compare_and_swap(_Loop(block, instruction), instruction, ty.int_type(vt.bits))
 
 
 def _store_by_exchange(store: Instruction, target: Target, types: ValueTypes) -> None:
@@ -87,21 +97,27 @@ class _Loop:
     def add(self, opcode: str, type_: ty.Type, *operands: Value, **fields: Any) -> Instruction:
         return make_instruction(self.current, self.instruction.text, opcode, type_, *operands, **fields)
 
-    def enter(self, *initial: Value) -> list[Instruction]:
+    def enter(self, *initial: Value, unless: Value | None = None) -> list[Instruction]:
         """Start the body. Returns a PHI for each value that it carries round."""
-        self.add("br", ty.VOID, targets=[self.body])
+        if unless:
+            self.add("br", ty.VOID, unless, targets=[self.after, self.body])
+        else:
+            self.add("br", ty.VOID, targets=[self.body])
         self.current = self.body
         self._phis = [
             self.add("phi", value.type, value, targets=[self.before, self.body]) for value in initial
         ]
         return self._phis
 
-    def leave(self, done: Value, carried: list[Value], result: Value) -> list[Block]:
-        """End the body; the instruction becomes `result`. Returns the new blocks."""
+    def leave(self, done: Value, carried: list[Value], result: Value | None) -> list[Block]:
+        """End the body; the instruction becomes `result`, or goes. Returns the new blocks."""
         for phi, value in zip(self._phis, carried, strict=True):
             phi.operands = [*phi.operands, value]
         self.add("br", ty.VOID, done, targets=[self.after, self.body])
-        self.instruction.opcode, self.instruction.operands = "bitcast", [result]
+        if result:
+            self.instruction.opcode, self.instruction.operands = "bitcast", [result]
+        else:
+            self.after.instructions.remove(self.instruction)
         return [self.body, self.after]
 
 
@@ -143,3 +159,18 @@ def _divide(loop: _Loop, division: Instruction, bits: int) -> list[Block]:
     return loop.leave(
         done, [quotient, remainder, left], negated_if(remainder if is_remainder else quotient, sign)
     )
+
+
+def _fill(loop: _Loop, call: Instruction, types: ValueTypes) -> list[Block]:
+    assert call.call is not None
+    add, (start, pattern, count, is_volatile) = loop.add, call.operands
+    zero, one = ConstantInt(count.type, 0, 0), ConstantInt(count.type, 1, 1)
+    align = int(str(call.call.argument_attributes[0].get("align", 1)))
+    align = common_alignment(align, types.size_of(pattern.type))
+    address, left = loop.enter(start, count, unless=add("icmp", ty.I1, count, zero, predicate="eq"))
+    add("store", ty.VOID, pattern, address, align=align, flags=frozenset(["volatile"] * number(is_volatile)))
+    following = add(
+        "getelementptr", start.type, address, ConstantInt(ty.I32, 1, 1), element_type=pattern.type
+    )
+    fewer = add("sub", count.type, left, one)
+    return loop.leave(add("icmp", ty.I1, fewer, zero, predicate="eq"), [following, fewer], None)

@@ -71,8 +71,8 @@ def _may_jump(function: FunctionBuilder, call: Instruction, returned: Value | No
         return False
     other = call_signature(target, function.types, call)
     if site.tail == "musttail":
-        return True
-    is_wanted = target.makes_sibling_calls or own.convention.pops_arguments
+        return _has_room(own, other)
+    is_wanted = target.makes_sibling_calls or own.convention.promises_tail_calls
     if not is_wanted or function.ir.attributes.get('"disable-tail-calls"') == "true":
         return False
     conventions = {site.convention, function.ir.convention}
@@ -97,17 +97,20 @@ def _returns_the_same(
         results = other.convention.results(other.results)
         # A result on the x87 stack must be popped.
         return results is not None and all(vt.name != "f80" for vt in results.types)
+    if own.has_hidden_result != other.has_hidden_result or own.returned != other.returned:
+        return False
     return returned is call and all(
         mine in (theirs, theirs._replace(extension=isd.ANY_EXTEND))
         for mine, theirs in zip(own.results, other.results, strict=True)
     )
 
 
+def _has_room(own: Signature, other: Signature) -> bool:
+    needed, given = other.layout.allocator.stack_bytes, own.layout.allocator.stack_bytes
+    return own.convention.pops_arguments or needed <= given
+
+
 def _arguments_fit(own: Signature, other: Signature) -> bool:
-    layout = other.layout
-    if own.convention.pops_arguments:
-        return True
     # An argument that is passed by its address would lie in the frame that is given up.
-    if any(assignment.passing is not Passing.DIRECT for assignment in layout.assignments):
-        return False
-    return layout.allocator.stack_bytes <= own.layout.allocator.stack_bytes
+    is_direct = all(assignment.passing is Passing.DIRECT for assignment in other.layout.assignments)
+    return own.convention.pops_arguments or (is_direct and _has_room(own, other))

@@ -9,7 +9,19 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node, Symbol
 from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
-from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i1, i128, integer, next_power_of_two
+from iselwatch_engine.dag.types import (
+    CHAIN,
+    VT,
+    bf16,
+    common_alignment,
+    f16,
+    f32,
+    i1,
+    i32,
+    i128,
+    integer,
+    next_power_of_two,
+)
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
@@ -42,8 +54,9 @@ def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) 
         return [
             x for lane, at in zip(lanes, places, strict=True) for x in _outgoing(dag, lane, Slot(lane.vt), at)
         ]
-    if slot.vt.is_vector and dag.target.convention.passes_vectors_as_integers:
-        value = dag.bits_of(value)
+    value = dag.bitcast(value, dag.target.convention.travels_as(value.vt))
+    if value.vt in (f16, bf16) and locations[0].vt is f32 and dag.target.convention.boxes_narrow_floats:
+        return [dag.bitcast(dag.binary(isd.OR, dag.resize(dag.bits_of(value), i32), ~value.vt.mask), f32)]
     # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
     extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
     parts = split_value(dag, value, extension)
@@ -57,8 +70,8 @@ def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
         lane, size = Slot(slot.vt.element), len(pieces) // slot.vt.lanes
         lanes = [_incoming(dag, pieces[at : at + size], lane) for at in range(0, len(pieces), size)]
         return dag.node(isd.BUILD_VECTOR, slot.vt, *lanes)
-    if slot.vt.is_vector and dag.target.convention.passes_vectors_as_integers:
-        return dag.bitcast(_incoming(dag, pieces, Slot(integer(slot.vt.bits))), slot.vt)
+    if (carrier := dag.target.convention.travels_as(slot.vt)) is not slot.vt:
+        return dag.bitcast(_incoming(dag, pieces, Slot(carrier)), slot.vt)
     part = dag.target.types.register_type(slot.vt)
     if len(pieces) == 1 and pieces[0].vt.is_integer:
         pieces = [assert_extended(dag, pieces[0], slot.vt, slot.extension)]
@@ -234,9 +247,8 @@ def call_library(
     slots = tuple(
         Slot(x.vt, extension(x.vt, is_signed)) if x.vt.is_integer else Slot(x.vt) for x in arguments
     )
-    return call_any(
-        dag, chain or dag.entry, dag.external_symbol(name), arguments, slots, tuple(map(Slot, results))
-    )
+    returned = tuple(Slot(vt, is_of_library=True) for vt in results)
+    return call_any(dag, chain or dag.entry, dag.external_symbol(name), arguments, slots, returned)
 
 
 def call_any(
@@ -273,8 +285,10 @@ def result_memory(dag: DAG, results: Sequence[Slot]) -> tuple[list[tuple[int, Me
     return places, size
 
 
-def lower_return(dag: DAG, chain: Node, values: Sequence[Node], slots: tuple[Slot, ...]) -> Node:
-    layout = dag.target.convention.results(slots)
+def lower_return(
+    dag: DAG, chain: Node, values: Sequence[Node], slots: tuple[Slot, ...], convention: CallingConvention
+) -> Node:
+    layout = convention.results(slots)
     assert layout is not None
     pieces, registers = [], []
     for value, slot, (locations, _, _) in zip(values, slots, layout.assignments, strict=True):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT, integer, is_power_of_two, next_power_of_two
+from iselwatch_engine.dag.types import VT, is_power_of_two, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.mir.description import Register
 
@@ -32,6 +32,7 @@ class Slot(NamedTuple):
     stack_align: int = 0  # as `alignstack` asks
     offset: int | None = None  # of a result, within the aggregate that it is a leaf of
     is_inreg: bool = False  # of a result
+    is_of_library: bool = False  # of a result
 
 
 class Location(NamedTuple):
@@ -132,13 +133,17 @@ class CallingConvention(ABC):
     preserved_mask = ""
     #: Whether a function hands its `sret` address back as its result.
     returns_sret = False
-    #: Whether a vector, unless `passes_lanes`, travels as one integer of its size would.
-    passes_vectors_as_integers = False
+    #: Whether ones fill the rest of a float register that holds a 16-bit float.
+    boxes_narrow_floats = False
     #: How many bytes `va_copy` copies.
     va_list_bytes = 8
     #: The registers that a function saves, if they include some for arguments or results. Those that it
     #: returns something in are then left out.
     saved_registers: Sequence[Sequence[Register]] = ()  # each with its narrower parts
+    #: Whether a tail call is a jump even if the target makes no sibling calls.
+    promises_tail_calls = False
+    #: The room for stack arguments that every caller leaves, which a tail call may then use.
+    least_stack_bytes = 0
     #: Whether the callee pops its stack arguments. Then any call can be a tail call.
     pops_arguments = False
     #: If it does: registers of a word each that no argument uses, for `growing_jump`.
@@ -157,18 +162,29 @@ class CallingConvention(ABC):
     def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
         """If any result is not DIRECT in registers, all are returned through a hidden `sret` argument."""
 
+    def travels_as(self, vt: VT) -> VT:
+        """The type of the same size whose place a value takes, unless `passes_lanes`."""
+        return vt
+
     def passes_lanes(self, vt: VT) -> bool:
-        """Whether `vt` is a vector whose lanes travel as scalars would, as some of odd length do in llc."""
-        is_odd = vt.is_vector and not is_power_of_two(vt.lanes)
-        return is_odd and vt.with_lanes(next_power_of_two(vt.lanes)) not in self.target.types.legal
+        """Whether `vt` is a vector whose lanes travel as scalars would.
+
+        They do in llc if it fits no one register, and is of odd length or has lanes that no register has.
+        """
+        if not vt.is_vector:
+            return False
+        vt, types = self.travels_as(vt), self.target.types
+        if not is_power_of_two(vt.lanes):
+            return vt.with_lanes(next_power_of_two(vt.lanes)) not in types.legal
+        part, count = types.registers(vt)
+        return part.is_vector and count > 1 and part.element is not vt.element
 
     def parts(self, vt: VT) -> tuple[VT, int]:
         """The type and the number of the legal parts in which a value travels."""
         if self.passes_lanes(vt):
             part, count = self.target.types.registers(vt.element)
             return part, count * vt.lanes
-        is_packed = vt.is_vector and self.passes_vectors_as_integers
-        return self.target.types.registers(integer(vt.bits) if is_packed else vt)
+        return self.target.types.registers(self.travels_as(vt))
 
     def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
         """Further registers to fill before a call."""
@@ -207,6 +223,7 @@ class CallingConvention(ABC):
         if layout is None:
             allocator = Allocator()
             assignments = [self.assign_argument(slot, allocator) for slot in slots]
+            allocator.stack_bytes = max(allocator.stack_bytes, self.least_stack_bytes)
             layout = self._arguments[slots] = Layout(assignments, allocator)
         return layout
 

@@ -72,3 +72,5 @@ RULES: dict[str, Rule] = {
     for suffix in ("", ".sat")
 }
 RULES["clmul"] = _carry_less_product
+RULES["convert.to.fp16"] = lambda at, x: at.add("bitcast", at.type, at.add("fptrunc", ty.HALF, *x))
+RULES["convert.from.fp16"] = lambda at, x: at.add("fpext", at.type, at.add("bitcast", ty.HALF, *x))

@@ -16,7 +16,7 @@ from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, LIBCALL, Lowered, Tar
 from . import conditions, vectors
 from .addresses import Addresses
 from .constraints import AArch64Constraints
-from .convention import AAPCS, Tail
+from .convention import AAPCS, SwiftTail, Tail
 from .operands import Operands
 from .processors import BASE, FEATURES, PROCESSORS
 from .registers import FP, LR, SP, X16, X17, X
@@ -46,7 +46,7 @@ class AArch64(Addresses, Operands, Target):
         if not self.features.issuperset(BASE):
             raise Unsupported("aarch64 without floating point and NEON")
         self.convention = AAPCS(self)
-        self.conventions["tailcc"] = Tail(self)
+        self.conventions |= {"tailcc": Tail(self), "swifttailcc": SwiftTail(self)}
         self.constraints = AArch64Constraints(self)
         self._configure_integers()
         self._configure_floats()

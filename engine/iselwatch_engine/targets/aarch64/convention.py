@@ -11,6 +11,8 @@ from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import (
     VT,
+    bf16,
+    f16,
     f32,
     f64,
     f128,
@@ -40,10 +42,13 @@ class _VaList(NamedTuple):
 
 
 class AAPCS(CallingConvention):
-    # A function of these others saves more, which llc sees to. Its callers need not count on that.
-    names = CallingConvention.names | {"preserve_mostcc", "preserve_allcc", "aarch64_vector_pcs"}
+    # A function of the last three saves more, which llc sees to. Its callers need not count on that.
+    names = CallingConvention.names | {"swiftcc", "preserve_mostcc", "preserve_allcc", "aarch64_vector_pcs"}
     preserved_mask = "csr_aarch64_aapcs"
     va_list_bytes = 32
+
+    def travels_as(self, vt: VT) -> VT:
+        return vt.with_element(f16) if vt.is_vector and vt.element is bf16 else vt
 
     def _parts(self, vt: VT) -> tuple[VT, int]:
         part, count = self.parts(vt)
@@ -147,7 +152,7 @@ class AAPCS(CallingConvention):
 
 
 class Tail(AAPCS):
-    pops_arguments = True
+    promises_tail_calls = pops_arguments = True
     spare_registers = tuple((Register(f"d{number}"), f64) for number in range(16, 32))
 
     def popped_bytes(self, arguments: Layout) -> int:
@@ -156,3 +161,7 @@ class Tail(AAPCS):
     def growing_jump(self, dag: DAG, size: int) -> Node:
         stores = [f"stp d{16 + index}, d{17 + index}, [sp, #{8 * index}]" for index in range(0, size // 8, 2)]
         return local_routine(dag, f"tailcc.grow{size}", [f"sub sp, sp, #{size}", *stores, "br x17"])
+
+
+class SwiftTail(Tail):
+    preserved_mask = "csr_aarch64_aapcs_swifttail"

@@ -17,7 +17,7 @@ from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, Target
 
 from . import lowering, selection, vectors
 from .constraints import MipsConstraints
-from .convention import N64, Fast
+from .convention import N64, Fast, Tail
 
 _CHANGED_IN_RELEASE6 = (isd.MUL, *isd.DIVISIONS, isd.SELECT, isd.SETCC, isd.BRIND)
 
@@ -48,7 +48,7 @@ class MIPS64(Target):
         self.pools_jump_tables = self.is_pic  # llc prints no table of label differences for MIPS
         self.jumps_to_symbols = not self.is_pic
         self.convention = N64(self)
-        self.conventions["fastcc"] = Fast(self)
+        self.conventions |= {"fastcc": Fast(self), "tailcc": Tail(self), "swifttailcc": Tail(self)}
         self.constraints = MipsConstraints(self)
         actions, integers, floats = self.actions, (i32, i64), (f32, f64)
         for name, vt in (("gpr32", i32), ("gpr64", i64), ("fgr32", f32), ("fgr64", f64)):

@@ -6,7 +6,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f32, f64, f128, i32, i64, is_power_of_two
+from iselwatch_engine.dag.types import VT, f16, f32, f64, f128, i32, i64, integer, is_power_of_two
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Layout, Location, Passing, Slot
@@ -37,10 +37,12 @@ def _assign_byval(size: int, align: int, allocator: Allocator) -> Assignment:
 
 class N64(CallingConvention):
     # In llc, these others are the same as C's.
-    names = CallingConvention.names | {"tailcc", "preserve_mostcc", "preserve_allcc"}
+    names = CallingConvention.names | {"swiftcc", "preserve_mostcc", "preserve_allcc"}
     preserved_mask = "csr_n64"
     returns_sret = True
-    passes_vectors_as_integers = True
+
+    def travels_as(self, vt: VT) -> VT:
+        return integer(vt.bits) if vt.is_vector else vt
 
     def passes_lanes(self, vt: VT) -> bool:
         return vt.is_vector and not (is_power_of_two(vt.bits) and vt.element.bits >= 8)
@@ -66,23 +68,31 @@ class N64(CallingConvention):
                 locations.append(Location(i64, _ARGUMENTS[index]))
         return Assignment(locations)
 
+    def _has_no_register(self, result: Slot) -> bool:
+        """llc returns these through memory."""
+        vt = self._scalar(result.vt)
+        if vt.is_vector:
+            return vt.is_float and vt.bits == 32
+        return vt is f16 and "msa" in self.target.features and not result.is_of_library
+
     def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
         vt = self._scalar(slot.vt)
         if vt not in (f32, f64, f128):
             part, count = self.parts(slot.vt)
-            if part is not i32 and allocator.taken(_RESULTS) + count > 2:
+            is_word = part is i32 and vt.is_integer and (not vt.is_vector or vt.bits == 32)
+            if self._has_no_register(slot) or (not is_word and allocator.taken(_RESULTS) + count > 2):
                 return Assignment([], Passing.INDIRECT)
             return Assignment([allocator.place(i64, _RESULTS, 8) for _ in range(count)])
         locations = []
         # A struct of one long double, which front ends mark `inreg`, comes back in $f0 and $f1.
         step = 1 if vt is f128 and slot.is_inreg else 2
         for _ in self._slots(slot.vt):
-            index = allocator.take(_FLOAT_RESULTS)
-            locations.append(
-                Location(f64, None, allocator.stack(8, 8))
-                if index is None
-                else _float_register(vt, step * index)
-            )
+            if (index := allocator.take(_FLOAT_RESULTS)) is not None:
+                locations.append(_float_register(vt, step * index))
+            elif vt is f128 and allocator.taken(_RESULTS) < 2:
+                locations.append(allocator.place(i64, _RESULTS, 8))
+            else:
+                return Assignment([], Passing.INDIRECT)
         return Assignment(locations)
 
     def variadic_registers(self, named: Layout) -> list[tuple[Register, VT]]:
@@ -112,6 +122,12 @@ class N64(CallingConvention):
         return value, dag.result(value, 1)
 
 
+class Tail(N64):
+    """llc's callers leave no more room than C's, so a call whose stack arguments grow stays a call."""
+
+    promises_tail_calls = True
+
+
 class Fast(N64):
     """`fastcc` counts integer and floating-point registers apart, and packs words on the stack."""
 
@@ -120,6 +136,7 @@ class Fast(N64):
             offset = allocator.stack(align_to(max(slot.byval_size, 4), 4), max(slot.byval_align, 4))
             return Assignment([Location(i64, None, offset)], Passing.ON_STACK)
         part, count = self.parts(slot.vt)
+        part = f64 if self._scalar(slot.vt) is f128 else part
         return Assignment([self._part(part, allocator) for _ in range(count)])
 
     def _part(self, part: VT, allocator: Allocator) -> Location:

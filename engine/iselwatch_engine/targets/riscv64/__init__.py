@@ -16,7 +16,8 @@ from iselwatch_engine.target import CUSTOM, EXPAND, LEGAL, LIBCALL, Target
 
 from . import lowering, selection
 from .constraints import RISCVConstraints
-from .convention import Fast, RISCVConvention
+from .convention import RISCVConvention
+from .other_conventions import CONVENTIONS
 
 _GC = ("m", "a", "f", "d", "c")
 
@@ -52,7 +53,7 @@ class RISCV64(Target):
         if "d" in self.features:
             self.features |= {"f"}
         self.convention = RISCVConvention(self)
-        self.conventions["fastcc"] = Fast(self)
+        self.conventions |= {name: kind(self) for name, kind in CONVENTIONS.items()}
         self.constraints = RISCVConstraints(self)
         self._configure_integers()
         self._configure_floats()

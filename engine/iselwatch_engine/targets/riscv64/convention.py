@@ -6,7 +6,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f32, f64, i64
+from iselwatch_engine.dag.types import VT, bf16, f32, f64, i64
 from iselwatch_engine.errors import TargetError
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import (
@@ -27,15 +27,12 @@ _FLOATS = {
 }
 #: For each ABI: the widest float that it passes in a float register, and what a call preserves.
 _ABIS = {"lp64": (0, "csr_ilp32_lp64"), "lp64f": (32, "csr_ilp32f_lp64f"), "lp64d": (64, "csr_ilp32d_lp64d")}
-_FAST_INTEGERS = (*_INTEGERS, *(Register(f"x{number}") for number in range(28, 32)))
-_FAST_FLOATS = {
-    vt: tuple(Register(f"f{number}_{size}") for number in (*range(10, 18), *range(8), *range(28, 32)))
-    for vt, size in ((f32, "f"), (f64, "d"))
-}
 _POINTER = Mem(i64, 8)
 
 
 class RISCVConvention(CallingConvention):
+    boxes_narrow_floats = True
+
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         possible = ["lp64", *(f"lp64{feature}" for feature in "fd" if feature in target.features)]
@@ -44,8 +41,17 @@ class RISCVConvention(CallingConvention):
             raise TargetError(f"'{abi}' is not an ABI for these features; choose from {', '.join(possible)}")
         self.float_bits, self.preserved_mask = _ABIS[abi]
 
+    def _is_of_bfloats(self, vt: VT) -> bool:
+        """llc gives each lane of such a vector the place of a float."""
+        return vt.is_vector and vt.element is bf16 and self.float_bits > 0
+
+    def passes_lanes(self, vt: VT) -> bool:
+        return self._is_of_bfloats(vt) or super().passes_lanes(vt)
+
     def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
         (part, count), vt = self.parts(slot.vt), slot.vt
+        if self._is_of_bfloats(vt):
+            return Assignment([self._place(slot, part, allocator) for _ in range(count)])
         if slot.byval_size is not None or (count > 2 and part is i64):
             # In the copy of a vector, each lane has a word to itself.
             copy_type = vt.with_element(i64) if vt.is_vector and vt.element.bits < 64 else None
@@ -65,7 +71,7 @@ class RISCVConvention(CallingConvention):
         return Assignment([self._place(slot, part, allocator) for _ in range(count)])
 
     def _place(self, slot: Slot, part: VT, allocator: Allocator) -> Location:
-        element = part if slot.vt.is_vector else slot.vt
+        element = part if slot.vt.is_vector and not self._is_of_bfloats(slot.vt) else slot.vt.element
         in_float = element.is_float and element.bits <= self.float_bits and not slot.is_variadic
         index = allocator.take(_FLOATS[f64]) if in_float else None
         vt = f64 if element is f64 else f32
@@ -106,23 +112,3 @@ class RISCVConvention(CallingConvention):
         chain = dag.store(dag.result(cursor, 1), dag.offset(address, size), va_list, _POINTER)
         value = dag.load(vt, chain, address, Mem(vt, size))
         return value, dag.result(value, 1)
-
-
-class Fast(RISCVConvention):
-    """`fastcc` uses the temporary registers too, and passes no value by its address."""
-
-    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
-        if slot.byval_size is not None:
-            return Assignment([allocator.place(i64, _FAST_INTEGERS, 8)], Passing.INDIRECT)
-        part, count = self.parts(slot.vt)
-        if slot.vt.bits == 16 and slot.vt.is_float and self.float_bits:
-            part = f32
-        return Assignment([self._part(part, allocator) for _ in range(count)])
-
-    def _part(self, part: VT, allocator: Allocator) -> Location:
-        if not part.is_float:
-            return allocator.place(i64, _FAST_INTEGERS, 8)
-        index = allocator.take(_FAST_FLOATS[f64])
-        if index is None:
-            return Location(part, None, allocator.stack(part.bytes, part.bytes))
-        return Location(part, _FAST_FLOATS[part][index])

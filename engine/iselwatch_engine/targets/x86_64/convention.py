@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
@@ -9,7 +10,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f32, f64, f80, f128, i8, i32, i64, i128
+from iselwatch_engine.dag.types import VT, f16, f32, f64, f80, f128, i8, i32, i64, i128, vector
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
@@ -41,13 +42,19 @@ class SystemV(CallingConvention):
     preserved_mask = "csr_64"
     returns_sret = True
     va_list_bytes = 24
+    #: How many integers come back in registers; and, by their bits, how many floats in vector registers.
+    integer_results = 3
+    float_results: Mapping[int, int] = {16: 3, 32: 2, 64: 2, 128: 2}
 
     def passes_lanes(self, vt: VT) -> bool:
-        return super().passes_lanes(vt) and vt.name != "v3f16"  # llc widens this one to a whole register
+        # llc widens these two to a whole register.
+        return super().passes_lanes(vt) and vt.name not in ("v3f16", "v3bf16")
 
     def _parts(self, vt: VT) -> tuple[VT, int]:
         if vt.is_vector and vt.bits > 128 and any(each.startswith("avx") for each in self.target.features):
             raise Unsupported("vectors that are passed in AVX registers")
+        if vt.is_vector and vt.is_float and vt.bits == 16:
+            return vector(f16, 8), 1
         part, count = self.parts(vt)
         # 16-bit floats are kept in integers, but still travel in the vector registers.
         return f32 if vt.is_float and not part.is_float else part, count
@@ -74,16 +81,18 @@ class SystemV(CallingConvention):
 
     def assign_result(self, slot: Slot, allocator: Allocator) -> Assignment:
         part, count = self._parts(slot.vt)
-        return Assignment([self._result_part(part, allocator) for _ in range(count)])
+        return Assignment([self._result_part(part, slot.vt.element, allocator) for _ in range(count)])
 
-    def _result_part(self, part: VT, allocator: Allocator) -> Location:
+    def _result_part(self, part: VT, element: VT, allocator: Allocator) -> Location:
         """Unlike an argument, a narrow result is not extended to 32 bits."""
-        # C never returns more than two floats, but llc goes on with the x87 registers.
-        if part is f80 or (part in (f32, f64) and allocator.taken(_VECTOR_RESULTS) >= 2):
+        if part is f80:
             return allocator.place(f80, X87, 16)
+        if part in (f32, f64, f128) and allocator.taken(_VECTOR_RESULTS) >= self.float_results[element.bits]:
+            # C never returns so many floats, but llc goes on with the x87 registers.
+            return allocator.place(f80, X87 if element in (f32, f64) else (), 16)
         if not _is_general(part):
             return allocator.place(part, _VECTOR_RESULTS, 16)
-        index = allocator.take(RESULTS[64])
+        index = allocator.take(RESULTS[64][: self.integer_results])
         if index is None:
             return Location(part, None, allocator.stack(8, 8))
         return Location(part, RESULTS[part.bits][index])

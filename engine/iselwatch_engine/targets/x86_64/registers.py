@@ -13,4 +13,9 @@ def _bank(names: str) -> tuple[Register, ...]:
 
 #: By width in bits.
 ARGUMENTS = {32: _bank("edi esi edx ecx r8d r9d"), 64: _bank("rdi rsi rdx rcx r8 r9")}
-RESULTS = {8: _bank("al dl cl"), 16: _bank("ax dx cx"), 32: _bank("eax edx ecx"), 64: _bank("rax rdx rcx")}
+RESULTS = {
+    8: _bank("al dl cl r8b"),
+    16: _bank("ax dx cx r8w"),
+    32: _bank("eax edx ecx r8d"),
+    64: _bank("rax rdx rcx r8"),
+}
