@@ -4,14 +4,21 @@ import json
 import re
 import shutil
 import subprocess
+import threading
 from contextlib import closing
 from pathlib import Path
 
 import httpx
 import yaml
+from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from iselwatch_services.api.app import create_app
+from iselwatch_services.api.metrics import endpoint
 from iselwatch_services.api.metrics.versions import version_metrics
+from iselwatch_services.fleet.context import Context
+from iselwatch_services.operations import Service
+from iselwatch_services.settings import Settings
 from iselwatch_services.store.upgrade import open_database
 from iselwatch_testing.forked import ForkedIselwatch
 from iselwatch_testing.programs import need
@@ -87,6 +94,26 @@ def test_an_outage_is_a_metric(tmp_path):
             own.stop()
         assert values(stack.http.get("/metrics").raise_for_status().text, "database_up") == [0]
         assert stack.http.get("/").status_code == 503
+
+
+def test_a_history_that_takes_long_to_read_is_no_outage(sqlite_url, monkeypatch):
+    started, may_end = [], threading.Event()
+
+    def slowly(conn):
+        started.append(True)
+        may_end.wait(60)
+        return version_metrics(conn)
+
+    monkeypatch.setattr(endpoint, "version_metrics", slowly)
+    monkeypatch.setattr(endpoint, "PATIENCE_SECONDS", 2)
+    service = Service(Context(open_database(sqlite_url), Settings(db=sqlite_url, anonymous_read=True)))
+    with TestClient(create_app(service)) as http:
+        for _ in range(2):
+            text = http.get("/metrics").text
+            assert values(text, "database_up") == [1] and "iselwatch_version_age" not in text
+        assert len(started) == 1
+        may_end.set()
+        assert "iselwatch_version_age" in http.get("/metrics").text
 
 
 def test_every_query_of_every_panel_returns_data(releases, tmp_path):

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -38,17 +40,39 @@ class Scrape:
         yield from self.families
 
 
+async def _until(deadline: float, pending: Future[list[Metric]]) -> list[Metric]:
+    """The work goes on after the deadline."""
+    return await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(pending)), deadline - time.monotonic())
+
+
 def add_metrics(app: FastAPI) -> None:
     http = HttpMetrics()
     app.add_middleware(TimeRequests, metrics=http)
     # Of their own, so that scrapes of a frozen database cannot use up the threads of the API.
     threads = ThreadPoolExecutor(4, "metrics")
 
-    def scrape(service: Service, secret: str | None) -> Scrape:
+    reading: Future[list[Metric]] | None = None
+
+    def read_operations(service: Service, secret: str | None) -> list[Metric]:
         if granted_scope(service, secret) is None:
             raise unauthorized("this needs a valid token: send `Authorization: Bearer TOKEN`")
         with service.db.read() as conn:
-            return Scrape(True, [*version_metrics(conn), *operation_metrics(conn), *http.collect()])
+            return [*operation_metrics(conn), *http.collect()]
+
+    def read_versions(service: Service) -> list[Metric]:
+        with service.db.read() as conn:
+            return list(version_metrics(conn))
+
+    async def scrape(service: Service, secret: str | None) -> Scrape:
+        nonlocal reading
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        families = await _until(deadline, threads.submit(read_operations, service, secret))
+        if reading is None or reading.done():
+            reading = threads.submit(read_versions, service)
+        # After a start, a long history takes several scrapes to read. The database is up all the same.
+        with suppress(TimeoutError):
+            families = [*await _until(deadline, reading), *families]
+        return Scrape(True, families)
 
     @app.get(
         "/metrics",
@@ -60,9 +84,8 @@ def add_metrics(app: FastAPI) -> None:
         service: TheService, credentials: Annotated[HTTPAuthorizationCredentials | None, DESCRIBE_TOKEN]
     ) -> Response:
         """For Prometheus. While the database is away no token can be checked, so that is all it tells."""
-        pending = threads.submit(scrape, service, credentials.credentials if credentials else None)
         try:
-            found = await asyncio.wait_for(asyncio.wrap_future(pending), PATIENCE_SECONDS)
+            found = await scrape(service, credentials.credentials if credentials else None)
         except (UnavailableError, TimeoutError) as error:
             log.warning("no metrics from the database: %s", str(error) or "it does not answer")
             found = Scrape(False)
