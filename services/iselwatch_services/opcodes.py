@@ -1,6 +1,7 @@
 """What is known of MIR's opcodes on every target."""
 
 import re
+from functools import lru_cache
 
 # Those that leave no code of their own. The last line has the targets' forerunners of MEMBARRIER.
 _PSEUDOS = re.compile(
@@ -11,5 +12,6 @@ _PSEUDOS = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 14)
 def is_pseudo(opcode: str) -> bool:
     return _PSEUDOS.fullmatch(opcode) is not None

@@ -120,20 +120,21 @@ def _details(text: str) -> dict[int, str]:
     marked = {
         index for marker in _DETAILED if marker in text for index, line in enumerate(lines) if marker in line
     }
-    found = {}
-    for index in marked:
-        operands, _, memory = lines[index].partition(" :: ")
-        # Some releases give a tail call a mask, though nothing runs after it.
-        kept = [] if "TAIL" in operands or "TCRETURN" in operands else _MASK.findall(operands)
-        is_open = bool(kept) or "INLINEASM" in operands
-        kept += _implicit(operands[operands.find("implicit") :], None if is_open else written)
-        if memory:
-            kept += _ACCESS.findall(memory)
-        elif operands.startswith("  bb.") and "landing-pad" in operands.partition(" (")[2]:
-            kept.append("landing-pad")
-        if kept:
-            found[index] = ", ".join(kept)
-    return found
+    return {index: detail for index in marked if (detail := _detail(lines[index], written))}
+
+
+@lru_cache(maxsize=4096)
+def _detail(line: str, written: frozenset[str]) -> str:
+    operands, _, memory = line.partition(" :: ")
+    # Some releases give a tail call a mask, though nothing runs after it.
+    kept = [] if "TAIL" in operands or "TCRETURN" in operands else _MASK.findall(operands)
+    is_open = bool(kept) or "INLINEASM" in operands
+    kept += _implicit(operands[operands.find("implicit") :], None if is_open else written)
+    if memory:
+        kept += _ACCESS.findall(memory)
+    elif operands.startswith("  bb.") and "landing-pad" in operands.partition(" (")[2]:
+        kept.append("landing-pad")
+    return ", ".join(kept)
 
 
 @lru_cache(maxsize=4096)

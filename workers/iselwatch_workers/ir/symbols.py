@@ -24,9 +24,9 @@ class Symbols:
     def names(self) -> set[str]:
         return _names_in(self._content)
 
-    @cached_property
+    @property
     def bitcode(self) -> Bitcode:
-        return Bitcode(self._content)
+        return _bitcode(self._content)
 
     def original(self, name: str) -> str:
         """ARM64EC marks the names of its functions, and NVPTX respells local ones."""
@@ -41,13 +41,16 @@ class Symbols:
         return {_plain(name): name for name in sorted(self.names, reverse=True)}
 
 
+_bitcode = lru_cache(maxsize=4)(Bitcode)  # each target asks again
+
+
 @lru_cache(maxsize=4)
 def _names_in(content: bytes) -> set[str]:
     """Each stage asks again."""
     if not is_bitcode(content):
         return {display_name(each[1:]) for each in set(identifiers(content.decode("latin-1"), "@"))}
     with suppress(DamagedBitcodeError):
-        return set(map(decode, Bitcode(content).global_names()))
+        return set(map(decode, _bitcode(content).global_names()))
     return set()
 
 
