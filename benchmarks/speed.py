@@ -13,6 +13,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from baselines import TO_OBJECTS, bare_loop, extract_loop
@@ -124,10 +125,11 @@ def hangs(_corpus, scratch, options):
 
 def builtin(corpus, scratch, options):
     """The built-in engine against llc, both through iselwatch."""
-    for target in options.targets:
-        theirs, _ = Store(scratch, options).run(corpus, [target])
-        ours, outcomes = Store(scratch, options).run(corpus, [target], engine="builtin")
-        yield f"{target}: {ours} against {theirs}, {ours.against(theirs)}; {outcomes}"
+    for target, (stage, flags) in product(options.targets, {"selection": ["--no-finish"], "all": []}.items()):
+        if stage in options.stages:
+            theirs, _ = Store(scratch, options).run(corpus, [target], *flags)
+            ours, outcomes = Store(scratch, options).run(corpus, [target], *flags, engine="builtin")
+            yield f"{target}, {stage}: {ours} against {theirs}, {ours.against(theirs)}; {outcomes}"
 
 
 def pocl(_corpus, scratch, options):
@@ -201,6 +203,7 @@ def main():
     parser.add_argument("--targets", nargs="+", default=list(PRESETS), help="where a part takes several")
     parser.add_argument("--base", default="llc-19")
     parser.add_argument("--timeout", type=float, default=30, help="for hangs")
+    parser.add_argument("--stages", nargs="+", default=["selection", "all"], help="for builtin")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every nth module")
     options = parser.parse_args()

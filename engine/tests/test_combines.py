@@ -82,6 +82,22 @@ def test_rule(lines, made, removed):
         assert_phases_keep_values(target, ir)
 
 
+@pytest.mark.parametrize(
+    ("operation", "selected"),
+    [
+        ("fadd float %x, -0.0", []),
+        ("fadd float %x, 0.0", ["FADDSrr"]),  # it turns -0 into +0
+        ("fsub float -0.0, %x", ["FNEGSr"]),
+        ("fsub float 0.0, %x", ["FSUBSrr"]),
+        ("fdiv float %x, -1.0", ["FNEGSr"]),
+        ("call float @llvm.canonicalize(float %x)", ["FMULSrr"]),
+    ],
+)
+def test_identities_of_floats(operation, selected):
+    opcodes = llc("aarch64", f"define float @f(float %x) {{\n%r = {operation}\nret float %r\n}}").opcodes
+    assert [each for each in opcodes if re.match("F(?!MOV)", each)] == selected
+
+
 @pytest.mark.parametrize("operation", ["udiv", "sdiv", "urem", "srem"])
 def test_division_by_constants(operation):
     divisors = {

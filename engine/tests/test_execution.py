@@ -100,9 +100,11 @@ def test_arguments_that_only_ir_can_pass(toolchain):
     types = ["i8 signext", "i16 zeroext", "<1 x i32>", "<2 x i16>", "<2 x i64>", "<3 x i8>", "<3 x double>"]
     types += ["[4 x double]", "ptr byval([13 x i8]) align 1", "ptr byval([5 x i64]) align 16"]
     types += ["<4 x bfloat>", "<2 x half>", "<1 x half>", "<1 x float>", "<32 x i1>", "{ fp128, fp128 }"]
-    types.append("{ fp128, fp128, fp128 }")
+    types += ["{ fp128, fp128, fp128 }", "i192", "<1 x i128>", "<3 x i64>"]
+    if toolchain.target in ("aarch64", "x86_64"):  # elsewhere llc loses most of it, or aborts
+        types.append("x86_fp80")
     if toolchain.target != "mips64el":  # where llc cannot select them
-        types += ["{ bfloat, bfloat, bfloat }", "{ half, half, half, half }"]
+        types += ["{ bfloat, bfloat, bfloat }", "{ half, half, half, half }", "ppc_fp128"]
     caller, callee = signature_program(types)
     objects = [toolchain.llc(ir, "-filetype=obj") for ir in (caller, callee)]
     expected = toolchain.run(*objects)

@@ -1,5 +1,6 @@
 """The rarer intrinsics, run under qemu. The answers are worked out here, since llc lacks or mistakes some."""
 
+import struct
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,16 @@ def fixed(name, bits, a, b, scale):
     %long = zext {type_} %x to i256
     %r = trunc i256 %long to i64"""
     return "i64", body, answer % (1 << min(bits, 64))
+
+
+def double_double(instruction, type_, head, rest, answer):
+    bits = int.from_bytes(struct.pack("<dd", head, rest), "little")
+    body = f"""%unit = zext i64 %one to i128
+    %both = mul i128 %unit, {bits}
+    %x = bitcast i128 %both to ppc_fp128
+    %size = call ppc_fp128 @llvm.fabs(ppc_fp128 %x)
+    %r = {instruction}"""
+    return type_, body, answer
 
 
 CASES = [
@@ -110,6 +121,20 @@ CASES = [
 
 def test_intrinsics_that_are_said_in_other_ir(toolchain):
     assert printed(toolchain, CASES) == [answer for _, _, answer in CASES]
+
+
+@pytest.mark.parametrize("toolchain", ["aarch64"], indirect=True)
+def test_the_second_double_of_a_ppc_fp128_counts(toolchain):
+    one = "0xM3FF00000000000000000000000000000"
+    cases = [
+        double_double("fptosi ppc_fp128 %x to i32", "i32", -(2.0**20), 1e-20, 2**32 - 2**20 + 1),
+        double_double("fptosi ppc_fp128 %x to i32", "i32", 2.0**31, -1e-20, 2**31 - 1),
+        double_double("fptosi ppc_fp128 %x to i8", "i8", -2.5, 1e-20, 254),
+        double_double(f"fcmp olt ppc_fp128 %x, {one}", "i1", 1.0, -1e-20, 1),
+        double_double(f"fcmp ogt ppc_fp128 %size, {one}", "i1", -1.0, -1e-20, 1),
+        double_double(f"fcmp ogt ppc_fp128 %size, {one}", "i1", -1.0, 1e-20, 0),
+    ]
+    assert printed(toolchain, cases) == [answer for _, _, answer in cases]
 
 
 @pytest.mark.parametrize("toolchain", ["x86_64"], indirect=True)

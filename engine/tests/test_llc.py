@@ -64,7 +64,7 @@ def test_bad_input(tmp_path):
     [
         ("%v = load <vscale x 4 x i32>, ptr %p\nstore <vscale x 4 x i32> %v, ptr null", "scalable vectors"),
         ('call void asm sideeffect "nop", "^vr"(i64 0)', "the inline asm constraint 'vr'"),
-        ("%v = load volatile x86_fp80, ptr %p", "the type f80"),
+        ("%v = load x86_fp80, ptr %p\n%s = fadd x86_fp80 %v, %v\nstore x86_fp80 %s, ptr %p", "fadd on f80"),
         (
             "%v = load volatile i8, ptr addrspace(256) inttoptr (i64 40 to ptr addrspace(256))",
             "address spaces with their own kind of pointer",

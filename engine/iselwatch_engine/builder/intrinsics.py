@@ -13,7 +13,7 @@ from iselwatch_engine.dag import floats, isd
 from iselwatch_engine.dag.calls import call_library, copy_memory, spill
 from iselwatch_engine.dag.memory import copy_inline, fill_inline
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f80, i1, i8, i32
+from iselwatch_engine.dag.types import VT, f64, f80, i1, i8, i32, i64, ppcf128
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.intrinsics import HINTS, intrinsic_name
 from iselwatch_engine.ir.values import ConstantInt, Instruction
@@ -116,8 +116,9 @@ def _is_fpclass(b: BlockBuilder, inst: Instruction) -> Node:
     """Each class of each sign is a range of bit patterns."""
     dag, vt = b.dag, b.types[inst.type]
     value, test = b.value(inst.operands[0]), b.value(inst.operands[1]).attr
-    if value.vt.element not in floats.PRECISION:
-        raise Unsupported(f"the type {value.vt.element}")
+    if value.vt.element is ppcf128:  # its class is that of its first double
+        head = dag.resize(dag.bitcast(value, value.vt.as_integer()), value.vt.with_element(i64))
+        value = dag.bitcast(head, value.vt.with_element(f64))
     bits = dag.bitcast(value, value.vt.as_integer())
     normal, sign = 1 << floats.PRECISION[value.vt.element] - 1, (bits.vt.mask >> 1) + 1
     if value.vt.element is f80:

@@ -16,6 +16,7 @@ _FLOATS = {
     "double": "f64",
     "fp128": "f128",
     "x86_fp80": "f80",
+    "ppc_fp128": "ppcf128",
 }
 AGGREGATES = frozenset({ty.StructType, ty.ArrayType})
 _MOST_LEAVES = 1 << 16

@@ -5,14 +5,15 @@ Rules need not ask what is legal. The driver drops any result that the current l
 
 from __future__ import annotations
 
-from iselwatch_engine.combine import arithmetic, conditions, division, extensions, vectors
+from iselwatch_engine.combine import arithmetic, conditions, division, extensions, floating, vectors
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Node
 from iselwatch_engine.dag.rewrite import Rewriter
 from iselwatch_engine.legalize.operations import is_legal
 
-RULES = arithmetic.RULES | division.RULES | conditions.RULES | extensions.RULES | vectors.RULES
+RULES = arithmetic.RULES | division.RULES | conditions.RULES | extensions.RULES
+RULES |= floating.RULES | vectors.RULES
 
 
 class Combiner(Rewriter):

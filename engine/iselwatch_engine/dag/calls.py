@@ -8,7 +8,14 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node, Symbol
-from iselwatch_engine.dag.parts import assert_extended, carry_in, join_value, split_value
+from iselwatch_engine.dag.parts import (
+    assert_extended,
+    carry_in,
+    join_value,
+    join_words,
+    split_value,
+    split_words,
+)
 from iselwatch_engine.dag.types import (
     CHAIN,
     VT,
@@ -45,6 +52,12 @@ OnStack = tuple[int, Node, Slot | None]
 _DIRECT = (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL)
 
 
+def _words_of(dag: DAG, vt: VT) -> tuple[VT, int] | None:
+    """Its parts, unless they are legalization's. An i192 travels in three words, but is kept in four."""
+    parts = dag.target.convention.parts(vt)
+    return None if parts == dag.target.types.registers(vt) else parts
+
+
 def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) -> list[Node]:
     if value.vt is locations[0].vt:
         return [value]
@@ -59,7 +72,10 @@ def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) 
         return [dag.bitcast(dag.binary(isd.OR, dag.resize(dag.bits_of(value), i32), ~value.vt.mask), f32)]
     # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
     extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
-    parts = split_value(dag, value, extension)
+    if words := _words_of(dag, value.vt):
+        parts = split_words(dag, value, *words, extension)
+    else:
+        parts = split_value(dag, value, extension)
     return [carry_in(dag, part, at.vt, extension) for part, at in zip(parts, locations, strict=True)]
 
 
@@ -72,6 +88,8 @@ def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
         return dag.node(isd.BUILD_VECTOR, slot.vt, *lanes)
     if (carrier := dag.target.convention.travels_as(slot.vt)) is not slot.vt:
         return dag.bitcast(_incoming(dag, pieces, Slot(carrier)), slot.vt)
+    if words := _words_of(dag, slot.vt):
+        return join_words(dag, [carry_in(dag, piece, words[0]) for piece in pieces], slot.vt)
     part = dag.target.types.register_type(slot.vt)
     if len(pieces) == 1 and pieces[0].vt.is_integer:
         pieces = [assert_extended(dag, pieces[0], slot.vt, slot.extension)]
@@ -358,14 +376,17 @@ def va_arg_by_parts(
 ) -> tuple[Node, Node]:
     """A variable argument that was passed in several parts, in a wider one, or by its address.
 
-    If it `is_paired`, its words were aligned as those of an i128 are.
+    If it `is_paired`, its first words were aligned as those of an i128 are.
     """
     convention, slot = dag.target.convention, Slot(vt, is_variadic=True)
     locations, passing, copy_type = convention.assign_argument(slot, Allocator())
     pieces: list[Node] = []
-    for location in locations[::2] if is_paired else locations:
-        piece, chain = convention.va_arg(dag, chain, va_list, i128 if is_paired else location.vt)
-        pieces += split_value(dag, piece) if is_paired else [piece]
+    if is_paired:
+        pair, chain = convention.va_arg(dag, chain, va_list, i128)
+        pieces = split_value(dag, pair)
+    for location in locations[len(pieces) :]:
+        piece, chain = convention.va_arg(dag, chain, va_list, location.vt)
+        pieces.append(piece)
     if passing is Passing.DIRECT:
         return _incoming(dag, pieces, slot), chain
     copy = dag.load(copy_type or vt, chain, pieces[0], Mem(copy_type or vt, 1))

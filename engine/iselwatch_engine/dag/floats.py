@@ -6,7 +6,7 @@ import math
 import struct
 from fractions import Fraction
 
-from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f80, f128
+from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f80, f128, ppcf128
 
 #: Bits of the significand, the hidden one included.
 PRECISION = {f16: 11, bf16: 8, f32: 24, f64: 53, f80: 64, f128: 113}
@@ -15,6 +15,8 @@ _FORMATS = {f16: "<e", f32: "<f", f64: "<d"}
 
 def to_bits(value: float | Fraction, vt: VT) -> int:
     """The nearest number of type `vt`, ties to even. An int or a Fraction is rounded only once."""
+    if vt is ppcf128:  # its second double stays zero
+        return to_bits(value, f64)
     if vt is not f80:
         return _encode(value, vt.bits, PRECISION[vt] - 1)
     # The x87 format stores the leading bit that the others hide.

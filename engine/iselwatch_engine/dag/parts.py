@@ -50,6 +50,22 @@ def join_value(dag: DAG, parts: Sequence[Node], vt: VT) -> Node:
     return dag.with_lane_count(whole, vt.lanes)
 
 
+def split_words(dag: DAG, value: Node, word: VT, count: int, extension: str = isd.ANY_EXTEND) -> list[Node]:
+    """The bits of a scalar in any number of words, whatever legalization would make of it."""
+    bits = dag.resize(dag.bits_of(value), integer(count * word.bits), extension)
+    shifted = (dag.binary(isd.SRL, bits, index * word.bits) for index in range(count))
+    return [dag.bitcast(dag.resize(each, word.as_integer()), word) for each in shifted]
+
+
+def join_words(dag: DAG, words: Sequence[Node], vt: VT) -> Node:
+    size = words[0].vt.bits
+    bits = dag.constant(0, integer(len(words) * size))
+    for index, word in enumerate(words):
+        wide = dag.resize(dag.bits_of(word), bits.vt, isd.ZERO_EXTEND)
+        bits = dag.binary(isd.OR, bits, dag.binary(isd.SHL, wide, index * size))
+    return dag.bitcast(dag.resize(bits, vt.as_integer()), vt)
+
+
 def carry_in(dag: DAG, value: Node, vt: VT, extension: str = isd.ANY_EXTEND) -> Node:
     """The bits of `value` in a type of any size. An x87 register holds a float's value instead."""
     if value.vt.bits == vt.bits:

@@ -108,3 +108,4 @@ def common_alignment(align: int, offset: int) -> int:
 CHAIN, GLUE, UNTYPED = _NAMED["ch"], _NAMED["glue"], _NAMED["untyped"]
 i1, i8, i16, i32, i64, i128 = (integer(bits) for bits in (1, 8, 16, 32, 64, 128))
 f16, bf16, f32, f64, f80, f128 = (_NAMED[name] for name in ("f16", "bf16", "f32", "f64", "f80", "f128"))
+ppcf128 = _NAMED["ppcf128"]

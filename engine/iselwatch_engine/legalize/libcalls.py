@@ -58,8 +58,8 @@ def library_call(dag: DAG, node: Node) -> Node | None:
     floating = source if source.is_float else vt
     if not floating.is_float or (op not in _LIBM and op not in isd.CONVERSIONS and op != isd.SETCC):
         return None
-    if floating not in _FLOAT_MODES or (floating is f80 and f80 not in dag.target.types.legal):
-        raise Unsupported(f"{op} on {floating}")
+    if f80 in (vt, source) and f80 not in dag.target.types.legal:
+        raise Unsupported(f"{op} on {f80}")
     mode = _FLOAT_MODES[floating]
     if op in (isd.FP_EXTEND, isd.FP_ROUND):
         return _call(

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.node import Node
-from iselwatch_engine.dag.types import VT, is_power_of_two, next_power_of_two
+from iselwatch_engine.dag.types import VT, f64, f80, i32, is_power_of_two, next_power_of_two, ppcf128
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.mir.description import Register
 
@@ -181,10 +181,18 @@ class CallingConvention(ABC):
 
     def parts(self, vt: VT) -> tuple[VT, int]:
         """The type and the number of the legal parts in which a value travels."""
+        types = self.target.types
         if self.passes_lanes(vt):
-            part, count = self.target.types.registers(vt.element)
+            part, count = self.parts(vt.element)
             return part, count * vt.lanes
-        return self.target.types.registers(self.travels_as(vt))
+        if vt is ppcf128:
+            part, count = types.registers(f64)
+            return part, 2 * count
+        if vt is f80 and vt not in types.legal:
+            part, count = types.registers(i32)
+            return part, 3 * count
+        part, count = types.registers(self.travels_as(vt))
+        return part, count if vt.is_vector or count == 1 else -(-vt.bits // part.bits)
 
     def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
         """Further registers to fill before a call."""
@@ -222,7 +230,7 @@ class CallingConvention(ABC):
         layout = self._arguments.get(slots)
         if layout is None:
             allocator = Allocator()
-            assignments = [self.assign_argument(slot, allocator) for slot in slots]
+            assignments = [_assigned(self.assign_argument, slot, allocator) for slot in slots]
             allocator.stack_bytes = max(allocator.stack_bytes, self.least_stack_bytes)
             layout = self._arguments[slots] = Layout(assignments, allocator)
         return layout
@@ -232,9 +240,19 @@ class CallingConvention(ABC):
         layout = self._results.get(slots)
         if layout is None:
             allocator = Allocator()
-            assignments = [self.assign_result(slot, allocator) for slot in slots]
+            assignments = [_assigned(self.assign_result, slot, allocator) for slot in slots]
             layout = self._results[slots] = Layout(assignments, allocator)
         return layout if layout.is_in_registers else None
+
+
+def _assigned(
+    assign: Callable[[Slot, Allocator], Assignment], slot: Slot, allocator: Allocator
+) -> Assignment:
+    """No target need know `ppc_fp128`: it goes where two doubles would."""
+    if slot.vt is not ppcf128:
+        return assign(slot, allocator)
+    first, second = (assign(slot._replace(vt=f64), allocator) for _ in range(2))
+    return second._replace(locations=[*first.locations, *second.locations])
 
 
 class BankConvention(CallingConvention):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import Enum
 
-from iselwatch_engine.dag.floats import PRECISION
 from iselwatch_engine.dag.types import (
     CHAIN,
     GLUE,
@@ -16,7 +15,6 @@ from iselwatch_engine.dag.types import (
     is_power_of_two,
     next_power_of_two,
 )
-from iselwatch_engine.errors import Unsupported
 
 
 class TypeAction(Enum):
@@ -69,8 +67,6 @@ class TypeTable:
         if vt.is_vector:
             return self._choose_for_vector(vt)
         if vt.is_float:
-            if vt not in PRECISION or not is_power_of_two(vt.bits):
-                raise Unsupported(f"the type {vt}")
             return TypeAction.SOFTEN, integer(vt.bits)
         for wider in self._integers:
             if wider.bits > vt.bits:

@@ -55,6 +55,8 @@ class AAPCS(CallingConvention):
         # These have no class of their own, but still travel in the floating-point registers.
         if (vt.is_float or (vt.is_vector and vt.lanes == 1 and vt.bits > 1)) and count == 1:
             return {i32: f32, i64: f64}.get(part, part), 1
+        if vt.element is i64 and self.passes_lanes(vt):  # each as a vector of one
+            return f64, count
         return part, count
 
     def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
@@ -72,7 +74,7 @@ class AAPCS(CallingConvention):
         part, count = self._parts(slot.vt)
         is_general = part.is_integer and not part.is_vector
         bank, names = (X, _GENERAL[part.bits]) if is_general else (Q, _FLOATING[part.bits])
-        is_pair = is_general and count > 1 and not slot.vt.is_vector
+        is_pair = part is i64 and count > 1
         if part is i32:  # llc keeps no array of these together
             slot = slot._replace(member=0, members=0)
         if slot.member == 0:
@@ -128,8 +130,8 @@ class AAPCS(CallingConvention):
     def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
         part, count = self._parts(vt)
         is_general = part.is_integer and not part.is_vector
-        if vt.bits > 128 or (vt.is_vector and (part is not vt or count > 1)):
-            return va_arg_by_parts(dag, chain, va_list, vt, is_paired=not vt.is_vector)
+        if count > 2 or (vt.is_vector and (part is not vt or count > 1)):
+            return va_arg_by_parts(dag, chain, va_list, vt, is_paired=part is i64 and count > 1)
         size = 16 if vt.bits > 64 else 8
         fields = ((i64, 0), (i64, 8), (i32, 24)) if is_general else ((i64, 0), (i64, 16), (i32, 28))
         loads = [

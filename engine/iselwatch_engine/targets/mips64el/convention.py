@@ -6,7 +6,7 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, f16, f32, f64, f128, i32, i64, integer, is_power_of_two
+from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f128, i32, i64, integer, is_power_of_two
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import Allocator, Assignment, CallingConvention, Layout, Location, Passing, Slot
@@ -79,7 +79,7 @@ class N64(CallingConvention):
         vt = self._scalar(slot.vt)
         if vt not in (f32, f64, f128):
             part, count = self.parts(slot.vt)
-            is_word = part is i32 and vt.is_integer and (not vt.is_vector or vt.bits == 32)
+            is_word = part is i32 and (vt.bits == 32 if vt.is_vector else vt not in (f16, bf16))
             if self._has_no_register(slot) or (not is_word and allocator.taken(_RESULTS) + count > 2):
                 return Assignment([], Passing.INDIRECT)
             return Assignment([allocator.place(i64, _RESULTS, 8) for _ in range(count)])

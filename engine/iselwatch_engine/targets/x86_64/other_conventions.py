@@ -54,10 +54,11 @@ class SwiftTail(Swift, Tail):
 class PreserveMost(SystemV):
     """Callers count on no more than C preserves, which is safe."""
 
+    returns_sret = False
     saved_registers = (*_GENERAL, *_RESULTS)
 
 
-class PreserveAll(SystemV):
+class PreserveAll(PreserveMost):
     saved_registers = (*_GENERAL, *_RESULTS, *_VECTORS)
 
 
