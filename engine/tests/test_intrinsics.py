@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from engine_support.differential import compare
 from engine_support.running import llc
 
 VERIFY = ["-verify-dag"]
@@ -150,6 +151,14 @@ def test_what_only_x86_has(toolchain):
     assert printed(toolchain, [("i8", shuffle, 0), ("i32", lanes, 0), ("i1", pause, 0)]) == [30, 5, 1]
 
 
+@pytest.mark.parametrize("toolchain", ["x86_64"], indirect=True)
+def test_what_rust_and_c_reach_through_sse2_and_the_carry(hosted):
+    source = (Path(__file__).parent / "data/x86_intrinsics.cpp").read_text()
+    ir = hosted.ir_of(source, "-O0", "-maes", "-mpclmul", "-mbmi2")
+    assert "llvm.x86.sse2.pslli.d" in ir
+    compare(hosted.our_output(ir), hosted.run(hosted.llc(ir, "-filetype=obj")))
+
+
 def test_constrained_operations_round_and_signal_where_they_stand(hosted):
     ir = hosted.ir_of((Path(__file__).parent / "data/rounding.cpp").read_text(), "-O1", *STRICT)
     assert "constrained.fdiv" in ir
@@ -165,6 +174,7 @@ def test_constrained_operations_round_and_signal_where_they_stand(hosted):
         "__builtin_isless(quiet, one): 0 0 0",
         "(unsigned long)huge: 0 0 0",
         "(double)exact: 0 0 0",
+        '1 printf("%g ", fmax(quiet, one)): 0 0 0',
     ]
 
 
@@ -218,6 +228,60 @@ def test_variable_arguments_of_several_parts(toolchain):
       ret i32 0
     }"""
     assert toolchain.our_output(ir, flags=VERIFY).split() == ["4", "5"]
+
+
+@pytest.mark.parametrize("bits", [7, 33, 65, 96, 129])
+def test_a_variable_argument_of_odd_width_has_no_bits_above_it(toolchain, bits):
+    named = ["i64 0"] * (4 if toolchain.target == "mips64el" else 5)  # on x86, one register is left
+    ir = f"""declare void @put(i64)
+    @ones = global i256 -1
+    define void @f({", ".join(["i64"] * len(named))}, ...) {{
+      %list = alloca [4 x i64]
+      call void @llvm.va_start(ptr %list)
+      %value = va_arg ptr %list, i{bits}
+      %next = va_arg ptr %list, i64
+      %wide = zext i{bits} %value to i256
+      %is_right = icmp eq i256 %wide, {2**bits - 1}
+      %answer = select i1 %is_right, i64 %next, i64 0
+      call void @put(i64 %answer)
+      ret void
+    }}
+    define i32 @main() {{
+      %ones = load volatile i256, ptr @ones
+      %value = trunc i256 %ones to i{bits}
+      call void ({", ".join(["i64"] * len(named))}, ...) @f({", ".join(named)}, i{bits} %value, i64 5)
+      ret i32 0
+    }}"""
+    assert toolchain.our_output(ir, flags=VERIFY) == "5\n"
+
+
+@pytest.mark.parametrize("toolchain", ["x86_64"], indirect=True)
+def test_a_dynamic_alloca_on_a_probed_stack_does_not_step_over_a_guard_page(hosted):
+    source = """#include <signal.h>
+    #include <stdio.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <unistd.h>
+    __attribute__((noinline, optnone)) long use(long size, long filled) {
+      char array[size];
+      memset(array, 1, filled);
+      asm volatile("" : : "r"(array) : "memory");
+      return array[filled - 1] + size;
+    }
+    int main() {
+      printf("%ld %ld ", use(3, 3), use(20000, 20000)), fflush(stdout);
+      char here;
+      mprotect((void *)((long)&here - 65536 & -4096), 4096, PROT_NONE);
+      static char other[65536];
+      stack_t stack = {other, 0, sizeof other};
+      struct sigaction action = {};
+      action.sa_handler = [](int) { write(1, "guard", 5), _exit(0); }, action.sa_flags = SA_ONSTACK;
+      sigaltstack(&stack, 0), sigaction(SIGSEGV, &action, 0);
+      printf("%ld", use(100000, 1));
+    }"""
+    for flags, end in ((["-fstack-clash-protection"], "guard"), ([], "100001")):
+        ir = hosted.ir_of(source, "-O1", *flags)
+        assert hosted.our_output(ir, flags=VERIFY) == f"4 20001 {end}"
 
 
 @pytest.mark.parametrize("toolchain", ["aarch64", "riscv64", "x86_64"], indirect=True)

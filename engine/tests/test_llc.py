@@ -85,7 +85,7 @@ def test_what_is_not_implemented_is_named(body, what):
         ('"interrupt"', '!"none", i32 0', "interrupt handlers"),
         ('"target-features"="+retpoline"', '!"none", i32 0', "thunks for indirect branches"),
         ('"use-soft-float"="true"', '!"none", i32 0', "the soft-float ABI"),
-        ('"probe-stack"="inline-asm"', '!"none", i32 0', "a dynamic alloca on a probed or split stack"),
+        ('"split-stack"', '!"none", i32 0', "a dynamic alloca on a split stack"),
         ("nounwind", '!"Code Model", i32 4', "the large code model"),
         ("ssp", '!"stack-protector-guard", !"tls"', "a stack guard in a place of the module's choice"),
     ],

@@ -182,6 +182,15 @@ def test_tailcc_jumps_where_llc_has_no_such_convention(toolchain):
     compare(toolchain.run(*(toolchain.finish(toolchain.select(ir, *VERIFY)) for ir in modules)), expected)
 
 
+def test_a_musttail_call_passes_no_copy_in_the_frame_that_it_leaves():
+    ir = """declare tailcc void @g(ptr byval([5 x i64]))
+    define tailcc void @f(ptr %p) {
+      musttail call tailcc void @g(ptr byval([5 x i64]) %p)
+      ret void
+    }"""
+    assert "Not implemented: a musttail call" in llc("riscv64", ir).errors
+
+
 def test_a_musttail_call_without_room_for_its_arguments_is_refused():
     ir = _tailcc_function("few", 1, "many", 14).replace("tail call", "musttail call")
     assert "Not implemented: a musttail call" in llc("mips64el", ir).errors

@@ -88,7 +88,7 @@ class FunctionBuilder:
         blocks = list(body.blocks)
         mark_tail_calls(self, blocks)
         self.guard_copy = protect_stack(blocks, function.attributes)
-        self.plan = prepare(blocks, self.target, self.types)
+        self.plan = prepare(blocks, function.attributes, self.target, self.types)
         self.blocks = {block: self.machine.new_block(block) for block in self.plan.blocks}
         self.allocas: dict[ir.Instruction, StackObject] = {}
         self._registers: dict[ir.Value, list[VirtualRegister]] = {}

@@ -48,7 +48,7 @@ def _expand(block: Block, instruction: Instruction, target: Target, types: Value
     """The blocks that follow `block` once the instruction in it is a loop. None if it needs no loop."""
     if instruction.opcode == "call":
         is_fill = called_intrinsic(instruction) == "llvm.experimental.memset.pattern"
-        return _fill(_Loop(block, instruction), instruction, types) if is_fill else []
+        return _fill(Loop(block, instruction), instruction, types) if is_fill else []
     if instruction.opcode == "store":
         _store_by_exchange(instruction, target, types)
     if instruction.opcode != "atomicrmw" and instruction.ordering:
@@ -56,12 +56,12 @@ def _expand(block: Block, instruction: Instruction, target: Target, types: Value
     vt = types[instruction.type]
     if instruction.opcode in _DIVISIONS:
         is_wide = not vt.is_vector and vt.bits > WIDEST_LIBRARY_INTEGER
-        return _divide(_Loop(block, instruction), instruction, vt.bits) if is_wide else []
+        return _divide(Loop(block, instruction), instruction, vt.bits) if is_wide else []
     op = ATOMIC_OPCODES.get(instruction.predicate)
     is_native = vt.is_integer and vt.bits <= target.atomic_bits and instruction.align >= vt.bytes
     if op and is_native and target.actions.get(op, vt) is not EXPAND:
         return []
-    return _compare_and_swap(_Loop(block, instruction), instruction, ty.int_type(vt.bits))
+    return _compare_and_swap(Loop(block, instruction), instruction, ty.int_type(vt.bits))
 
 
 def _store_by_exchange(store: Instruction, target: Target, types: ValueTypes) -> None:
@@ -75,7 +75,7 @@ def _store_by_exchange(store: Instruction, target: Target, types: ValueTypes) ->
         )
 
 
-class _Loop:
+class Loop:
     """Cuts a block at an instruction, and puts a loop of one block between the pieces."""
 
     def __init__(self, block: Block, instruction: Instruction) -> None:
@@ -114,14 +114,14 @@ class _Loop:
         for phi, value in zip(self._phis, carried, strict=True):
             phi.operands = [*phi.operands, value]
         self.add("br", ty.VOID, done, targets=[self.after, self.body])
-        if result:
-            self.instruction.opcode, self.instruction.operands = "bitcast", [result]
-        else:
+        if result is None:
             self.after.instructions.remove(self.instruction)
+        elif result is not self.instruction:
+            self.instruction.opcode, self.instruction.operands = "bitcast", [result]
         return [self.body, self.after]
 
 
-def _compare_and_swap(loop: _Loop, update: Instruction, bits: ty.Type) -> list[Block]:
+def _compare_and_swap(loop: Loop, update: Instruction, bits: ty.Type) -> list[Block]:
     add, (address, operand) = loop.add, update.operands
     (expected,) = loop.enter(add("load", bits, address, align=update.align))
     old = add("bitcast", update.type, expected)
@@ -135,7 +135,7 @@ def _compare_and_swap(loop: _Loop, update: Instruction, bits: ty.Type) -> list[B
     return loop.leave(swapped, [found], old)
 
 
-def _divide(loop: _Loop, division: Instruction, bits: int) -> list[Block]:
+def _divide(loop: Loop, division: Instruction, bits: int) -> list[Block]:
     """Shift and subtract. The quotient's bits enter the dividend from below as its own bits leave it."""
     add, wide = loop.add, division.type
     zero, one, top = (ConstantInt(wide, value, value) for value in (0, 1, bits - 1))
@@ -161,7 +161,7 @@ def _divide(loop: _Loop, division: Instruction, bits: int) -> list[Block]:
     )
 
 
-def _fill(loop: _Loop, call: Instruction, types: ValueTypes) -> list[Block]:
+def _fill(loop: Loop, call: Instruction, types: ValueTypes) -> list[Block]:
     assert call.call is not None
     add, (start, pattern, count, is_volatile) = loop.add, call.operands
     zero, one = ConstantInt(count.type, 0, 0), ConstantInt(count.type, 1, 1)

@@ -7,7 +7,6 @@ from functools import lru_cache
 from iselwatch_engine.builder import refusals
 from iselwatch_engine.builder.block import BlockBuilder, Handler
 from iselwatch_engine.builder.loops import ATOMIC_OPCODES, UPDATE
-from iselwatch_engine.builder.prepare import is_static_alloca
 from iselwatch_engine.builder.stack_protector import READ_GUARD, REPORT_OVERRUN
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
@@ -15,7 +14,7 @@ from iselwatch_engine.dag.calls import call_library, spill
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, i1, i32, integer
 from iselwatch_engine.errors import Unsupported
-from iselwatch_engine.ir.values import ConstantInt, Instruction
+from iselwatch_engine.ir.values import ConstantInt, Instruction, is_static_alloca
 from iselwatch_engine.mir.inline_asm import BARRIER
 
 # fmt: off

@@ -10,13 +10,23 @@ from dataclasses import dataclass
 
 from iselwatch_engine.builder.asm_goto import split_asm_edges
 from iselwatch_engine.builder.loops import expand_loops
+from iselwatch_engine.builder.probes import probe_allocas
 from iselwatch_engine.builder.rewrites import rewrite_intrinsics
 from iselwatch_engine.builder.rewrites.inserter import BUILD_VECTOR
 from iselwatch_engine.builder.types import ValueTypes
 from iselwatch_engine.ir.intrinsics import HINTS, called_intrinsic
 from iselwatch_engine.ir.module import Function, GlobalValue
 from iselwatch_engine.ir.types import PointerType, VectorType
-from iselwatch_engine.ir.values import Argument, Block, Constant, ConstantInt, Instruction, Value
+from iselwatch_engine.ir.values import (
+    Argument,
+    Attributes,
+    Block,
+    Constant,
+    ConstantInt,
+    Instruction,
+    Value,
+    is_static_alloca,
+)
 from iselwatch_engine.target import Target
 
 # fmt: off
@@ -32,10 +42,6 @@ _POINTER_CASTS = frozenset({"bitcast", "inttoptr", "ptrtoint"})
 _DEEPEST_SINK = 4
 
 
-def is_static_alloca(value: Instruction, entry: Block) -> bool:
-    return value.opcode == "alloca" and value.block is entry and type(value.operands[0]) is ConstantInt
-
-
 @dataclass
 class Plan:
     blocks: list[Block]  # those that can be reached, in layout order
@@ -43,10 +49,10 @@ class Plan:
     exported: set[Value]  # what other blocks read from virtual registers
 
 
-def prepare(blocks: list[Block], target: Target, types: ValueTypes) -> Plan:
+def prepare(blocks: list[Block], attributes: Attributes, target: Target, types: ValueTypes) -> Plan:
     blocks = split_asm_edges(_reachable(blocks))
     rewrite_intrinsics(blocks, target, types)
-    blocks = expand_loops(blocks, target, types)
+    blocks = probe_allocas(expand_loops(blocks, target, types), attributes, types)
     plan = Plan(blocks, set(), set())
     _Liveness(plan, types).run()
     return plan

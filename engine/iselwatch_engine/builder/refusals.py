@@ -43,9 +43,8 @@ def check_attributes(attributes: Attributes) -> None:
 
 
 def check_dynamic_alloca(attributes: Attributes) -> None:
-    """llc probes or splits the stack for the fixed part of a frame, but leaves the rest to selection."""
-    if '"probe-stack"' in attributes or '"split-stack"' in attributes:
-        raise Unsupported("a dynamic alloca on a probed or split stack")
+    if '"split-stack"' in attributes:
+        raise Unsupported("a dynamic alloca on a split stack")
 
 
 def check_stack_guard(module_flags: Mapping[str, int | str]) -> None:

@@ -10,7 +10,7 @@ from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.intrinsics import HINTS, called_intrinsic
 from iselwatch_engine.ir.module import Function
 from iselwatch_engine.ir.values import Block, InlineAsm, Instruction, Undef, Value
-from iselwatch_engine.target import Passing
+from iselwatch_engine.target import Passing, Slot
 
 if TYPE_CHECKING:
     from iselwatch_engine.builder.function import FunctionBuilder
@@ -71,7 +71,8 @@ def _may_jump(function: FunctionBuilder, call: Instruction, returned: Value | No
         return False
     other = call_signature(target, function.types, call)
     if site.tail == "musttail":
-        return _has_room(own, other)
+        # What is passed by its address goes in the copies that we were given.
+        return _has_room(own, other) and _by_address(other) in ({}, _by_address(own))
     is_wanted = target.makes_sibling_calls or own.convention.promises_tail_calls
     if not is_wanted or function.ir.attributes.get('"disable-tail-calls"') == "true":
         return False
@@ -103,6 +104,11 @@ def _returns_the_same(
         mine in (theirs, theirs._replace(extension=isd.ANY_EXTEND))
         for mine, theirs in zip(own.results, other.results, strict=True)
     )
+
+
+def _by_address(signature: Signature) -> dict[int, Slot]:
+    places = enumerate(zip(signature.all_slots, signature.layout.assignments, strict=True))
+    return {index: slot for index, (slot, place) in places if place.passing is Passing.INDIRECT}
 
 
 def _has_room(own: Signature, other: Signature) -> bool:

@@ -356,6 +356,13 @@ def incoming_address(dag: DAG, assignment: Assignment) -> Node:
     return _piece(dag, assignment.locations[0])
 
 
+def load_passed(dag: DAG, chain: Node, address: Node, vt: VT, align: int) -> tuple[Node, Node]:
+    """A value and the chain. Unlike a store, a caller may leave anything above an integer of odd width."""
+    whole = vt if vt.is_vector or vt.is_float else integer(8 * vt.bytes)
+    value = dag.load(whole, chain, address, Mem(whole, align))
+    return dag.resize(value, vt), dag.result(value, 1)
+
+
 def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     locations, passing, copy_type = assignment
     if passing is Passing.ON_STACK:
@@ -366,8 +373,10 @@ def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     if slot.byval_size is not None:
         return address
     vt = copy_type or slot.vt
-    copy = dag.load(vt, dag.entry, address, Mem(vt, min(next_power_of_two(vt.bytes), dag.pointer.bytes)))
-    dag.argument_loads.append(copy)
+    copy, chain = load_passed(
+        dag, dag.entry, address, vt, min(next_power_of_two(vt.bytes), dag.pointer.bytes)
+    )
+    dag.argument_loads.append(chain.ops[0])
     return dag.bitcast(dag.resize(copy, slot.vt.as_integer()), slot.vt) if copy_type else copy
 
 
@@ -389,8 +398,8 @@ def va_arg_by_parts(
         pieces.append(piece)
     if passing is Passing.DIRECT:
         return _incoming(dag, pieces, slot), chain
-    copy = dag.load(copy_type or vt, chain, pieces[0], Mem(copy_type or vt, 1))
-    return dag.bitcast(dag.resize(copy, vt.as_integer()), vt) if copy_type else copy, dag.result(copy, 1)
+    copy, chain = load_passed(dag, chain, pieces[0], copy_type or vt, 1)
+    return dag.bitcast(dag.resize(copy, vt.as_integer()), vt) if copy_type else copy, chain
 
 
 def local_routine(dag: DAG, name: str, lines: Sequence[str]) -> Node:

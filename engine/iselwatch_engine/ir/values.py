@@ -169,6 +169,10 @@ class Block(Value):
         return f"%{self.name}"
 
 
+def is_static_alloca(value: Instruction, entry: Block) -> bool:
+    return value.opcode == "alloca" and value.block is entry and type(value.operands[0]) is ConstantInt
+
+
 def make_instruction(
     block: Block, text: str, opcode: str, type_: Type, *operands: Value, **fields: Any
 ) -> Instruction:

@@ -95,6 +95,8 @@ class Target(ABC):
     pushes_return_address = False
     #: Whether llc can check the type of an indirect callee, as a `kcfi` bundle asks.
     checks_call_types = False
+    #: The sizes of the C library's `fenv_t` and `femode_t`.
+    floating_state_bytes: ClassVar[Mapping[str, int]] = {"env": 4, "mode": 4}
     #: None if the target takes only inline assembly that is empty.
     constraints: Constraints | None = None
 

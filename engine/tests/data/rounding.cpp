@@ -27,4 +27,5 @@ int main() {
   RAISED(__builtin_isless(quiet, one));
   RAISED((unsigned long)huge);
   RAISED((double)exact);
+  RAISED(printf("%g ", fmax(quiet, one)));
 }

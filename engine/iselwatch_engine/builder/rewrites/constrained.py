@@ -31,7 +31,17 @@ def _constrained(name: str, at: Inserter, operands: Sequence[Value]) -> Value:
     values = [_pin(at, each) for each in operands if each.type is not ty.METADATA]
     if name in ("fcmp", "fcmps"):
         return _pin(at, _compare(at, word(operands[2]), values[0], values[1], name == "fcmps"))
+    if name in ("minnum", "maxnum", "minimum", "maximum"):
+        return _pin(at, _extreme(at, name, values[0], values[1]))
     return _pin(at, (at.add if name in _INSTRUCTIONS else at.call)(name, at.type, *values))
+
+
+def _extreme(at: Inserter, name: str, a: Value, b: Value) -> Value:
+    """The operation may be made of a comparison that signals a quiet NaN, so it is shown none."""
+    is_unordered, zero = at.compare("uno", a, b), at.constant(a.type, 0)
+    ordered = at.call(name, at.type, *(_pin(at, at.select(is_unordered, zero, each)) for each in (a, b)))
+    choices = (b, a) if name.endswith("num") else (a, b)
+    return at.select(is_unordered, at.select(at.compare("uno", a, a), *choices), ordered)
 
 
 def _compare(at: Inserter, predicate: str, a: Value, b: Value, signals: bool) -> Value:

@@ -29,7 +29,7 @@ def _assemble(template: str, constraints: str, at: Inserter, operands: Sequence[
         return _by_halves(at, operands)
     codes = constraints.split(",")
     results = [] if at.type is ty.VOID else list(getattr(at.type, "elements", [at.type]))
-    scratch = [ty.I64] * (sum(each.startswith("=") for each in codes) - len(results))
+    scratch = [at.type if "x" in each else ty.I64 for each in codes if each.startswith("=")][len(results) :]
     inputs = sum(each[:1] not in "=~" for each in codes)
     values = [*operands, *[at.constant(ty.I64, 0)] * (inputs - len(operands))]
     asm = InlineAsm(ty.PTR, template.replace(";", "\n"), constraints, frozenset({"sideeffect"}))

@@ -41,6 +41,7 @@ class AArch64(Addresses, Operands, Target):
     tail_call_register = X17  # a landing mark for calls accepts jumps from it
     frame_record = (0, 8)
     checks_call_types = True
+    floating_state_bytes = {"env": 8, "mode": 4}
 
     def configure(self) -> None:
         if not self.features.issuperset(BASE):

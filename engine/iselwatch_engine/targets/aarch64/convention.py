@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in, local_routine, va_arg_by_parts
+from iselwatch_engine.dag.calls import fixed_object, live_in, load_passed, local_routine, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import (
@@ -149,8 +149,7 @@ class AAPCS(CallingConvention):
         chain = dag.store(
             chain, dag.select(is_saved, stack, dag.offset(on_stack, size)), va_list, Mem(i64, 8)
         )
-        value = dag.load(vt, chain, address, Mem(vt, size))
-        return value, dag.result(value, 1)
+        return load_passed(dag, chain, address, vt, size)
 
 
 class Tail(AAPCS):

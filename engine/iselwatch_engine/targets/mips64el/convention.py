@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in
+from iselwatch_engine.dag.calls import fixed_object, live_in, load_passed
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, f128, i32, i64, integer, is_power_of_two
@@ -118,8 +118,7 @@ class N64(CallingConvention):
         chain = dag.store(
             dag.result(cursor, 1), dag.offset(address, 8 * len(self._slots(vt))), va_list, _POINTER
         )
-        value = dag.load(vt, chain, address, Mem(vt, 8))
-        return value, dag.result(value, 1)
+        return load_passed(dag, chain, address, vt, 8)
 
 
 class Tail(N64):

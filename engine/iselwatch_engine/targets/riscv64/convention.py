@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
+from iselwatch_engine.dag.calls import fixed_object, live_in, load_passed, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, bf16, f32, f64, i64
@@ -110,5 +110,4 @@ class RISCVConvention(CallingConvention):
         if size == 16:
             address = dag.binary(isd.AND, dag.offset(cursor, 15), -16)
         chain = dag.store(dag.result(cursor, 1), dag.offset(address, size), va_list, _POINTER)
-        value = dag.load(vt, chain, address, Mem(vt, size))
-        return value, dag.result(value, 1)
+        return load_passed(dag, chain, address, vt, size)

@@ -40,6 +40,7 @@ class X86(Target):
     pushes_return_address = True
     frame_record = (0, 8)
     checks_call_types = True
+    floating_state_bytes = {"env": 32, "mode": 8}
 
     def configure(self) -> None:
         if not self.features.issuperset(("sse", "sse2", "x87")) or "soft-float" in self.features:

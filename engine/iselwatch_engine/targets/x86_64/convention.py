@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iselwatch_engine.dag import condcodes as cc
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import fixed_object, live_in, va_arg_by_parts
+from iselwatch_engine.dag.calls import fixed_object, live_in, load_passed, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.dag.types import VT, f16, f32, f64, f80, f128, i8, i32, i64, i128, vector
@@ -126,7 +126,8 @@ class SystemV(CallingConvention):
 
     def va_arg(self, dag: DAG, chain: Node, va_list: Node, vt: VT) -> tuple[Node, Node]:
         """From the save area while it lasts, and then from the stack."""
-        if vt.bits > 128 or (vt.is_vector and self._parts(vt)[0].bits != 128):
+        part, count = self._parts(vt)
+        if (count > 1 and vt is not i128) or (vt.is_vector and part.bits != 128):
             return va_arg_by_parts(dag, chain, va_list, vt)
         size = 16 if vt.bits > 64 or vt.is_vector else 8
         field, end, step = (
@@ -144,8 +145,7 @@ class SystemV(CallingConvention):
             _NEXT_ON_STACK: dag.select(is_saved, stack, dag.offset(on_stack, size)),
         }
         chain = _write_fields(dag, dag.join([dag.result(load, 1) for load in loads]), va_list, fields)
-        value = dag.load(vt, chain, dag.select(is_saved, saved, on_stack), Mem(vt, 8))
-        return value, dag.result(value, 1)
+        return load_passed(dag, chain, dag.select(is_saved, saved, on_stack), vt, 8)
 
 
 def _write_fields(dag: DAG, chain: Node, va_list: Node, fields: dict[int, Node]) -> Node:
