@@ -197,7 +197,8 @@ def test_the_floating_point_environment_is_saved_reset_and_restored(hosted, part
 
 
 @pytest.mark.parametrize("toolchain", ["riscv64"], indirect=True)
-def test_a_half_in_a_float_register_is_boxed_as_a_nan(toolchain):
+@pytest.mark.parametrize(("type_", "held"), [("half", 0xFFFF_0001), ("<1 x bfloat>", 0x0001_0000)])
+def test_a_narrow_float_fills_its_register_as_in_llc(toolchain, type_, held):
     ir = """declare float @f(i16)
     declare void @put(i64)
     define i32 @main() {
@@ -207,8 +208,8 @@ def test_a_half_in_a_float_register_is_boxed_as_a_nan(toolchain):
       call void @put(i64 %wide)
       ret i32 0
     }"""
-    callee = "define half @f(i16 %a) {\n%r = bitcast i16 %a to half\nret half %r\n}"
-    assert toolchain.our_output(callee, toolchain.llc(ir, "-filetype=obj")) == f"{0xFFFF0001}\n"
+    callee = f"define {type_} @f(i16 %a) {{\n%r = bitcast i16 %a to {type_}\nret {type_} %r\n}}"
+    assert toolchain.our_output(callee, toolchain.llc(ir, "-filetype=obj")) == f"{held}\n"
 
 
 def test_variable_arguments_of_several_parts(toolchain):

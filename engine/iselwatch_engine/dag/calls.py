@@ -19,12 +19,8 @@ from iselwatch_engine.dag.parts import (
 from iselwatch_engine.dag.types import (
     CHAIN,
     VT,
-    bf16,
     common_alignment,
-    f16,
-    f32,
     i1,
-    i32,
     i128,
     integer,
     next_power_of_two,
@@ -61,6 +57,8 @@ def _words_of(dag: DAG, vt: VT) -> tuple[VT, int] | None:
 def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) -> list[Node]:
     if value.vt is locations[0].vt:
         return [value]
+    if packed := dag.target.convention.pack(dag, value, locations[0].vt):
+        return [packed]
     if dag.target.convention.passes_lanes(value.vt):
         lanes, size = dag.lanes(value, value.vt.element), len(locations) // value.vt.lanes
         places = [locations[at : at + size] for at in range(0, len(locations), size)]
@@ -68,8 +66,6 @@ def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) 
             x for lane, at in zip(lanes, places, strict=True) for x in _outgoing(dag, lane, Slot(lane.vt), at)
         ]
     value = dag.bitcast(value, dag.target.convention.travels_as(value.vt))
-    if value.vt in (f16, bf16) and locations[0].vt is f32 and dag.target.convention.boxes_narrow_floats:
-        return [dag.bitcast(dag.binary(isd.OR, dag.resize(dag.bits_of(value), i32), ~value.vt.mask), f32)]
     # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
     extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
     if words := _words_of(dag, value.vt):
@@ -82,6 +78,8 @@ def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) 
 def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
     if pieces[0].vt is slot.vt:
         return pieces[0]
+    if unpacked := dag.target.convention.unpack(dag, pieces[0], slot.vt):
+        return unpacked
     if dag.target.convention.passes_lanes(slot.vt):
         lane, size = Slot(slot.vt.element), len(pieces) // slot.vt.lanes
         lanes = [_incoming(dag, pieces[at : at + size], lane) for at in range(0, len(pieces), size)]

@@ -133,8 +133,6 @@ class CallingConvention(ABC):
     preserved_mask = ""
     #: Whether a function hands its `sret` address back as its result.
     returns_sret = False
-    #: Whether ones fill the rest of a float register that holds a 16-bit float.
-    boxes_narrow_floats = False
     #: How many bytes `va_copy` copies.
     va_list_bytes = 8
     #: The registers that a function saves, if they include some for arguments or results. Those that it
@@ -193,6 +191,14 @@ class CallingConvention(ABC):
             return part, 3 * count
         part, count = types.registers(self.travels_as(vt))
         return part, count if vt.is_vector or count == 1 else -(-vt.bits // part.bits)
+
+    def pack(self, dag: DAG, value: Node, vt: VT) -> Node | None:
+        """`value` as one location of type `vt` holds it, if that is not just in its low bits."""
+        return None
+
+    def unpack(self, dag: DAG, piece: Node, vt: VT) -> Node | None:
+        """The reverse of `pack`, if that is not just taking the low bits."""
+        return None
 
     def call_extras(self, dag: DAG, arguments: Layout, is_variadic: bool) -> list[tuple[Register, Node]]:
         """Further registers to fill before a call."""

@@ -6,7 +6,8 @@ from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.calls import fixed_object, live_in, load_passed, va_arg_by_parts
 from iselwatch_engine.dag.graph import DAG
 from iselwatch_engine.dag.node import Mem, Node
-from iselwatch_engine.dag.types import VT, bf16, f32, f64, i64
+from iselwatch_engine.dag.parts import carry_in
+from iselwatch_engine.dag.types import VT, bf16, f16, f32, f64, i16, i32, i64
 from iselwatch_engine.errors import TargetError
 from iselwatch_engine.mir.description import Register
 from iselwatch_engine.target import (
@@ -31,7 +32,7 @@ _POINTER = Mem(i64, 8)
 
 
 class RISCVConvention(CallingConvention):
-    boxes_narrow_floats = True
+    names = CallingConvention.names | {"swiftcc"}  # llc calls such a function as it would C's
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -47,6 +48,19 @@ class RISCVConvention(CallingConvention):
 
     def passes_lanes(self, vt: VT) -> bool:
         return self._is_of_bfloats(vt) or super().passes_lanes(vt)
+
+    def pack(self, dag: DAG, value: Node, vt: VT) -> Node | None:
+        """A 16-bit float is boxed as a NaN, but llc makes a float of a vector of one bfloat."""
+        if self._is_of_bfloats(value.vt) and value.vt.lanes == 1:
+            return carry_in(dag, dag.binary(isd.SHL, dag.resize(dag.bits_of(value), i32), 16), vt)
+        if value.vt in (f16, bf16) and vt is f32:
+            return dag.bitcast(dag.binary(isd.OR, dag.resize(dag.bits_of(value), i32), ~i16.mask), f32)
+        return None
+
+    def unpack(self, dag: DAG, piece: Node, vt: VT) -> Node | None:
+        if self._is_of_bfloats(vt) and vt.lanes == 1:
+            return carry_in(dag, dag.binary(isd.SRL, dag.bits_of(piece), 16), vt)
+        return None
 
     def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
         (part, count), vt = self.parts(slot.vt), slot.vt

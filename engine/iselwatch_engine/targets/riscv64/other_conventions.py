@@ -1,4 +1,4 @@
-"""Conventions other than C's. Of these, llc has only `fastcc` and `preserve_mostcc`."""
+"""Conventions other than C's. Of these, llc can define only `fastcc` and `preserve_mostcc`."""
 
 from __future__ import annotations
 
@@ -38,11 +38,18 @@ class Fast(RISCVConvention):
         return Location(part, _FAST_FLOATS[part][index])
 
 
-class Tail(Fast):
+class Tail(RISCVConvention):
     """MIR cannot say that a callee pops, so every caller leaves room for most calls that may follow."""
 
     promises_tail_calls = True
     least_stack_bytes = 256
+
+    def assign_argument(self, slot: Slot, allocator: Allocator) -> Assignment:
+        """As in C, but for what that passes by the address of a copy, which would lie in the frame."""
+        part, count = self.parts(slot.vt)
+        if count > 2:
+            return Assignment([self._place(slot, part, allocator) for _ in range(count)])
+        return super().assign_argument(slot, allocator)
 
 
 class PreserveMost(RISCVConvention):
@@ -59,4 +66,10 @@ class PreserveAll(PreserveMost):
     saved_floats = tuple(range(32))
 
 
-CONVENTIONS = {"fastcc": Fast, "tailcc": Tail, "preserve_mostcc": PreserveMost, "preserve_allcc": PreserveAll}
+CONVENTIONS = {
+    "fastcc": Fast,
+    "tailcc": Tail,
+    "swifttailcc": Tail,
+    "preserve_mostcc": PreserveMost,
+    "preserve_allcc": PreserveAll,
+}
