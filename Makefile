@@ -9,7 +9,8 @@ PACKAGES := llvm-14 llvm-14-tools llvm-15 llvm-16 llvm-19 llvm-22 clang-19 lld-1
 	libseccomp2 postgresql pgbouncer sqlite3 microsocks redis-server prometheus chromium
 LINTERS := actionlint shellcheck kustomize docker-compose
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
+APT = $(SUDO) apt-get update -q && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+	$(if $(CI),-o Dpkg::Options::=--force-unsafe-io)
 
 .PHONY: packages demo test lint setup stack
 

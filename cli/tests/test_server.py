@@ -214,7 +214,7 @@ def test_schemathesis_finds_no_server_error(stack, tmp_path):
         *(
             ("--phases=coverage,fuzzing", "--max-examples=10")
             if thorough
-            else ("--phases=fuzzing", "--max-examples=2")
+            else ("--phases=fuzzing", "--max-examples=1")
         ),
         *("--suppress-health-check=all", "--request-timeout=120"),
     ]

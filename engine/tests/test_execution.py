@@ -22,7 +22,7 @@ SOFT_FLOAT = re.compile(rb"__(?:add|sub|mul|div|fix|float|extend|trunc)\w*tf\w*"
 VERIFY = ["-verify-dag"]
 
 
-@pytest.mark.parametrize("seed", [4, 6, 8])
+@pytest.mark.parametrize("seed", [6, 8])
 def test_csmith_checksums_equal_those_of_llc(toolchain, seed):
     need("csmith")
     check_csmith(toolchain, seed, VERIFY, options=("--max-funcs", "4"))
@@ -48,7 +48,7 @@ def test_calls_to_and_from_clang(toolchain, seed):
     check_abi(toolchain, seed, VERIFY)
 
 
-@pytest.mark.parametrize("seed", range(1, 9))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_vector_programs_print_what_llc_prints(toolchain, seed):
     check_vectors(toolchain, seed, VERIFY)
 

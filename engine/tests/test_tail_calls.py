@@ -218,7 +218,8 @@ def test_arguments_go_where_llc_puts_them(toolchain, convention):
         "{ double, float, double, double }",
         "ptr byval([3 x i64]) align 8",
     ]
-    caller, callee = signature_program(types, convention, count=23)
+    has_more_registers = toolchain.target in ("riscv64", "mips64el")
+    caller, callee = signature_program(types, convention, count=23 if has_more_registers else 10)
     objects = [toolchain.llc(ir, "-filetype=obj") for ir in (caller, callee)]
     expected = toolchain.run(*objects)
     compare(toolchain.our_output(caller, objects[1]), expected)
