@@ -220,3 +220,24 @@ def test_a_function_in_a_section_of_its_own_is_aligned_as_by_llc(toolchain):
     ir = 'define void @f() section "own" { ret void }'
     ours, theirs = toolchain.finish(toolchain.select(ir), "asm"), toolchain.llc(ir)
     assert re.findall(rb"p2align\s+(\d)", ours) == re.findall(rb"p2align\s+(\d)", theirs) != []
+
+
+@pytest.mark.parametrize("toolchain", ["mips64el"], indirect=True)
+def test_a_jump_over_more_than_a_short_branch_reaches(toolchain):
+    ir = """declare void @put(i64)
+    @flag = global i1 true
+    define i32 @main() noinline optnone {  ; or llc would write the jump anew
+      %is_near = load volatile i1, ptr @flag
+      br i1 %is_near, label %near, label %far
+    near:
+      call void @put(i64 1)
+      br label %end
+    far:
+      call void asm sideeffect ".space 200000", ""()
+      br label %end
+    end:
+      %way = phi i64 [2, %near], [3, %far]  ; it fills the delay slot, without which llc makes a long jump
+      call void @put(i64 %way)
+      ret i32 0
+    }"""
+    assert toolchain.our_output(ir) == "1\n2\n"

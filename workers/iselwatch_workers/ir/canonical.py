@@ -71,7 +71,9 @@ _ACCESS = re.compile(rf"[( ](syncscope\([^)]*\)|{'|'.join(_ORDERINGS)})(?= )")
 _DETAILED = ("implicit ", "csr_", "CustomRegMask", "INLINEASM", "landing-pad", *_ORDERINGS)
 _OBJECT = re.compile(r"- \{ id: (\d+)((?>[^{}']++|'[^']*+')*+)")
 _OBJECT_FIELD = re.compile(r"'[^']*+'|(type|offset|size|alignment|stack-id): ++([-\w]+)")
-_CONSTANT = re.compile(r"- id: +(\d+)\n +value: +(.*)\n +alignment: +(\d+)(\n +isTargetSpecific: true)?")
+_CONSTANT = re.compile(
+    r"- id: ++(\d+)\n ++value: ++(.*+)\n ++alignment: ++(\d+)(\n ++isTargetSpecific: true)?"
+)
 _JUMP_TABLE = re.compile(r"- id: +(\d+)\n +blocks: +\[([^]]*)")
 _SPLAT = re.compile(r"<(\w++ [^,<>]++)(?>, \1)*+>")
 _TYPED_POINTER = re.compile(r"(?<![^ <\[{(])[%\w.]++(?: \([^()]*+\))?\*++")

@@ -7,7 +7,12 @@ def below_simm16 : PatLeaf<(imm), [{ -32769 <= Imm < 32767 and Imm != -1 }], Plu
 class Branch<dag operands, list<dag> pattern> : Inst<(outs), !con(operands, (ins unknown:$target)), pattern> {
   let Defs = [AT];
 }
-let isBarrier = true in def B : Branch<(ins), [(br bb:$target)]>;
+// B reaches 128 KiB, and llc lengthens it only in position-independent code.
+let isBarrier = true in {
+  def BC : Inst<(outs), (ins unknown:$target), [(br bb:$target)]>, Requires<[Predicate<[{ target.is_release6 }]>]>;
+  def J : Branch<(ins), [(br bb:$target)]>, Requires<[Predicate<[{ not target.is_release6 and not target.is_pic }]>]>;
+  def B : Branch<(ins), [(br bb:$target)]>, Requires<[Predicate<[{ not target.is_release6 and target.is_pic }]>]>;
+}
 
 foreach w = Widths in {
   defvar reg = w.Reg;

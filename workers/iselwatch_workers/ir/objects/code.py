@@ -20,7 +20,7 @@ _NOPS = (
 )
 _PADDING = {"X86": re.compile(_NOPS + rb"+\Z"), "AArch64": re.compile(rb"(?:\x1f\x20\x03\xd5)+\Z")}
 _STANDS_FOR = re.compile(r"^(?:__imp_(?:aux_)?|__emutls_v\.)")
-_CONVENTION = re.compile(r"@+\d+$")
+_CONVENTION = re.compile(r"(?<!@)@++\d++$")
 
 
 def read_functions(file: ObjectFile, symbols: Symbols, triple: str) -> dict[str, Code]:
