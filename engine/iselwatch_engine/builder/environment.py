@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from iselwatch_engine.builder.block import BlockBuilder, Handler
 from iselwatch_engine.dag import isd
-from iselwatch_engine.dag.calls import call_library
+from iselwatch_engine.dag.calls import call_library, spill
 from iselwatch_engine.dag.node import Mem, Node
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.values import Instruction
@@ -17,8 +17,7 @@ def _pass(b: BlockBuilder, verb: str, part: str, value: Node) -> Node:
     dag = b.dag
     if value.vt.bytes < (needed := b.target.floating_state_bytes[part]):
         raise Unsupported(f"llvm.{verb}.fp{part} on fewer than {8 * needed} bits")
-    address = dag.stack_temporary(value.vt.bytes, 8)
-    chain = dag.store(b.flush(), value, address, Mem(value.vt, 8))
+    address, chain = spill(dag, b.flush(), value)
     _, b.chain = call_library(dag, f"fe{verb}{part}", [address], (), chain=chain)
     return address
 
@@ -26,7 +25,8 @@ def _pass(b: BlockBuilder, verb: str, part: str, value: Node) -> Node:
 def _handlers(part: str) -> dict[str, Handler]:
     def get(b: BlockBuilder, inst: Instruction) -> Node:
         vt = b.types[inst.type]
-        return b.effect(isd.LOAD, [vt], _pass(b, "get", part, b.dag.constant(0, vt)), attr=Mem(vt, 8))
+        address = _pass(b, "get", part, b.dag.constant(0, vt))
+        return b.effect(isd.LOAD, [vt], address, attr=Mem(vt, address.attr.align))
 
     def set_(b: BlockBuilder, inst: Instruction) -> None:
         _pass(b, "set", part, b.value(inst.operands[0]))

@@ -143,8 +143,7 @@ def _transfer(name: str, always_inline: bool = False) -> Handler:
         assert inst.call is not None
         dag, chain = b.dag, b.flush()
         destination, source, size = map(b.value, inst.operands[:3])
-        pointers = inst.call.argument_attributes[: 1 if name == "memset" else 2]
-        align = min(int(str(attributes.get("align", 1))) for attributes in pointers)
+        align = min(map(inst.call.alignment, range(1 if name == "memset" else 2)))
         limit, volatile = None if always_inline else b.target.inline_memory_stores, _flag(inst, 3)
         inline = None
         if size.op == isd.CONSTANT and name == "memset":

@@ -165,8 +165,7 @@ def _fill(loop: Loop, call: Instruction, types: ValueTypes) -> list[Block]:
     assert call.call is not None
     add, (start, pattern, count, is_volatile) = loop.add, call.operands
     zero, one = ConstantInt(count.type, 0, 0), ConstantInt(count.type, 1, 1)
-    align = int(str(call.call.argument_attributes[0].get("align", 1)))
-    align = common_alignment(align, types.size_of(pattern.type))
+    align = common_alignment(call.call.alignment(0), types.size_of(pattern.type))
     address, left = loop.enter(start, count, unless=add("icmp", ty.I1, count, zero, predicate="eq"))
     add("store", ty.VOID, pattern, address, align=align, flags=frozenset(["volatile"] * number(is_volatile)))
     following = add(

@@ -86,7 +86,7 @@ def _masked_accesses(b: BlockBuilder, inst: Instruction, at: int, vt: VT) -> lis
     assert inst.call is not None
     dag, element = b.dag, vt.element
     pointer, mask = b.value(inst.operands[at]), b.value(inst.operands[at + 1])
-    align = int(str(inst.call.argument_attributes[at].get("align", 1)))
+    align = inst.call.alignment(at)
     if pointer.vt.is_vector:
         addresses = dag.lanes(pointer, dag.pointer)
     else:

@@ -6,25 +6,13 @@ from collections.abc import Callable, Sequence
 
 from iselwatch_engine.dag import isd
 from iselwatch_engine.dag.graph import DAG
+from iselwatch_engine.dag.locations import from_locations, to_locations
 from iselwatch_engine.dag.memory import copy_inline
 from iselwatch_engine.dag.node import Mem, Node, Symbol
 from iselwatch_engine.dag.parts import (
-    assert_extended,
-    carry_in,
-    join_value,
-    join_words,
     split_value,
-    split_words,
 )
-from iselwatch_engine.dag.types import (
-    CHAIN,
-    VT,
-    common_alignment,
-    i1,
-    i128,
-    integer,
-    next_power_of_two,
-)
+from iselwatch_engine.dag.types import CHAIN, VT, common_alignment, i128, integer, next_power_of_two
 from iselwatch_engine.errors import Unsupported
 from iselwatch_engine.ir.layout import align_to
 from iselwatch_engine.mir.description import Register
@@ -46,52 +34,6 @@ Callee = Callable[[tuple[Register, ...]], Sequence[Node]]
 #: An offset among the stack arguments, and a value; or the address of a byval, with its slot.
 OnStack = tuple[int, Node, Slot | None]
 _DIRECT = (isd.GLOBAL_ADDRESS, isd.EXTERNAL_SYMBOL)
-
-
-def _words_of(dag: DAG, vt: VT) -> tuple[VT, int] | None:
-    """Its parts, unless they are legalization's. An i192 travels in three words, but is kept in four."""
-    parts = dag.target.convention.parts(vt)
-    return None if parts == dag.target.types.registers(vt) else parts
-
-
-def _outgoing(dag: DAG, value: Node, slot: Slot, locations: Sequence[Location]) -> list[Node]:
-    if value.vt is locations[0].vt:
-        return [value]
-    if packed := dag.target.convention.pack(dag, value, locations[0].vt):
-        return [packed]
-    if dag.target.convention.passes_lanes(value.vt):
-        lanes, size = dag.lanes(value, value.vt.element), len(locations) // value.vt.lanes
-        places = [locations[at : at + size] for at in range(0, len(locations), size)]
-        return [
-            x for lane, at in zip(lanes, places, strict=True) for x in _outgoing(dag, lane, Slot(lane.vt), at)
-        ]
-    value = dag.bitcast(value, dag.target.convention.travels_as(value.vt))
-    # Conventions that leave the other high bits open still want a bool's first byte to be 0 or 1.
-    extension = isd.ZERO_EXTEND if slot.vt is i1 and slot.extension == isd.ANY_EXTEND else slot.extension
-    if words := _words_of(dag, value.vt):
-        parts = split_words(dag, value, *words, extension)
-    else:
-        parts = split_value(dag, value, extension)
-    return [carry_in(dag, part, at.vt, extension) for part, at in zip(parts, locations, strict=True)]
-
-
-def _incoming(dag: DAG, pieces: Sequence[Node], slot: Slot) -> Node:
-    if pieces[0].vt is slot.vt:
-        return pieces[0]
-    if unpacked := dag.target.convention.unpack(dag, pieces[0], slot.vt):
-        return unpacked
-    if dag.target.convention.passes_lanes(slot.vt):
-        lane, size = Slot(slot.vt.element), len(pieces) // slot.vt.lanes
-        lanes = [_incoming(dag, pieces[at : at + size], lane) for at in range(0, len(pieces), size)]
-        return dag.node(isd.BUILD_VECTOR, slot.vt, *lanes)
-    if (carrier := dag.target.convention.travels_as(slot.vt)) is not slot.vt:
-        return dag.bitcast(_incoming(dag, pieces, Slot(carrier)), slot.vt)
-    if words := _words_of(dag, slot.vt):
-        return join_words(dag, [carry_in(dag, piece, words[0]) for piece in pieces], slot.vt)
-    part = dag.target.types.register_type(slot.vt)
-    if len(pieces) == 1 and pieces[0].vt.is_integer:
-        pieces = [assert_extended(dag, pieces[0], slot.vt, slot.extension)]
-    return join_value(dag, [carry_in(dag, piece, part) for piece in pieces], slot.vt)
 
 
 def spill(dag: DAG, chain: Node, value: Node) -> tuple[Node, Node]:
@@ -157,7 +99,7 @@ def lower_call(
     *pieces, chain = dag.results(call)
     values = []
     for slot, (locations, _, _) in zip(results, returned.assignments, strict=True):
-        values.append(_incoming(dag, pieces[: len(locations)], slot))
+        values.append(from_locations(dag, pieces[: len(locations)], slot))
         del pieces[: len(locations)]
     return values, chain
 
@@ -209,7 +151,7 @@ def _pass_argument(
             value = dag.resize(dag.bitcast(value, value.vt.as_integer()), copy_type)
         if passing is Passing.INDIRECT:
             value, chain = _copy_for_callee(dag, chain, value, slot)
-        for piece, location in zip(_outgoing(dag, value, slot, locations), locations, strict=True):
+        for piece, location in zip(to_locations(dag, value, slot, locations), locations, strict=True):
             if location.register is None:
                 on_stack.append((location.offset, piece, None))
             else:
@@ -308,7 +250,7 @@ def lower_return(
     assert layout is not None
     pieces, registers = [], []
     for value, slot, (locations, _, _) in zip(values, slots, layout.assignments, strict=True):
-        pieces += _outgoing(dag, value, slot, locations)
+        pieces += to_locations(dag, value, slot, locations)
         registers += [location.register for location in locations]
     return dag.node(isd.RETURN, CHAIN, chain, *pieces, attr=tuple(registers))
 
@@ -366,7 +308,7 @@ def _received(dag: DAG, slot: Slot, assignment: Assignment) -> Node:
     if passing is Passing.ON_STACK:
         return fixed_object(dag, slot.byval_size or 1, locations[0].offset)
     if passing is Passing.DIRECT:
-        return _incoming(dag, [_piece(dag, location) for location in locations], slot)
+        return from_locations(dag, [_piece(dag, location) for location in locations], slot)
     address = incoming_address(dag, assignment)
     if slot.byval_size is not None:
         return address
@@ -395,7 +337,7 @@ def va_arg_by_parts(
         piece, chain = convention.va_arg(dag, chain, va_list, location.vt)
         pieces.append(piece)
     if passing is Passing.DIRECT:
-        return _incoming(dag, pieces, slot), chain
+        return from_locations(dag, pieces, slot), chain
     copy, chain = load_passed(dag, chain, pieces[0], copy_type or vt, 1)
     return dag.bitcast(dag.resize(copy, vt.as_integer()), vt) if copy_type else copy, chain
 

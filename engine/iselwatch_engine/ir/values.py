@@ -108,6 +108,9 @@ class CallSite:
     attributes: Attributes
     bundles: Sequence[tuple[str, Sequence[Value]]]
 
+    def alignment(self, argument: int, default: int = 1) -> int:
+        return int(str(self.argument_attributes[argument].get("align", default)))
+
 
 class Instruction(Value):
     """An instruction, or a constant expression (`block` is None). `opcode` is LLVM's keyword.

@@ -57,7 +57,7 @@ class Inserter:
 
     def alignment(self, operand: int, default: int = 1) -> int:
         assert self.original.call is not None
-        return int(str(self.original.call.argument_attributes[operand].get("align", default)))
+        return self.original.call.alignment(operand, default)
 
     def bits(self, type_: ty.Type) -> int:
         return self.types[type_].element.bits
