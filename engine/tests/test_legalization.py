@@ -88,7 +88,7 @@ def test_shifts(target, operation):
 
 
 @TARGETS
-@pytest.mark.parametrize("predicate", ["eq", "ne", "slt", "sge", "ule", "ugt"])
+@pytest.mark.parametrize("predicate", "eq ne slt sle sgt sge ult ule ugt uge".split())  # noqa: SIM905
 def test_comparisons_and_selects(target, predicate):
     def select(t):
         return f"%t = icmp {predicate} {t} %a, %b", f"%r = select {shaped(t, 'i1')} %t, {t} %a, {t} %c"
